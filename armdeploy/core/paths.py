@@ -96,6 +96,11 @@ def always(value: Json) -> Callable[[Json], Json]:
     return lambda _: value
 
 
+def blanked(body: Json, place: Place) -> Json:
+    """An item of a list leaves a null, so that the other places stay where they are."""
+    return replaced(body, place, lambda _: ABSENT if isinstance(place[-1], str) else None)
+
+
 def overlap(one: Place, other: Place) -> bool:
     """Whether one place is, or lies inside, the other."""
     return one[: len(other)] == other[: len(one)]

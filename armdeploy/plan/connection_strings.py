@@ -22,13 +22,6 @@ def is_secret_part(name: str) -> bool:
     return _SECRET_PART.search(name) is not None
 
 
-def visible_parts(text: str) -> str:
-    parts = parts_of(text)
-    if parts is None:
-        return text
-    return ";".join(f"{name}={value}" for name, value in sorted(parts.items()) if not is_secret_part(name))
-
-
 def with_secret_parts(stripped: str, source: str) -> str:
     """The stripped string, completed with the secret parts of another."""
     present = {name for name, value in (parts_of(stripped) or {}).items() if value.strip("*")}

@@ -7,7 +7,7 @@ from armdeploy.azure.record import Record
 from armdeploy.core.paths import Place
 from armdeploy.core.resources import Resource
 from armdeploy.plan.parts import tracked
-from armdeploy.plan.visible import fingerprint
+from armdeploy.state.fingerprint_v1 import fingerprint
 
 
 def recorded_secrets(live: Resource, record: Record | None) -> set[Place]:

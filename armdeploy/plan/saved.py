@@ -4,7 +4,6 @@ from pathlib import Path
 
 from armdeploy.core.files import MEGABYTE, decode, read_bytes, shown
 from armdeploy.core.jsontext import Json, digest
-from armdeploy.core.masking import mask
 from armdeploy.core.paths import format_place
 from armdeploy.core.problems import Problem, some_of
 from armdeploy.core.resources import Key, Resource
@@ -15,7 +14,7 @@ from armdeploy.plan.connection_strings import is_secret_part, parts_of
 from armdeploy.plan.drift import drift_of, telling_etag
 from armdeploy.plan.model import Change, Plan
 from armdeploy.plan.triggers import owed
-from armdeploy.plan.visible import fingerprint
+from armdeploy.state.fingerprint_v1 import fingerprint, mask
 
 MAX_BYTES = 16 * MEGABYTE
 

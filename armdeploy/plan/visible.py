@@ -1,16 +1,11 @@
-"""A body without what the service adds or respells, and its fingerprint."""
+"""A body without what the service adds or respells."""
 
-import hashlib
-from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from armdeploy.core.jsontext import Json, canonical
-from armdeploy.core.kinds import ENDPOINTS, GLOBAL_PARAMETERS, NETWORKS, TRIGGERS
-from armdeploy.core.masking import has_clue, holds_secret, is_secret_name, mask
-from armdeploy.core.paths import ABSENT, Place, replaced
+from armdeploy.core.jsontext import Json
+from armdeploy.core.kinds import GLOBAL_PARAMETERS, NETWORKS, TRIGGERS
+from armdeploy.core.masking import is_secret_name
 from armdeploy.core.resources import Resource
-from armdeploy.core.secrets import is_asterisks, is_secure_string
-from armdeploy.plan.connection_strings import visible_parts
 
 POINTER = "encryptedCredential"
 UNREADABLE = ("interactiveQuery",)
@@ -32,29 +27,9 @@ def visible(resource: Resource) -> dict[str, Json]:
     return body
 
 
-def fingerprint(resource: Resource, secret_places: Iterable[Place] = ()) -> str:
-    """The same for a desired resource and for what Azure makes of it. No secret goes into it."""
-    body = visible(resource)
-    for place in {*secret_places, *resource.secrets}:
-        body = blanked(body, place)
-    if resource.type == ENDPOINTS:
-        body = {key: value for key, value in body.items() if key != "fqdns"}
-    if resource.kind.drops_secrets:
-        body = _without_what_may_be_dropped(body)
-    if has_clue(resource.text) or resource.secrets:
-        body = mask(body)
-    text = resource.text if body is resource.properties else canonical(body)
-    return hashlib.sha256(text.encode()).hexdigest()[:12]
-
-
 def may_be_withheld(key: str) -> bool:
     """Whether a linked service may come back without this setting. A SAS URI need not be secret to be taken for one."""
     return is_secret_name(key) or key == "sasUri"
-
-
-def blanked(body: Json, place: Place) -> Json:
-    """An item of a list leaves a null, so that the other places stay where they are."""
-    return replaced(body, place, lambda _: ABSENT if isinstance(place[-1], str) else None)
 
 
 def parse_time(text: Json) -> datetime | None:
@@ -84,17 +59,3 @@ def _with_plain_times(value: Json, key: str = "") -> Json:
 
 def _with_lower_case_type(entry: Json) -> Json:
     return {**entry, "type": str(entry["type"]).lower()} if isinstance(entry, dict) and "type" in entry else entry
-
-
-def _without_what_may_be_dropped(value: Json, parent_key: str = "") -> Json:
-    if isinstance(value, str):
-        return visible_parts(value) if "=" in value else value
-    if not isinstance(value, dict):
-        return value
-    kept = {
-        key: _without_what_may_be_dropped(child, key)
-        for key, child in value.items()
-        if not (is_asterisks(child) or holds_secret(parent_key, value, key) or key in UNREADABLE)
-        and not (isinstance(child, str) and may_be_withheld(key))
-    }
-    return {} if is_secure_string({"value": None, **value}) else {key: each for key, each in kept.items() if each != {}}

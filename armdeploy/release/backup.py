@@ -9,7 +9,7 @@ from armdeploy.azure.record import Run
 from armdeploy.core.files import MEGABYTE, decode, read_bytes, shown, state_folder, write_privately
 from armdeploy.core.kinds import KINDS
 from armdeploy.core.masking import Redactor
-from armdeploy.core.paths import ABSENT, Place, format_place, leaves, value_at
+from armdeploy.core.paths import ABSENT, Place, blanked, format_place, leaves, value_at
 from armdeploy.core.problems import Problem, Refused
 from armdeploy.core.resources import Resource, dig, parse_label
 from armdeploy.core.secrets import is_secure_string
@@ -21,7 +21,7 @@ from armdeploy.plan.masks import masked_places
 from armdeploy.plan.model import Change, Plan
 from armdeploy.plan.parts import tracked
 from armdeploy.plan.triggers import owed
-from armdeploy.plan.visible import POINTER, blanked
+from armdeploy.plan.visible import POINTER
 
 MAX_BYTES = 128 * MEGABYTE
 

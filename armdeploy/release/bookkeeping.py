@@ -12,7 +12,7 @@ from armdeploy.plan.model import Plan
 from armdeploy.plan.parts import tracked
 from armdeploy.plan.planner import ignored_keys
 from armdeploy.plan.triggers import owed, unborn
-from armdeploy.plan.visible import fingerprint
+from armdeploy.state.fingerprint_v1 import fingerprint
 
 
 def new_run(plan: Plan, owner: Owner) -> Run:

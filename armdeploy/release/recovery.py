@@ -11,12 +11,12 @@ from armdeploy.core.progress import Progress
 from armdeploy.core.resources import Resource, Resources, parse_label
 from armdeploy.groups.rules import Rules
 from armdeploy.plan.parts import tracked
-from armdeploy.plan.visible import fingerprint
 from armdeploy.release import bookkeeping
 from armdeploy.release.abandoning import abandon
 from armdeploy.release.lease import Lease
 from armdeploy.release.outcome import noting
 from armdeploy.release.switchboard import Switchboard
+from armdeploy.state.fingerprint_v1 import fingerprint
 
 
 @dataclass(frozen=True)

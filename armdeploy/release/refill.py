@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 from armdeploy.core.jsontext import Json, canonical
 from armdeploy.core.masking import written_secrets
-from armdeploy.core.paths import ABSENT, Place, format_place, parse_place, replaced, value_at
+from armdeploy.core.paths import ABSENT, Place, blanked, format_place, parse_place, replaced, value_at
 from armdeploy.core.problems import Problem, some_of
 from armdeploy.core.resources import Key, Resource, Resources
 from armdeploy.core.secrets import Secret
 from armdeploy.plan.compare import compare
 from armdeploy.plan.connection_strings import with_secret_parts
 from armdeploy.plan.masks import is_mask, masked_places
-from armdeploy.plan.visible import blanked, visible
+from armdeploy.plan.visible import visible
 from armdeploy.release.backup import Saved
 
 

@@ -12,8 +12,8 @@ from armdeploy.groups.rules import Rules
 from armdeploy.plan.drift import drift_of
 from armdeploy.plan.parts import tracked
 from armdeploy.plan.triggers import owed
-from armdeploy.plan.visible import fingerprint
 from armdeploy.release.subscriptions import deaf_triggers
+from armdeploy.state.fingerprint_v1 import fingerprint
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,22 @@
 
 import base64
 import json
+import shutil
 import zlib
 from pathlib import Path
 
+import jsonschema
 import pytest
 
 from armdeploy.core.jsontext import digest
+from armdeploy.core.paths import parse_place
+from armdeploy.core.resources import Resource
+from armdeploy.state.fingerprint_v1 import fingerprint
 from tests.stored.scene import publish
 from tests.support.project import GROUP_PATH
 
 VERSIONS = sorted(Path(__file__).parent.glob("v*"))
+V1 = VERSIONS[0]
 every_version = pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
 
 
@@ -56,6 +62,45 @@ def test_a_record_and_its_backup(project, folder):
     project.run("status", "prod", "--exit-code")
     project.rollback("--backup", folder / "backup.json")
     assert project.factory.contents() == first
+
+
+def test_version_1_fingerprints_never_change():
+    rows = json.loads((V1 / "fingerprints.json").read_text())
+    found = [
+        fingerprint(Resource(row["type"], "r", row["properties"]), map(parse_place, row["secrets"])) for row in rows
+    ]
+    assert found == [row["fingerprint"] for row in rows]
+
+
+def test_a_variable_group_with_every_key(project):
+    publish(project, 1)
+    project.group((V1 / "group.yml").read_text())
+    project.release()
+    contents = project.factory.contents()
+    assert contents["globalparameters/default"]["stage"]["value"] == "prod"
+    assert contents["linkedservices/sql"]["typeProperties"] == {
+        "connectionString": "Server=sql.example.com;Password=the-password"
+    }
+    assert contents["pipelines/only 1"]["concurrency"] == 1
+    assert "linkedservices/blob" not in contents
+    assert project.factory.running() == set()
+
+
+def test_a_sandbox_state_and_the_report_that_was_made_from_it(project):
+    shutil.copy(V1 / "sandbox.sqlite", project.write(".armdeploy/sandbox/state.sqlite", ""))
+    publish(project, 2)
+    stored = json.loads((V1 / "report.json").read_text())
+    jsonschema.validate(stored, json.loads((Path(__file__).parents[2] / "schemas/report.schema.json").read_text()))
+    now = project.plan("--sandbox").json
+    assert now["totals"] == stored["totals"]
+    assert stored.keys() <= now.keys()
+
+
+def test_a_manifest_of_generated_files(project):
+    project.write("git/.armdeploy-generated.json", (V1 / "manifest.json").read_text())
+    ours, theirs = project.write("git/pipeline/Load Trips.json", {}), project.write("git/pipeline/Other.json", {})
+    project.run("generate", "--out", "git")
+    assert (ours.exists(), theirs.exists()) == (False, True)
 
 
 def edited(**fields):
