@@ -1,19 +1,41 @@
-"""Applies functions to values within the budget, and keeps secret whatever comes of a secret."""
+"""Finds a template function and calls it within the budget. The result of a secret is a secret too."""
 
 from collections.abc import Callable
 
-from armdeploy.arm.errors import BudgetSpent, ExpressionError, quoted
-from armdeploy.arm.functions import Function
-from armdeploy.arm.limits import Budget
-from armdeploy.arm.scope import Scope
-from armdeploy.arm.values import access
+from armdeploy.arm.errors import Budget, BudgetSpent, ExpressionError, quoted
+from armdeploy.arm.text_functions import TEXT_FUNCTIONS
+from armdeploy.arm.value_functions import VALUE_FUNCTIONS
+from armdeploy.arm.values import DeploymentScope, Function, access
 from armdeploy.core.jsontext import Json
-from armdeploy.core.secrets import ACCESS, Secret, derive, secrets_in
+from armdeploy.secrets.values import ACCESS, Secret, derive, secrets_in
+
+FUNCTIONS = {function.name.lower(): function for function in (*TEXT_FUNCTIONS, *VALUE_FUNCTIONS)}
+
+_FROM_AZURE = "needs an answer from Azure"
+_REASONS = {
+    **dict.fromkeys(["reference", "references", "providers", "pickzones", "environment"], _FROM_AZURE),
+    **dict.fromkeys(["deployment", "deployer", "tenant", "managementgroup"], _FROM_AZURE),
+    **dict.fromkeys(["utcnow", "newguid"], "gives another value each time, so no plan could hold"),
+    **dict.fromkeys(
+        ["lambda", "lambdavariables", "filter", "map", "reduce", "sort", "toobject", "groupby", "mapvalues"],
+        "works with lambdas, which are not supported",
+    ),
+    "copyindex": "belongs to a copy loop, which is not supported",
+}
 
 _PLAIN = (str, int, bool)
 
 
-def apply(function: Function, arguments: list[Json], scope: Scope | None, budget: Budget) -> Json:
+def find_function(name: str) -> Function:
+    lower = name.lower()
+    if lower in FUNCTIONS:
+        return FUNCTIONS[lower]
+    reason = _FROM_AZURE if lower.startswith("list") else _REASONS.get(lower, "is not one that armdeploy knows")
+    hint = "Put a parameter in its place, and set that under parameters: in the variable group."
+    raise ExpressionError(f"The function {quoted(name)} {reason}", hint, "unknown-function")
+
+
+def apply(function: Function, arguments: list[Json], scope: DeploymentScope | None, budget: Budget) -> Json:
     function.check_count(len(arguments))
     for argument in arguments:
         budget.spend_on(argument, function.cost)

@@ -1,25 +1,135 @@
 """Evaluates a template's expressions against its parameters and variables."""
 
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple, TypeAlias
 
-from armdeploy.arm.calls import apply, read_member
-from armdeploy.arm.errors import BudgetSpent, ExpressionError, quoted
-from armdeploy.arm.escaping import literal
-from armdeploy.arm.functions import find_function
-from armdeploy.arm.limits import MAX_CHAIN, Budget, over_limit
-from armdeploy.arm.scope import ONLY_AZURE_KNOWS, Scope, not_known_offline
-from armdeploy.arm.syntax import Call, Node, parse
-from armdeploy.arm.values import find_key, is_copy_loop, member
-from armdeploy.arm.walk import Outcome, Trace, Walk, copy_loop_error
+from armdeploy.arm.calls import apply, find_function, read_member
+from armdeploy.arm.errors import MAX_CHAIN, Budget, BudgetSpent, ExpressionError, over_limit, quoted
+from armdeploy.arm.syntax import Call, Node, is_bracketed, literal, parse
+from armdeploy.arm.values import (
+    ONLY_AZURE_KNOWS,
+    DeploymentScope,
+    find_key,
+    is_copy_key,
+    is_copy_loop,
+    member,
+    not_known_offline,
+    type_name,
+)
 from armdeploy.core.jsontext import Json
-from armdeploy.core.secrets import Secret, map_secrets
+from armdeploy.secrets.values import Secret, map_secrets
+
+JsonPath: TypeAlias = tuple[str | int, ...]
 
 # In the budget's characters. Without them, millions of tiny expressions would be free.
 _READ_COST = 4
 _STEP_COST = 64
 _ERROR_COST = 2048
+
+
+class Outcome(NamedTuple):
+    value: Json
+    reads: frozenset[str]
+    error: ExpressionError | None = None
+
+
+@dataclass
+class Trace:
+    value: Json = None
+    """With null where an expression failed."""
+    reads: dict[JsonPath, frozenset[str]] = field(default_factory=dict)
+    """The lower-case names of the parameters that each place read. What object keys read stands under ()."""
+    errors: list[tuple[JsonPath, ExpressionError]] = field(default_factory=list)
+
+
+def copy_loop_error() -> ExpressionError:
+    return ExpressionError("A copy loop is not supported", "Write each item out in the template.", "copy-loop")
+
+
+class Walk:
+    def __init__(self, outcome_of: Callable[[str], Outcome]) -> None:
+        self._outcome_of = outcome_of
+        self._trace = Trace()
+
+    def over(self, value: Json) -> Trace:
+        self._trace.value = self._visit(value, ())
+        return self._trace
+
+    def _visit(self, value: Json, path: JsonPath) -> Json:
+        copy: Json
+        members: Iterable[tuple[str | int, Json]]
+        if type(value) is dict:
+            copy = value.copy()
+            for key in value:
+                if "[" in key or (len(key) == 4 and is_copy_key(key, value[key])):
+                    copy = self._with_evaluated_keys(value, path)
+                    break
+            members = copy.items()
+        elif type(value) is list:
+            copy = value.copy()
+            members = enumerate(copy)
+        else:
+            return self._text(value, path, path) if type(value) is str else value
+        # Most of a template is plain text, which this loop passes without a call.
+        for step, child in members:
+            kind = type(child)
+            if kind is str:
+                if child and child[0] == "[":
+                    copy[step] = self._visit(child, (*path, step))
+            elif kind is dict or kind is list:
+                copy[step] = self._visit(child, (*path, step)) if child else kind()
+        return copy
+
+    def _text(self, text: str, path: JsonPath, reader: JsonPath) -> Json:
+        if not is_bracketed(text):
+            return text
+        if text[1] == "[":
+            return text[1:]
+        value, reads, error = self._outcome_of(text)
+        if reads:
+            self._trace.reads[reader] = reads.union(self._trace.reads.get(reader, ()))
+        if error:
+            self._trace.errors.append((path, error))
+        return value
+
+    def _with_evaluated_keys(self, holder: dict[str, Json], path: JsonPath) -> dict[str, Json]:
+        """ARM renames keys one by one, and refuses a name that another key has at that moment, in any case."""
+        result: dict[str, Json] = {}
+        taken = Counter(map(str.lower, holder))
+        for written, child in holder.items():
+            if is_copy_loop(written, child):
+                self._trace.errors.append((path, copy_loop_error()))
+            elif not is_bracketed(written):
+                # To ARM, an empty list under this key is no loops, and it goes.
+                if child or not is_copy_key(written, child):
+                    result[written] = child
+            elif (key := self._key(written, taken, path)) is not None:
+                result[key] = child
+        return result
+
+    def _key(self, written: str, taken: Counter[str], path: JsonPath) -> str | None:
+        errors_before = len(self._trace.errors)
+        key = self._text(written, path, ())
+        if isinstance(key, str) and not taken[key.lower()]:
+            taken[written.lower()] -= 1
+            taken[key.lower()] += 1
+            return key
+        if len(self._trace.errors) == errors_before:
+            self._trace.errors.append((path, _bad_key(key)))
+        return None
+
+
+def _bad_key(key: Json) -> ExpressionError:
+    if isinstance(key, Secret):
+        message = f"An object's key depends on {quoted(key.label)}, which is secret or has no value"
+        return ExpressionError(message, "Give it a value that is not secret.")
+    if isinstance(key, str):
+        return ExpressionError(f"The key {quoted(key)} stands twice in one object")
+    return ExpressionError(f"An object's key must be a string, not of type {type_name(key)}")
 
 
 class Evaluator:
@@ -29,7 +139,11 @@ class Evaluator:
     """
 
     def __init__(
-        self, template: dict[str, Json], values: Mapping[str, Json], scope: Scope | None, budget: Budget | None = None
+        self,
+        template: dict[str, Json],
+        values: Mapping[str, Json],
+        scope: DeploymentScope | None,
+        budget: Budget | None = None,
     ) -> None:
         self._declared = {section: _by_lower_case(member(template, section)) for section in ("parameters", "variables")}
         self._values = {name.lower(): value for name, value in values.items()}

@@ -1,12 +1,16 @@
-"""ARM's view of JSON values: their types, their equality, their text and their members."""
+"""ARM's view of JSON values (types, equality, text and members), and of the functions that take them."""
 
 import json
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 
 from armdeploy.arm.errors import ExpressionError, quoted
 from armdeploy.core.jsontext import Json
 
 _TYPE_NAMES = {str: "string", int: "int", bool: "bool", float: "float", list: "array", dict: "object"}
+
+SLOW = 32
+"""The cost of a function that goes through text piece by piece in Python."""
 
 
 def type_name(value: Json) -> str:
@@ -62,3 +66,60 @@ def is_copy_key(key: str, value: Json) -> bool:
 def is_copy_loop(key: str, value: Json) -> bool:
     """Whether ARM would repeat something here, rather than take it for data."""
     return is_copy_key(key, value) and any(member(item, "input") is not None for item in value)
+
+
+@dataclass(frozen=True)
+class DeploymentScope:
+    subscription: str
+    resource_group: str
+    location: str | None = None
+
+
+ONLY_AZURE_KNOWS = {
+    "resourcegroup": ("location", "tags", "managedby", "properties", "type"),
+    "subscription": ("tenantid", "displayname"),
+}
+"""Properties of these functions' results that a scope may lack."""
+
+
+def not_known_offline(what: str) -> ExpressionError:
+    return ExpressionError(
+        f"{what} is not known offline",
+        "Make it a parameter of the template, and set that under parameters: in the variable group.",
+        "not-known-offline",
+    )
+
+
+class Function:
+    """`signature` lists the arguments' types, as in "string|array int int?".
+
+    A type that ends in ? is optional. The last may end in * (any number) or + (at least one).
+    """
+
+    def __init__(
+        self, name: str, signature: str, compute: Callable[..., Json], *, cost: int = 1, scoped: bool = False
+    ) -> None:
+        self.name = name
+        self.cost = cost
+        """How many times the size of its arguments counts against the budget."""
+        self._compute = compute
+        self._scoped = scoped
+        words = signature.split()
+        self._types = [word.rstrip("?*+").split("|") for word in words]
+        self._fewest = sum(not word.endswith(("?", "*")) for word in words)
+        self._most = None if signature.endswith(("*", "+")) else len(words)
+
+    def check_count(self, count: int) -> None:
+        if count < self._fewest or (self._most is not None and count > self._most):
+            span = {None: f"at least {self._fewest}", self._fewest: str(self._fewest)}
+            wanted = span.get(self._most, f"{self._fewest} to {self._most}")
+            raise ExpressionError(f"{self.name}() takes {wanted} argument(s), not {count}")
+
+    def __call__(self, arguments: list[Json], scope: DeploymentScope | None) -> Json:
+        for position, argument in enumerate(arguments):
+            types = self._types[min(position, len(self._types) - 1)]
+            if type_name(argument) not in types and types != ["any"]:
+                raise ExpressionError(f"{self.name}() takes {' or '.join(types)} there, not {type_name(argument)}")
+        if self._scoped and scope is None:
+            raise not_known_offline(f"{self.name}()")
+        return self._compute(scope, *arguments) if self._scoped else self._compute(*arguments)

@@ -1,26 +1,85 @@
-"""Edits a variable group or parameter file. An edit stands only if the result reads back as exactly what was meant."""
+"""Edits a variable group or parameter file. An edit is kept only if the result reads back as intended."""
 
 import json
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from armdeploy.authoring.cutting import Splice, cuts, line_end, line_start, spliced
 from armdeploy.authoring.yaml_writing import scalar
-from armdeploy.core.files import decode, read_bytes, shown
-from armdeploy.core.jsontext import Json, parse_json
+from armdeploy.config.overrides import MAX_FILE_BYTES
+from armdeploy.config.schema import folded
+from armdeploy.core.files import decode, display_path, read_bytes
+from armdeploy.core.jsontext import Json, Member, Span, json_spans, parse_json
 from armdeploy.core.problems import Problem, Refused
-from armdeploy.groups.overrides import MAX_FILE_BYTES
-from armdeploy.groups.schema import folded
-from armdeploy.groups.spans import Entry, Node, json_spans, yaml_spans
-from armdeploy.groups.yamltext import parse_yaml
+from armdeploy.core.yamltext import parse_yaml, yaml_spans
+
+_COMMA = re.compile(r"(?:\s|#[^\n]*+|//[^\n]*+|/\*.*?\*/)*+,", re.DOTALL)
+_REST_OF_LINE = re.compile(r"[ \t]*,?[ \t]*(?:(?:#|//)[^\r\n]*)?(?:\r\n?|\n|\Z)")
+_SPACES = re.compile(r"[ \t]*")
 
 _CODECS = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+
+
+class Splice(NamedTuple):
+    start: int
+    end: int
+    text: str = ""
+
+
+def spliced(text: str, splices: Iterable[Splice]) -> str:
+    pieces, position = [], 0
+    for splice in sorted(splices):
+        pieces += [text[position : splice.start], splice.text]
+        position = max(position, splice.end)
+    return "".join(pieces) + text[position:]
+
+
+def line_start(text: str, position: int) -> int:
+    return text.rfind("\n", 0, position) + 1
+
+
+def line_end(text: str, position: int) -> int:
+    """Past the line break."""
+    return text.find("\n", position) + 1 or len(text)
+
+
+def cuts(text: str, holder: Span, going: list[Member]) -> Iterator[Splice]:
+    """An entry that has its lines to itself goes with them, and so with a comment at their end."""
+    if not holder.bracketed:
+        yield from (Splice(_block_start(text, entry), line_end(text, entry.end)) for entry in going)
+        return
+    for entry in going:
+        start, rest = line_start(text, entry.start), _REST_OF_LINE.match(text, entry.end)
+        alone = rest if not text[start : entry.start].strip() else None
+        yield Splice(start, alone.end()) if alone else Splice(entry.start, entry.end)
+        yield from _comma_after(text, entry, with_spaces=True)
+    gone = set(map(id, going))
+    staying = [entry for entry in holder.entries if id(entry) not in gone]
+    if staying and id(holder.entries[-1]) in gone and not _COMMA.match(text, holder.entries[-1].end):
+        following = holder.entries[holder.entries.index(staying[-1]) + 1]
+        yield from _comma_after(text, staying[-1], with_spaces="\n" not in text[staying[-1].end : following.start])
+
+
+def _block_start(text: str, entry: Member) -> int:
+    """An item's dash may stand on the line above it."""
+    start = line_start(text, entry.start)
+    if entry.key is None and "-" not in text[start : entry.start]:
+        above = line_start(text, start - 1)
+        return above if text[above:start].strip() == "-" else start
+    return start
+
+
+def _comma_after(text: str, entry: Member, *, with_spaces: bool) -> Iterator[Splice]:
+    if comma := _COMMA.match(text, entry.end):
+        spaces = _SPACES.match(text, comma.end())
+        before_comment = spaces and text.startswith("#", spaces.end())
+        yield Splice(comma.end() - 1, spaces.end() if spaces and with_spaces and not before_comment else comma.end())
 
 
 @dataclass(frozen=True)
@@ -36,7 +95,7 @@ class EditedFile:
     def __init__(self, path: Path, *, is_json: bool) -> None:
         self._path, self._is_json = path, is_json
         data = read_bytes(path, MAX_FILE_BYTES)
-        self.text = self._saved = decode(data, shown(path))
+        self.text = self._saved = decode(data, display_path(path))
         forms = ((mark, codec) for codec in _CODECS for mark in ("", "\ufeff"))
         self._mark, self._codec = next(form for form in forms if (form[0] + self.text).encode(form[1]) == data)
 
@@ -74,7 +133,7 @@ class EditedFile:
                 shutil.copymode(real, temporary)
                 temporary.replace(real)
         except OSError as error:
-            message = f"Cannot write {shown(self._path)}: {os.strerror(error.errno or 0)}."
+            message = f"Cannot write {display_path(self._path)}: {os.strerror(error.errno or 0)}."
             raise Refused(Problem("unwritable-file", message, "Make its folder writable.")) from None
 
     def _accept(self, text: str, edits: Sequence[Edit]) -> bool:
@@ -113,7 +172,7 @@ class EditedFile:
             yield from cuts(self.text, holder, going)
 
 
-def _section(root: Node, name: str) -> Entry | None:
+def _section(root: Span, name: str) -> Member | None:
     return next((entry for entry in root.entries if entry.key and folded(entry.key.text) == folded(name)), None)
 
 

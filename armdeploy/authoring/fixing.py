@@ -1,32 +1,137 @@
-"""Removes stale overrides and offers new parameters."""
+"""Removes stale overrides and offers new parameters, for `check --fix`."""
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from armdeploy.adf.kinds import TRIGGERS
+from armdeploy.adf.resources import GLOBALS
 from armdeploy.authoring.editing import Edit, EditedFile
-from armdeploy.authoring.environment import Environment
-from armdeploy.authoring.offers import offer
+from armdeploy.authoring.renames import Renames, Successors
+from armdeploy.authoring.scaffold import offer
 from armdeploy.authoring.secret_variables import SecretVariables, expand_as_published
-from armdeploy.authoring.verdicts import Verdict, WrittenOverride, verdicts
 from armdeploy.authoring.yaml_writing import scalar
-from armdeploy.core.files import shown
-from armdeploy.core.problems import counted, some_of
+from armdeploy.checks.environments import Environment
+from armdeploy.config.overrides import LINKED_MASTER_PARAMETERS
+from armdeploy.config.rules import is_glob, matches
+from armdeploy.core.files import display_path
+from armdeploy.core.problems import Location, Problem, counted, some_of
+from armdeploy.core.yamltext import Text
+
+# After any other, resources or properties may be missing that the template does have.
+_LEAVE_THE_FACTORY_WHOLE = ("stale-override", "unset-parameter", "dev-value")
 
 _UNSURE = "that cannot be done with certainty, as where an anchor or alias is involved; edit it yourself"
 
 
+@dataclass(frozen=True)
+class WrittenOverride:
+    path: Path
+    section: str
+    key: str | int
+    """A name, or a patch's position in its file."""
+    title: str
+    location: Location
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """With no new name and no objection, the entry may go."""
+
+    stale: bool = True
+    new_name: str | None = None
+    objection: str | None = None
+
+
+def verdicts(environment: Environment) -> dict[WrittenOverride, Verdict]:
+    return dict(_Judge(environment).all())
+
+
+class _Judge:
+    def __init__(self, environment: Environment) -> None:
+        self._environment, self._group, self._desired = environment, environment.group, environment.desired
+        self._renames = Renames(environment)
+        self._in_use = Verdict(stale=False, objection=f"{environment.name} still uses it")
+        self._triggers = [each for each in self._desired.published.values() if each.type == TRIGGERS]
+
+    def all(self) -> Iterator[tuple[WrittenOverride, Verdict]]:
+        for path, overrides in self._group.parameter_files.items():
+            yield from ((_entry(path, "parameters", each.name), self._parameter(each.name)) for each in overrides)
+        before = 0
+        for path, file in self._group.files.items():
+            yield from ((_entry(path, "parameters", name), self._parameter(name)) for name in file.parameters)
+            yield from ((_entry(path, "global_parameters", n), self._global(n)) for n in file.global_parameters)
+            yield from ((_entry(path, "triggers", name), self._trigger(name)) for name in file.triggers)
+            for position, patch in enumerate(file.patches):
+                title = f"the patch of {patch.path} in {patch.resource}"
+                entry = WrittenOverride(path, "patches", position, title, patch.resource.location)
+                yield entry, self._patch(before + position, patch.resource, patch.path)
+            before += len(file.patches)
+
+    def _parameter(self, name: Text) -> Verdict:
+        if name.lower() in self._environment.template.parameters or name.lower() in LINKED_MASTER_PARAMETERS:
+            return self._in_use
+        if new_name := self._renames.certain_name(name):
+            verdict = self._stale([name], None)
+            return verdict if verdict.objection else Verdict(new_name=new_name)
+        return self._stale([name], self._renames.of_parameter(name))
+
+    def _global(self, name: Text) -> Verdict:
+        if self._desired.merge_globals is not None:
+            return self._in_use
+        published = self._desired.published[GLOBALS].properties
+        if name.lower() in map(str.lower, published):
+            return self._in_use
+        decided = {path[0] for path, by in self._desired.origins.get(GLOBALS, {}).items() if path and by.decided}
+        return self._stale([name], self._renames.of_global(name, published.keys() - decided), needs_resources=True)
+
+    def _trigger(self, name: Text) -> Verdict:
+        exact = self._group.variables.expand_openly(name)
+        if is_glob(exact) or any(matches(exact, each.name, each.folder) for each in self._triggers):
+            return self._in_use
+        named = {each.lower() for each in self._group.trigger_names}
+        likely = self._renames.of_trigger(exact, [each for each in self._triggers if each.name.lower() not in named])
+        return self._stale([f"{TRIGGERS}/{exact}"], likely, needs_resources=True)
+
+    def _patch(self, position: int, *subjects: Text) -> Verdict:
+        if position not in self._desired.stale_patches:
+            return self._in_use
+        expanded = map(self._group.variables.expand_openly, subjects)
+        likely = self._desired.stale_patches[position]
+        successors = Successors([likely], "that has its path or a like name") if likely else None
+        return self._stale(expanded, successors, needs_resources=True)
+
+    def _stale(self, subjects: Iterable[str], likely: Successors | None, *, needs_resources: bool = False) -> Verdict:
+        name, desired = self._environment.name, self._desired
+        if desired.rules.allows(Problem("stale-override", "", subjects=tuple(subjects))):
+            return Verdict(stale=False, objection=f"{name} allows it")
+        if desired.template_is_empty:
+            return Verdict(objection=f"the template of {name} is empty, as after a broken publish")
+        if needs_resources and any(problem.code not in _LEAVE_THE_FACTORY_WHOLE for problem in desired.problems):
+            return Verdict(objection=f"the other problems of {name} may hide what it matches; mend those first")
+        if likely:
+            names = some_of((f"'{each}'" for each in likely.names), 3)
+            which = f"one of {names}" if len(likely.names) > 1 else names
+            return Verdict(objection=f"it may be {which} now, as {likely.reason}; rename or remove it yourself")
+        return Verdict()
+
+
+def _entry(path: Path, section: str, name: Text) -> WrittenOverride:
+    noun = section.removesuffix("s").replace("_", " ")
+    return WrittenOverride(path, section, str(name), f"the {noun} '{name}'", name.location)
+
+
 @dataclass
-class Mended:
+class FixResult:
     """Sentences for the user, with the lines as they were before."""
 
     done: list[str] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)
 
 
-def remove_stale(chosen: Collection[str], every: Sequence[Environment], unread: Collection[str]) -> Mended:
+def remove_stale(chosen: Collection[str], every: Sequence[Environment], unread: Collection[str]) -> FixResult:
     """Changes what the chosen environments read, if every environment that reads it agrees."""
     heard: defaultdict[tuple[Path, str, str | int], list[Verdict]] = defaultdict(list)
     stale: dict[tuple[Path, str, str | int], WrittenOverride] = {}
@@ -36,7 +141,7 @@ def remove_stale(chosen: Collection[str], every: Sequence[Environment], unread: 
             heard[identity].append(verdict)
             if verdict.stale and environment.name in chosen:
                 stale[identity] = entry
-    result = Mended()
+    result = FixResult()
     own_files = {list(each.group.files)[-1] for each in every}
     edits: defaultdict[Path, dict[Edit, WrittenOverride]] = defaultdict(dict)
     for identity, entry in stale.items():
@@ -64,7 +169,7 @@ def _objection(entry: WrittenOverride, said: list[Verdict], unheard: Collection[
     return None
 
 
-def _edit(file: EditedFile, wanted: dict[Edit, WrittenOverride], result: Mended) -> None:
+def _edit(file: EditedFile, wanted: dict[Edit, WrittenOverride], result: FixResult) -> None:
     made = set(file.apply(list(reversed(wanted))))
     file.save()
     for edit, entry in wanted.items():
@@ -77,19 +182,19 @@ def _edit(file: EditedFile, wanted: dict[Edit, WrittenOverride], result: Mended)
             result.done.append(f"{entry.location}: removed {entry.title}.")
 
 
-def offer_new(environment: Environment) -> Mended:
+def offer_new(environment: Environment) -> FixResult:
     """As comments in the environment's own file: the choice stays with the user."""
     template, path = environment.template, list(environment.group.files)[-1]
     file = EditedFile(path, is_json=False)
     new = [template.parameters[name] for name in _undecided(environment)]
     if not (new := [parameter for parameter in new if not _is_offered(parameter.name, file.text)]):
-        return Mended()
+        return FixResult()
     variables = SecretVariables(template, expand_as_published(template))
     what = f"{counted(len(new), 'parameter')} as comments: {some_of(parameter.name for parameter in new)}"
     if not file.add_comments("parameters", [offer(parameter, template, variables) for parameter in new]):
-        return Mended(kept=[f"{shown(path)}: found no safe place to offer {what}."])
+        return FixResult(kept=[f"{display_path(path)}: found no safe place to offer {what}."])
     file.save()
-    return Mended(done=[f"{shown(path)}: offered {what}."])
+    return FixResult(done=[f"{display_path(path)}: offered {what}."])
 
 
 def _undecided(environment: Environment) -> Iterator[str]:

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 
 from armdeploy.authoring.secret_variables import SecretVariables
 from armdeploy.authoring.yaml_writing import flow, parameter_value, with_macros_escaped
+from armdeploy.config.group import is_target_name
+from armdeploy.config.overrides import LINKED_MASTER_PARAMETERS, Override
+from armdeploy.config.values import WrongType, is_vault_reference, resolve
+from armdeploy.config.variables import MACRO, Variables
 from armdeploy.core.jsontext import Json
 from armdeploy.core.paths import leaves
 from armdeploy.core.problems import Location, Problem, Refused
-from armdeploy.core.secrets import Secret, is_asterisks
-from armdeploy.desired.parameters import FACTORY_NAME, likely_new_name
-from armdeploy.desired.values import WrongType, is_vault_reference, resolve
-from armdeploy.groups.overrides import LINKED_MASTER_PARAMETERS, Override
-from armdeploy.groups.target import is_target_name
-from armdeploy.groups.variables import MACRO, Variables, has_secret_ending
-from armdeploy.groups.yamltext import Text
-from armdeploy.template import Parameter, Template
+from armdeploy.core.yamltext import Text
+from armdeploy.secrets.classifier import has_secret_ending
+from armdeploy.secrets.values import Secret, is_asterisks
+from armdeploy.sources.template import FACTORY_NAME, Parameter, Template, likely_new_name
 
 # What a workflow or a token-replacing task filled in before ARM saw it.
 _FOREIGN = re.compile(r"\$\{\{.*\}\}|#\{[\w. -]+\}|\A__[\w.-]+__\Z")

@@ -1,25 +1,85 @@
-"""Tells a parameter, global parameter or trigger that was renamed from one that is gone."""
+"""Tells a renamed parameter, global parameter or trigger from one that is gone, using earlier publishes."""
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from armdeploy.authoring.environment import Environment
-from armdeploy.authoring.history import History, Publish
+from armdeploy.adf.kinds import PIPELINES, TRIGGERS
+from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources
+from armdeploy.authoring.secret_variables import expand_as_published
+from armdeploy.checks.environments import Environment
 from armdeploy.core.jsontext import Json
-from armdeploy.core.kinds import PIPELINES, TRIGGERS
-from armdeploy.core.problems import closest
-from armdeploy.core.resources import GLOBALS, Resource, dig
-from armdeploy.desired.parameters import FACTORY_NAME, short_name
-from armdeploy.groups.yamltext import Text
+from armdeploy.core.paths import PropertyPath, dig
+from armdeploy.core.problems import ArmdeployError
+from armdeploy.core.similarity import closest
+from armdeploy.core.yamltext import Text
+from armdeploy.sources.expansion import Expansion
+from armdeploy.sources.locate import read_source
+from armdeploy.sources.template import FACTORY_NAME, Template, load_template, name_parts, short_name, similar_parameters
+
+_PUBLISHES_BACK = 10
 
 _NO_HISTORY = "no earlier publish at hand tells what it stood for"
 _LIKE_NAME = "the names are alike"
 _SAME_PLACE = "that fills the same property"
 _SAME_VALUE = "that has the same value in dev"
 _SAME_PIPELINE = "that is new and may run the same pipeline"
+
+
+class Publish:
+    def __init__(self, template: Template) -> None:
+        self.template = template
+
+    @property
+    def resources(self) -> Resources:
+        return self._expansion.resources
+
+    def paths_of(self, parameter: str) -> set[tuple[Key, PropertyPath]]:
+        return self._places.get(parameter, set())
+
+    @cached_property
+    def _expansion(self) -> Expansion:
+        return expand_as_published(self.template)
+
+    @cached_property
+    def _places(self) -> dict[str, set[tuple[Key, PropertyPath]]]:
+        paths: dict[str, set[tuple[Key, PropertyPath]]] = {}
+        for key, uses in self._expansion.uses.items():
+            for path, names in uses.items():
+                for name in names if path else ():
+                    paths.setdefault(name, set()).add((key, path))
+        return paths
+
+
+class History:
+    def __init__(self, environment: Environment) -> None:
+        self.now = Publish(environment.template)
+        self._read: list[Publish] = []
+        self._unread = _earlier_publishes(environment)
+
+    def latest(self, has_it: Callable[[Publish], bool]) -> Publish | None:
+        """Reads no further back than it must."""
+        if found := next(filter(has_it, self._read), None):
+            return found
+        for publish in self._unread:
+            self._read.append(publish)
+            if has_it(publish):
+                return publish
+        return None
+
+
+def _earlier_publishes(environment: Environment) -> Iterator[Publish]:
+    """Newest first, as far as the clone has them."""
+    group, commit = environment.group, environment.template.source.commit
+    if commit is None or (group.root / group.source).exists():
+        return
+    with suppress(ArmdeployError):
+        for back in range(1, _PUBLISHES_BACK + 1):
+            spec = f"{commit}~{back}:{group.source.partition(':')[2]}".removesuffix(":")
+            yield Publish(load_template(read_source(spec, group.root, fetch=False)))
 
 
 class Successors(NamedTuple):
@@ -49,7 +109,7 @@ class Renames:
             evidence = self._evidence(old, earlier, [*unset, *shared])
         else:
             evidence = {
-                _LIKE_NAME: _alike(old, unset) + [new for new in shared if _is_respelt(old, new)],
+                _LIKE_NAME: similar_parameters(old, unset) + [new for new in shared if _is_respelt(old, new)],
                 # Studio's names tell the resource and the property, and a rename changes only one of the two.
                 _NO_HISTORY: [new for new in unset if not ("_properties_" in old and "_properties_" in new)],
             }
@@ -82,16 +142,16 @@ class Renames:
         return _strongest({_SAME_PIPELINE: same, _LIKE_NAME: _nearest(name, [each.name for each in new])})
 
     def _evidence(self, old: str, earlier: Publish, candidates: list[str]) -> dict[str, list[str]]:
-        now, places = self._history.now, earlier.places_of(old)
+        now, places = self._history.now, earlier.paths_of(old)
         # What stood beside the old parameter succeeds it only by taking over its place.
         new = [name for name in candidates if name not in earlier.template.parameters]
         paths = {(key.type, place[-1]) for key, place in places}
         value = earlier.template.published_value(old)
         return {
-            _SAME_PLACE: [name for name in candidates if places & now.places_of(name)]
-            or [name for name in new if any((key.type, place[-1]) in paths for key, place in now.places_of(name))],
+            _SAME_PLACE: [name for name in candidates if places & now.paths_of(name)]
+            or [name for name in new if any((key.type, place[-1]) in paths for key, place in now.paths_of(name))],
             _SAME_VALUE: [name for name in new if self._template.published_value(name) == value],
-            _LIKE_NAME: _alike(old, new),
+            _LIKE_NAME: similar_parameters(old, new),
         }
 
     @cached_property
@@ -118,8 +178,8 @@ class Renames:
         is_telling = isinstance(value, str) and re.search(r"\w[./_-]+\w", value) and not value.startswith("@")
         if not is_telling or value != self._template.published_value(new):
             return False
-        places = earlier.places_of(old)
-        return _ends(old)[1] == _ends(new)[1] or (bool(places) and places == self._history.now.places_of(new))
+        paths = earlier.paths_of(old)
+        return name_parts(old)[1] == name_parts(new)[1] or (bool(paths) and paths == self._history.now.paths_of(new))
 
     def _last_with(self, name: str) -> Publish | None:
         return self._history.latest(lambda publish: name in publish.template.parameters)
@@ -133,21 +193,8 @@ def _nearest(name: str, candidates: Collection[str]) -> list[str]:
     return [match] if (match := closest(name, candidates)) else []
 
 
-def _alike(old: str, candidates: list[str]) -> list[str]:
-    alike = [new for new in candidates if _ends(new)[1] == _ends(old)[1]]
-    alike = alike or [new for new in candidates if _ends(new)[0] == _ends(old)[0]]
-    short_names = {short_name(new): new for new in alike or candidates}
-    return [short_names[match] for match in _nearest(short_name(old), short_names)] or alike
-
-
 def _is_respelt(old: str, new: str) -> bool:
-    return _ends(new)[1] == _ends(old)[1] and closest(_ends(old)[0], [_ends(new)[0]]) is not None
-
-
-def _ends(name: str) -> tuple[str, str]:
-    """Studio's names begin with the resource and end with the property."""
-    before, _, last = name.rpartition("_")
-    return before.partition("_properties")[0] or name, last
+    return name_parts(new)[1] == name_parts(old)[1] and closest(name_parts(old)[0], [name_parts(new)[0]]) is not None
 
 
 def _letters(name: str) -> str:

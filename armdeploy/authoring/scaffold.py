@@ -1,17 +1,20 @@
-"""The text of new variable groups."""
+"""The text of new variable groups, and the example that comes with the package."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from glob import escape
+from importlib.resources import files
+from importlib.resources.abc import Traversable
+from pathlib import Path
 
+from armdeploy.adf.kinds import ENDPOINTS, RUNTIMES
 from armdeploy.authoring.importing import Imported
-from armdeploy.authoring.offers import offer
 from armdeploy.authoring.secret_variables import SecretVariables, expand_as_published
-from armdeploy.authoring.yaml_writing import scalar, with_macros_escaped
-from armdeploy.core.kinds import ENDPOINTS, RUNTIMES
-from armdeploy.desired.parameters import FACTORY_NAME, has_usable_default
-from armdeploy.groups.json_schema import SCHEMA_FILE
-from armdeploy.groups.target import TARGET_KEYS
-from armdeploy.template import Template
+from armdeploy.authoring.yaml_writing import parameter_value, scalar, with_macros_escaped
+from armdeploy.config.group import TARGET_KEYS
+from armdeploy.config.schema import SCHEMA_FILE
+from armdeploy.core.paths import ABSENT
+from armdeploy.desired.parameters import has_usable_default
+from armdeploy.sources.template import FACTORY_NAME, Parameter, Template
 
 ENVIRONMENT_NAME = "env"
 ENVIRONMENT_VARIABLE = f"$({ENVIRONMENT_NAME})"
@@ -22,6 +25,8 @@ _VAULT = (
     "secretName: NAME}}"
 )
 _ENOUGH_FOR_A_PATTERN = 3
+
+_LONGEST = 2000
 
 
 class Scaffold:
@@ -110,3 +115,31 @@ def _source(source: str | None) -> list[str]:
 
 def _text(*paragraphs: Iterable[str]) -> str:
     return "\n\n".join(filter(None, map("\n".join, paragraphs))) + "\n"
+
+
+def offer(parameter: Parameter, template: Template, variables: SecretVariables) -> str:
+    """One line, without its indentation."""
+    name, published = scalar(parameter.name), template.published_value(parameter.name)
+    if parameter.secure:
+        return f"# {name}: $({variables.whole(parameter)})   # secure: a variable, or a Key Vault reference"
+    if published is ABSENT or published is None:
+        return f"# {name}:   # {parameter.type}; dev has no value"
+    cleared = variables.clear(parameter, with_macros_escaped(published))
+    value = parameter_value(cleared.value, published)
+    if len(value) > _LONGEST:
+        return f"# {name}:   # {parameter.type}; dev's value is too long to show"
+    return f"# {name}: {value}" + ("   # dev has a secret written here" if cleared.made else "")
+
+
+def example_files() -> dict[Path, bytes]:
+    """By their path from the current folder."""
+    package = files("armdeploy_example")
+    return {path: data for name in ("variable_groups", "example") for path, data in _walk(package / name, Path(name))}
+
+
+def _walk(entry: Traversable, path: Path) -> Iterator[tuple[Path, bytes]]:
+    if entry.is_file():
+        yield path, entry.read_bytes()
+        return
+    for child in sorted(entry.iterdir(), key=lambda each: each.name):
+        yield from _walk(child, path / child.name)

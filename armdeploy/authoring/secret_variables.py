@@ -6,17 +6,23 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 
-from armdeploy.authoring.likely_secrets import is_named_like_secret, looks_random
+from armdeploy.adf.resources import Target
+from armdeploy.config.variables import MACRO
 from armdeploy.core.jsontext import Json, parse_json
-from armdeploy.core.masking import holds_secret, inline_secrets, mask_text
 from armdeploy.core.paths import value_at
 from armdeploy.core.problems import Refused
-from armdeploy.core.secrets import MASK
-from armdeploy.core.target import Target
-from armdeploy.desired.parameters import short_name
-from armdeploy.groups.variables import MACRO, has_secret_ending
-from armdeploy.plan.connection_strings import parts_of
-from armdeploy.template import Expansion, Parameter, Template, expand
+from armdeploy.secrets.classifier import (
+    has_secret_ending,
+    inline_secrets,
+    is_named_like_secret,
+    is_secret_property,
+    looks_random,
+)
+from armdeploy.secrets.connection_strings import parts_of
+from armdeploy.secrets.masking import mask_text
+from armdeploy.secrets.values import MASK
+from armdeploy.sources.expansion import Expansion, expand
+from armdeploy.sources.template import Parameter, Template, short_name
 
 _ONLY_MACROS = re.compile(r"(?:\$\([^()\n]+\))+")
 # Azure DevOps keeps these for itself.
@@ -45,8 +51,8 @@ class SecretVariables:
         self._in_secret_places = {
             name
             for key, uses in expansion.uses.items()
-            for place, names in uses.items()
-            if place and _is_secret_place(expansion.resources[key].properties, place)
+            for path, names in uses.items()
+            if path and _is_secret_place(expansion.resources[key].properties, path)
             for name in names
         }
 
@@ -134,14 +140,14 @@ def _is_literal_text(value: Json) -> bool:
 def _is_secret_member(parent_key: object, holder: dict[str, Json], key: str) -> bool:
     # A bare `key` is mostly the name in a pair of key and value.
     is_named = key.lower() != "key" and is_named_like_secret(key)
-    return holds_secret(parent_key, holder, key) or (is_named and _is_literal_text(holder[key]))
+    return is_secret_property(parent_key, holder, key) or (is_named and _is_literal_text(holder[key]))
 
 
-def _is_secret_place(properties: Json, place: tuple[Json, ...]) -> bool:
-    holder, key = value_at(properties, place[:-1]), place[-1]
+def _is_secret_place(properties: Json, path: tuple[Json, ...]) -> bool:
+    holder, key = value_at(properties, path[:-1]), path[-1]
     if not isinstance(holder, dict) or key not in holder:
         return False
-    return holds_secret(place[-2] if len(place) > 1 else None, {**holder, key: "text"}, key)
+    return is_secret_property(path[-2] if len(path) > 1 else None, {**holder, key: "text"}, key)
 
 
 def _stems(template: Template) -> dict[str, str]:

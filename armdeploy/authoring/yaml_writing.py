@@ -4,11 +4,12 @@ import json
 import re
 from contextlib import suppress
 
+from armdeploy.config.values import WrongType, resolve, type_of
+from armdeploy.config.variables import Variables
 from armdeploy.core.jsontext import Json, canonical
+from armdeploy.core.paths import map_leaves
 from armdeploy.core.problems import Refused
-from armdeploy.desired.values import WrongType, resolve, type_of
-from armdeploy.groups.variables import Variables
-from armdeploy.groups.yamltext import Text, parse_yaml
+from armdeploy.core.yamltext import parse_yaml
 
 _PLAIN = re.compile(r"(?!(?:true|false|null|yes|no|on|off)\Z)[a-z_$/](?:[\w./@$()=;?&%+ -]|:(?=\S))*(?<! )", re.I)
 
@@ -26,12 +27,8 @@ def flow(value: Json) -> str:
 
 
 def with_macros_escaped(value: Json) -> Json:
-    """Text from a group or an override string already means its `$(name)`; any other is literal."""
-    if isinstance(value, dict):
-        return {key: with_macros_escaped(child) for key, child in value.items()}
-    if isinstance(value, list):
-        return [with_macros_escaped(child) for child in value]
-    return value.replace("$(", "$$(") if isinstance(value, str) and not isinstance(value, Text) else value
+    """Escapes `$(` in literal text. Text from a group or an override string already means its `$(name)`, and stays."""
+    return map_leaves(value, lambda leaf: leaf.replace("$(", "$$(") if type(leaf) is str else leaf)
 
 
 def parameter_value(value: Json, published: Json) -> str:

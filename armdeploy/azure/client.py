@@ -1,19 +1,42 @@
-"""Sends requests with patience: shared throttling, retries and a deadline on every wait."""
+"""Sends requests, with shared throttling, retries and a deadline on every wait."""
 
 import json
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from email.utils import parsedate_to_datetime
-from typing import Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 from urllib.parse import quote, urlsplit
 
-from armdeploy.azure.errors import AzureError, Interrupted
 from armdeploy.core.jsontext import Json
-from armdeploy.core.resources import dig
+from armdeploy.core.paths import dig
+from armdeploy.core.problems import ArmdeployError, Problem
 from armdeploy.core.threads import spawn
+
+_SIGN_IN = "Sign in again with `az login`, or renew ARMDEPLOY_TOKEN."
+_TARGET = "Check target: in the variable group, and that you are signed in to its tenant."
+_HINTS = {
+    "AuthorizationFailed": (
+        "A plan needs Reader on the resource group; a release needs Data Factory Contributor there. "
+        "A new role can take some minutes to apply."
+    ),
+    "LinkedAuthorizationFailed": "Grant the action that Azure names, on the resource that it names.",
+    "ResourceNotFound": _TARGET,
+    "ResourceGroupNotFound": _TARGET,
+    "SubscriptionNotFound": _TARGET,
+    "InvalidSubscriptionId": "target.subscription takes the subscription's id, not its name.",
+    "MissingSubscriptionRegistration": "Run `az provider register --namespace Microsoft.DataFactory`.",
+    "ScopeLocked": "Remove the lock and release again, or pass --no-delete.",
+    "DeploymentQuotaExceeded": (
+        "Delete a few old entries from the resource group's deployment history (`az deployment group delete`); "
+        "that touches no resource. armdeploy needs four."
+    ),
+    "Unreachable": "Check the network, any proxy (HTTPS_PROXY) and ARMDEPLOY_ENDPOINT.",
+}
+_TRANSIENT_CODES = ("InternalServerError", "ServiceUnavailable", "GatewayTimeout", "BadGateway", "TooManyRequests")
 
 # Deadlines, in seconds.
 TRANSIENT = 20
@@ -23,7 +46,45 @@ THROTTLED = 900
 _MOST_PAGES = 1000
 _MOST_PROBES = 4
 
-_Found = TypeVar("_Found")
+_Result = TypeVar("_Result")
+
+
+class Interrupted(Exception):
+    """The run was cancelled or taken over, so this request was not sent."""
+
+
+class AzureError(ArmdeployError):
+    def __init__(self, operation: str, status: int, code: str, reason: str) -> None:
+        self.status, self.code, self.reason = status, code, reason
+        hint = _HINTS.get(code, _SIGN_IN if status == 401 else "")
+        super().__init__(Problem("azure", f"Could not {operation}: {code}: {reason}", hint))
+
+    @classmethod
+    def from_body(cls, operation: str, status: int, body: Json) -> "AzureError":
+        reasons = _reasons(body) or [(f"HTTP {status}", "Azure gave no reason.")]
+        return cls(operation, status, reasons[0][0], " ".join(dict.fromkeys(message for _, message in reasons)))
+
+    @property
+    def retry_for(self) -> float:
+        """Seconds for which a transient error is retried. An event subscription can take minutes to change."""
+        return PROVISIONING if "during provisioning" in self.reason else TRANSIENT
+
+    @property
+    def is_transient(self) -> bool:
+        if self.status in (0, 408, 429) or self.status >= 500 or self.code in _TRANSIENT_CODES:
+            return self.status != 501
+        return self.retry_for == PROVISIONING
+
+
+def _reasons(error: Json) -> list[tuple[str, str]]:
+    """The innermost ones: ARM wraps a provider's error in its own, at times as JSON inside a string."""
+    error = dig(error, "error") or error
+    details, message = dig(error, "details"), dig(error, "message")
+    inner = [reason for detail in details for reason in _reasons(detail)] if isinstance(details, list) else []
+    if not inner and isinstance(message, str):
+        with suppress(ValueError):
+            inner = _reasons(json.loads(message))
+    return inner or ([(str(dig(error, "code")), str(message).strip())] if message else [])
 
 
 @dataclass(frozen=True)
@@ -32,6 +93,12 @@ class Reply:
     """0 when no answer came; the body then holds the cause."""
     headers: Mapping[str, str]
     body: Json
+    raw: object = field(default=None, repr=False)
+    """The SDK's own response, for its typed clients."""
+
+    @property
+    def succeeded(self) -> bool:
+        return 200 <= self.status < 300
 
     @property
     def time(self) -> float:
@@ -40,7 +107,18 @@ class Reply:
         return parsedate_to_datetime(date).timestamp() if date else time.time()
 
 
-class Wire(Protocol):
+@dataclass(frozen=True)
+class Attempt(Generic[_Result]):
+    result: _Result
+    number: int
+    waited: float
+    """Seconds since the first attempt began."""
+
+    def pause_from(self, pauses: Sequence[float]) -> float | None:
+        return pauses[self.number - 1] if self.number <= len(pauses) else None
+
+
+class Transport(Protocol):
     endpoint: str
 
     def exchange(self, method: str, url: str, content: bytes | None) -> Reply: ...
@@ -52,7 +130,7 @@ def segment(name: str) -> str:
 
 @dataclass(frozen=True)
 class Client:
-    wire: Wire
+    transport: Transport
     time_scale: float = 1
     """Multiplies every wait and deadline."""
     halt: threading.Event = field(default_factory=threading.Event)
@@ -63,55 +141,93 @@ class Client:
         """For clearing up after the others were halted."""
         return replace(self, halt=threading.Event())
 
-    def send(self, method: str, url: str, doing: str, body: Json = None) -> Reply:
-        """`doing` completes "Could not ..."."""
+    def send(self, method: str, url: str, operation: str, body: Json = None) -> Reply:
+        """Sends a request until it succeeds or fails for good. `operation` completes the message "Could not ..."."""
         content = None if body is None else json.dumps(body, separators=(",", ":")).encode()
         # ARM has one bucket for reads, one for deletes and one for all other writes.
         bucket = method if method in ("GET", "DELETE") else "PUT"
-        began, failures = time.monotonic(), 0
-        while True:
-            self.sleep((self._resume_at.get(bucket, 0) - time.monotonic()) / self.time_scale)
-            reply = self.wire.exchange(method, url, content)
-            if 200 <= reply.status < 300:
-                return reply
-            error = AzureError.from_body(doing, reply.status, reply.body)
-            waited = (time.monotonic() - began) / self.time_scale
-            pause = retry_after(reply)
-            if reply.status == 429 and waited + pause < THROTTLED:
-                resume_at = time.monotonic() + (pause or self.time_scale)
-                self._resume_at[bucket] = max(self._resume_at.get(bucket, 0), resume_at)
-                continue
-            failures += 1
-            # Counted as well as timed, so that one slow failure still earns its retries.
-            deadline = PROVISIONING if error.is_provisioning else TRANSIENT
-            if not error.is_transient or reply.status == 429 or (failures > 3 and waited > deadline):
-                raise error
-            self.sleep(min(pause / self.time_scale, 60) or min(0.1 * 2 ** min(failures, 6), 4))
+        failures = 0
 
-    def find(self, url: str, doing: str, absent_codes: tuple[str, ...]) -> Reply | None:
+        def exchange() -> Reply:
+            self.sleep((self._resume_at.get(bucket, 0) - time.monotonic()) / self.time_scale)
+            return self.transport.exchange(method, url, content)
+
+        def pause(attempt: Attempt[Reply]) -> float | None:
+            nonlocal failures
+            reply, asked = attempt.result, retry_after(attempt.result)
+            if reply.status == 429 and attempt.waited + asked < THROTTLED:
+                resume_at = time.monotonic() + (asked or self.time_scale)
+                self._resume_at[bucket] = max(self._resume_at.get(bucket, 0), resume_at)
+                return 0
+            if reply.succeeded or reply.status == 429:
+                return None
+            failures += 1
+            # Counted as well as timed, so that one slow failure is still retried.
+            error = AzureError.from_body(operation, reply.status, reply.body)
+            if not error.is_transient or (failures > 3 and attempt.waited > error.retry_for):
+                return None
+            return min(asked / self.time_scale, 60) or min(0.1 * 2 ** min(failures, 6), 4)
+
+        reply = self.retry(exchange, pause)
+        if not reply.succeeded:
+            raise AzureError.from_body(operation, reply.status, reply.body)
+        return reply
+
+    def retry(self, work: Callable[[], _Result], pause: Callable[[Attempt[_Result]], float | None]) -> _Result:
+        """Repeats `work`, and returns its last result. `pause` gives the seconds to wait first, or None to stop."""
+        began, number = time.monotonic(), 0
+        while True:
+            result, number = work(), number + 1
+            seconds = pause(Attempt(result, number, (time.monotonic() - began) / self.time_scale))
+            if seconds is None:
+                return result
+            self.sleep(seconds)
+
+    def retry_error(
+        self, work: Callable[[], _Result], is_temporary: Callable[[AzureError], bool], pauses: Sequence[float]
+    ) -> _Result:
+        """Repeats `work` after each of the pauses, while it fails with a temporary error."""
+
+        def result_or_error() -> _Result | AzureError:
+            try:
+                return work()
+            except AzureError as error:
+                return error
+
+        def pause(attempt: Attempt[_Result | AzureError]) -> float | None:
+            is_repeated = isinstance(attempt.result, AzureError) and is_temporary(attempt.result)
+            return attempt.pause_from(pauses) if is_repeated else None
+
+        if isinstance(result := self.retry(result_or_error, pause), AzureError):
+            raise result
+        return result
+
+    def find(self, url: str, operation: str, absent_codes: tuple[str, ...]) -> Reply | None:
         """None only for a 404 with one of these codes: a missing factory is never taken for a missing part of it."""
         try:
-            return self.send("GET", url, doing)
+            return self.send("GET", url, operation)
         except AzureError as error:
             if error.status == 404 and error.code in absent_codes:
                 return None
             raise
 
-    def items(self, url: str, doing: str) -> Iterator[Json]:
+    def items(self, url: str, operation: str) -> Iterator[Json]:
         for _ in range(_MOST_PAGES):
-            page = self.send("GET", url, doing).body
+            page = self.send("GET", url, operation).body
             if not isinstance(dig(page, "value"), list):
-                raise AzureError(doing, 200, "BadListing", "The answer is not a listing.")
+                raise AzureError(operation, 200, "BadListing", "The answer is not a listing.")
             yield from page["value"]
             if not page.get("nextLink"):
                 return
-            url = self.own_url(page["nextLink"], doing)
-        raise AzureError(doing, 200, "BadListing", f"The listing goes on for over {_MOST_PAGES} pages.")
+            url = self.own_url(page["nextLink"], operation)
+        raise AzureError(operation, 200, "BadListing", f"The listing goes on for over {_MOST_PAGES} pages.")
 
-    def own_url(self, url: str, doing: str) -> str:
+    def own_url(self, url: str, operation: str) -> str:
         """The token goes wherever a link points, so it must point to where we are signed in."""
-        if not url.startswith("/") and _origin(url) != _origin(self.wire.endpoint):
-            raise AzureError(doing, 200, "ForeignLink", f"The answer links to another host, {urlsplit(url).hostname}.")
+        if not url.startswith("/") and _origin(url) != _origin(self.transport.endpoint):
+            raise AzureError(
+                operation, 200, "ForeignLink", f"The answer links to another host, {urlsplit(url).hostname}."
+            )
         return url.replace("{", "%7B").replace("}", "%7D")
 
     def sleep(self, seconds: float) -> None:
@@ -119,19 +235,15 @@ class Client:
             raise Interrupted
 
     def poll(self, is_over: Callable[[], bool], deadline: float) -> bool:
-        """Asks often at first and more rarely later. False if the deadline passed."""
-        began = time.monotonic()
-        while not is_over():
-            waited = (time.monotonic() - began) / self.time_scale
-            if waited > deadline:
-                return False
-            self.sleep(min(0.02 + waited / 50, 5))
-        return True
+        """Asks often at first and more rarely later. Returns False if the deadline passed."""
+        return self.retry(
+            is_over, lambda last: None if last.result or last.waited > deadline else min(0.02 + last.waited / 50, 5)
+        )
 
-    def race(self, probe: Callable[[], _Found | None], deadline: float) -> _Found | None:
+    def race(self, probe: Callable[[], _Result | None], deadline: float) -> _Result | None:
         """Like `poll`, but the next question does not wait for the last answer, so an end is seen sooner."""
         began = time.monotonic()
-        asking: set[Future[_Found | None]] = set()
+        asking: set[Future[_Result | None]] = set()
         while (waited := (time.monotonic() - began) / self.time_scale) <= deadline:
             asking |= {spawn(probe)} if len(asking) < _MOST_PROBES else set()
             interval = min(0.02 + waited / 10, 0.2) if waited < 120 else 3

@@ -14,13 +14,12 @@ from azure.core.rest import HttpRequest
 from azure.mgmt.resource.deployments import DeploymentsMgmtClient
 
 from armdeploy import __version__
+from armdeploy.adf.resources import Target
+from armdeploy.azure.auth import CLOUDS, Tokens, endpoint_for, tokens_for
 from armdeploy.azure.client import Client, Reply
-from armdeploy.azure.endpoints import CLOUDS, endpoint_for
-from armdeploy.azure.tokens import Tokens, tokens_for
-from armdeploy.core.masking import Redactor
 from armdeploy.core.problems import Problem, WrongUsage
-from armdeploy.core.target import Target
 from armdeploy.core.threads import WIDTH
+from armdeploy.secrets.masking import Redactor
 
 
 def connect(
@@ -33,10 +32,10 @@ def connect(
     cloud = CLOUDS[target.cloud]
     endpoint = endpoint_for(cloud, environ)
     tokens = tokens_for(endpoint, cloud, environ, redactor, credential)
-    return Client(_SdkWire(endpoint, target.subscription, tokens, trace), _time_scale(environ))
+    return Client(_SdkTransport(endpoint, target.subscription, tokens, trace), _time_scale(environ))
 
 
-class _SdkWire:
+class _SdkTransport:
     def __init__(self, endpoint: str, subscription: str, tokens: Tokens, trace: Callable[[str], None]) -> None:
         self.endpoint, self._tokens, self._trace = endpoint, tokens, trace
         session = requests.Session()
@@ -68,7 +67,7 @@ class _SdkWire:
             cause = f"No answer from {self.endpoint}: {str(error).rpartition('): ')[2]}"
             reply = Reply(0, {}, {"code": "Unreachable", "message": cause})
         else:
-            reply = Reply(response.status_code, response.headers, _parsed(response.content))
+            reply = Reply(response.status_code, response.headers, _parsed(response.content), response)
         self._trace(f"{method} {url.removeprefix(self.endpoint).partition('?')[0]} {reply.status or 'no answer'}")
         return reply
 

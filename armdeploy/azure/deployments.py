@@ -3,15 +3,15 @@
 import hashlib
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
-from armdeploy.azure.client import Client, Reply, segment
-from armdeploy.azure.errors import AzureError
+from armdeploy.adf.kinds import find_kind
+from armdeploy.adf.resources import Key, Target, key_of
+from armdeploy.azure.client import Attempt, AzureError, Client, Reply, segment
 from armdeploy.azure.factory import group_path
 from armdeploy.core.jsontext import Json
-from armdeploy.core.kinds import find_kind
-from armdeploy.core.resources import Key, dig, key_of
-from armdeploy.core.target import Target
-from armdeploy.core.threads import each
+from armdeploy.core.paths import dig
+from armdeploy.core.threads import parallel_map
 
 API_VERSION = "2024-11-01"
 SCHEMA = "https://schema.management.azure.com/schemas/2019-04-01/deploymentTemplate.json#"
@@ -54,18 +54,17 @@ class Deployments:
     def read(self, purpose: str) -> Reply | None:
         return self.client.find(self._url(purpose), "read the deployment history", ("DeploymentNotFound", "NotFound"))
 
-    def offer(self, purpose: str, body: Json) -> Reply | None:
-        """None while an earlier deployment of this name is in the way."""
-        for pause in (*_PRUNING, None):
-            try:
-                return self.client.send("PUT", self._url(purpose), f"submit the deployment {self.name(purpose)}", body)
-            except AzureError as error:
-                if error.code in _BUSY:
-                    break
-                if error.code != _FULL or pause is None:
-                    raise
-                self.client.sleep(pause)
-        return None
+    def try_submit(self, purpose: str, body: Json) -> Reply | None:
+        """Submits a deployment. Returns None while an earlier one of this name is in the way."""
+        submit = partial(
+            self.client.send, "PUT", self._url(purpose), f"submit the deployment {self.name(purpose)}", body
+        )
+        try:
+            return self.client.retry_error(submit, lambda error: error.code == _FULL, _PRUNING)
+        except AzureError as error:
+            if error.code in _BUSY:
+                return None
+            raise
 
     def run(self, purpose: str, body: Json) -> Result:
         try:
@@ -76,17 +75,17 @@ class Deployments:
             # A name that is in the history already needs no room.
             purpose = CHANGES
             accepted = self._submit(purpose, body)
-        doing = f"finish the deployment {self.name(purpose)}"
-        url = self.client.own_url(accepted.headers.get("azure-asyncoperation") or self._url(purpose), doing)
+        operation = f"finish the deployment {self.name(purpose)}"
+        url = self.client.own_url(accepted.headers.get("azure-asyncoperation") or self._url(purpose), operation)
 
         def ending() -> Json:
-            status = self.client.send("GET", url, doing).body
+            status = self.client.send("GET", url, operation).body
             return status if _state(status) in _OVER else None
 
         latest = accepted.body if _state(accepted.body) in _OVER else self.client.race(ending, RUNNING)
         if latest is None:
-            raise AzureError(doing, 200, "Timeout", "It was still running after an hour.")
-        return Result() if _state(latest) == "Succeeded" else self._failure(purpose, latest, doing)
+            raise AzureError(operation, 200, "Timeout", "It was still running after an hour.")
+        return Result() if _state(latest) == "Succeeded" else self._failure(purpose, latest, operation)
 
     def cancel(self, purpose: str) -> None:
         # Refused when it is over already, which is just as good.
@@ -95,7 +94,7 @@ class Deployments:
 
     def halt_all(self) -> None:
         """Sees to it that no deployment of ours goes on writing."""
-        each((CHANGES, RESEND, UNDO), self._halt)
+        parallel_map((CHANGES, RESEND, UNDO), self._halt)
 
     def _halt(self, purpose: str) -> None:
         if not self._is_idle(purpose):
@@ -108,16 +107,16 @@ class Deployments:
         return reply is None or _state(reply.body) in _OVER
 
     def _submit(self, purpose: str, body: Json) -> Reply:
-        # What is in the way is ours, as when an answer was lost and the request sent again.
-        for _ in range(10):
-            if accepted := self.offer(purpose, body):
-                return accepted
-            self.client.sleep(0.2)
-            if not self.client.poll(lambda: self._is_idle(purpose), RUNNING):
-                break
+        def wait_for_earlier(attempt: Attempt[Reply | None]) -> float | None:
+            # The earlier one is ours, as when an answer was lost and the request was sent again.
+            may_go_on = not attempt.result and attempt.number < 10
+            return 0.2 if may_go_on and self.client.poll(lambda: self._is_idle(purpose), RUNNING) else None
+
+        if accepted := self.client.retry(lambda: self.try_submit(purpose, body), wait_for_earlier):
+            return accepted
         raise AzureError(f"submit {self.name(purpose)}", 409, _BUSY[0], "An earlier one of that name does not end.")
 
-    def _failure(self, purpose: str, status: Json, doing: str) -> Result:
+    def _failure(self, purpose: str, status: Json, operation: str) -> Result:
         result = Result()
         url = (
             f"{group_path(self.target)}/deployments/{segment(self.name(purpose))}/operations?api-version={API_VERSION}"
@@ -129,7 +128,7 @@ class Deployments:
         if not result.errors:
             error = dig(status, "error") or dig(status, "properties", "error")
             fallback = {"code": _state(status), "message": "Someone cancelled it, or Azure gave no reason."}
-            result.errors.append(AzureError.from_body(doing, 400, error or fallback))
+            result.errors.append(AzureError.from_body(operation, 400, error or fallback))
         return result
 
     def _url(self, purpose: str, action: str = "") -> str:

@@ -1,17 +1,18 @@
 """Reads a factory, and makes the few writes that no deployment can: stop, start, subscribe and delete."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
-from armdeploy.azure.client import PROVISIONING, Client, segment
-from armdeploy.azure.errors import AzureError
+from armdeploy.adf.kinds import CDCS, ENDPOINTS, GLOBAL_PARAMETERS, KINDS, NETWORKS, TRIGGERS
+from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources, Target
+from armdeploy.azure.client import PROVISIONING, AzureError, Client, segment
 from armdeploy.core.jsontext import Json
-from armdeploy.core.kinds import CDCS, ENDPOINTS, GLOBAL_PARAMETERS, KINDS, NETWORKS, TRIGGERS
+from armdeploy.core.paths import dig
+from armdeploy.core.problems import ArmdeployError
 from armdeploy.core.progress import Step
-from armdeploy.core.resources import GLOBALS, Key, Resource, Resources, dig
-from armdeploy.core.target import Target
-from armdeploy.core.threads import each, spawn
+from armdeploy.core.threads import parallel_map, spawn
 
 API_VERSION = "2018-06-01"
 
@@ -21,7 +22,7 @@ _MOST_SINGLE_READS = 150
 
 
 @dataclass(frozen=True)
-class Live:
+class LiveFactory:
     resources: Resources
     time: float
     """When it was read, by Azure's clock."""
@@ -37,16 +38,30 @@ class Factory:
     client: Client
     target: Target
 
-    def read(self, step: Step | None = None) -> Live:
+    def read(self, step: Step | None = None) -> LiveFactory:
         head = spawn(self._read_head)
-        listings = spawn(lambda: each(_LISTED, partial(self._list_with_children, step=step)))
+        listings = spawn(lambda: parallel_map(_LISTED, partial(self._list_with_children, step=step)))
         # The factory's own answer comes first, as it explains best why a listing failed.
-        live = head.result()
+        with self.explaining_absence():
+            live = head.result()
         listed = {resource.key: resource for found in listings.result().values() for resource in found}
         return replace(live, resources={**live.resources, **listed})
 
     def read_triggers(self) -> list[Resource]:
-        return self._list(TRIGGERS)
+        with self.explaining_absence():
+            return self._list(TRIGGERS)
+
+    @contextmanager
+    def explaining_absence(self) -> Iterator[None]:
+        """Replaces Azure's error for a missing factory or resource group with one that says which, and what to do."""
+        try:
+            yield
+        except AzureError as error:
+            if error.code not in ("ResourceNotFound", "ResourceGroupNotFound"):
+                raise
+            from armdeploy.azure.resource_groups import explain_missing  # The SDK is slow to load.
+
+            raise ArmdeployError(explain_missing(self.client, self.target)) from None
 
     def read_some(self, wanted: Collection[Resource]) -> dict[Key, Resource]:
         """Those of them that exist, as they are now."""
@@ -54,7 +69,7 @@ class Factory:
         if len(by_key) > _MOST_SINGLE_READS:
             found: Iterable[Resource | None] = self.read().resources.values()
         else:
-            found = each(by_key, lambda key: self._read_one(by_key[key])).values()
+            found = parallel_map(by_key, lambda key: self._read_one(by_key[key])).values()
         return {resource.key: resource for resource in found if resource and resource.key in by_key}
 
     def stop(self, resource: Resource) -> None:
@@ -76,8 +91,8 @@ class Factory:
 
     def set_subscription(self, trigger: Resource, *, enabled: bool) -> None:
         action, wanted = ("subscribeToEvents", "Enabled") if enabled else ("unsubscribeFromEvents", "Disabled")
-        doing = f"{'subscribe' if enabled else 'unsubscribe'} {trigger.label}"
-        if dig(self.client.send("POST", self._url(trigger, action), doing).body, "status") == wanted:
+        operation = f"{'subscribe' if enabled else 'unsubscribe'} {trigger.label}"
+        if dig(self.client.send("POST", self._url(trigger, action), operation).body, "status") == wanted:
             return
 
         def is_settled() -> bool:
@@ -86,7 +101,7 @@ class Factory:
             return self.subscription_status(trigger) == wanted
 
         if not self.client.poll(is_settled, PROVISIONING):
-            raise AzureError(doing, 200, "Timeout", f"Its event subscription was not {wanted} within five minutes.")
+            raise AzureError(operation, 200, "Timeout", f"Its event subscription was not {wanted} within five minutes.")
 
     def _url(self, resource: Resource, *action: str) -> str:
         parent = (resource.kind.parent_type or "", resource.parent or "") if resource.kind.parent_type else ()
@@ -96,14 +111,14 @@ class Factory:
         tail = "/".join(map(segment, (self.target.factory, *parts)))
         return f"{group_path(self.target)}/providers/Microsoft.DataFactory/factories/{tail}?api-version={API_VERSION}"
 
-    def _read_head(self) -> Live:
-        doing = f"read the factory {self.target.factory}"
-        reply = self.client.send("GET", self._path(), doing)
+    def _read_head(self) -> LiveFactory:
+        operation = f"read the factory {self.target.factory}"
+        reply = self.client.send("GET", self._path(), operation)
         if not isinstance(dig(reply.body, "properties"), dict):
-            raise AzureError(doing, reply.status, "BadAnswer", "The answer is not a factory.")
+            raise AzureError(operation, reply.status, "BadAnswer", "The answer is not a factory.")
         parameters = dig(reply.body, "properties", "globalParameters")
         resources = {GLOBALS: Resource(GLOBAL_PARAMETERS, GLOBALS.name, parameters)} if parameters else {}
-        return Live(resources, reply.time, bool(dig(reply.body, "properties", "repoConfiguration")))
+        return LiveFactory(resources, reply.time, bool(dig(reply.body, "properties", "repoConfiguration")))
 
     def _list_with_children(self, resource_type: str, step: Step | None) -> list[Resource]:
         found = self._list(resource_type, step=step)

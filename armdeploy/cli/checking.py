@@ -4,26 +4,26 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from armdeploy.advice import CODES, advise
-from armdeploy.authoring.comparing import FORGOTTEN, forgotten_in
-from armdeploy.authoring.fixing import Mended, offer_new, remove_stale
+from armdeploy.adf.graph import dangling_references
+from armdeploy.adf.normalization import masked_paths
+from armdeploy.adf.resources import GLOBALS, Key
+from armdeploy.authoring.fixing import FixResult, offer_new, remove_stale
+from armdeploy.checks.advice import CODES, advise
+from armdeploy.checks.environments import FORGOTTEN, forgotten_in
+from armdeploy.ci.azure_pipelines import issue_commands
 from armdeploy.cli.session import Session
 from armdeploy.cli.survey import Survey, survey
 from armdeploy.cli.terminal import show, write
-from armdeploy.core.problems import Exit, Problem, Refused, counted, did_you_mean, some_of
-from armdeploy.core.resources import GLOBALS, Key
+from armdeploy.config.group import Group
+from armdeploy.config.rules import Allowance
+from armdeploy.core.problems import Exit, Problem, Refused, counted, some_of
+from armdeploy.core.similarity import did_you_mean
 from armdeploy.desired.model import Desired
-from armdeploy.desired.references import dangling_references
-from armdeploy.devops.agent import issue_commands
-from armdeploy.groups.group import Group
-from armdeploy.groups.rules import Allowance
-from armdeploy.plan.masks import masked_places
+from armdeploy.report.build import findings
 from armdeploy.report.document import Report
-from armdeploy.report.findings import findings
-from armdeploy.report.inert import inert_json
-from armdeploy.report.lines import BLANK, line
+from armdeploy.report.lines import BLANK, line, safe_json
 from armdeploy.report.text import finding_section, headline, section
-from armdeploy.template import Template
+from armdeploy.sources.template import Template
 
 
 @dataclass
@@ -39,10 +39,10 @@ def check(session: Session, environments: Sequence[str], *, fix: bool) -> Exit:
     if not names:
         raise Refused(Problem("no-groups", "There is no environment to check.", "Run `armdeploy init ENV...`."))
     templates: dict[str, Template] = {}
-    found, mended = _fix(session, names, templates) if fix else (survey(session, names, templates), Mended())
+    found, mended = _fix(session, names, templates) if fix else (survey(session, names, templates), FixResult())
     results = {name: _check(session, name, found) for name in names}
     notes = list(dict.fromkeys(note for result in results.values() for note in result.notes))
-    fixed, left = ([session.redactor.remove_known(each) for each in part] for part in (mended.done, mended.kept))
+    fixed, left = ([session.redactor.redact_known(each) for each in part] for part in (mended.done, mended.kept))
     # What stands in common.yml or the template is said once.
     problems = list(dict.fromkeys(each for result in results.values() for each in result.problems))
     advice = dict.fromkeys(each for result in results.values() for each in result.advice)
@@ -55,7 +55,7 @@ def check(session: Session, environments: Sequence[str], *, fix: bool) -> Exit:
         notes=[*fixed, *left, *map(session.redactor, notes)],
     )
     if session.as_json:
-        write(sys.stdout, inert_json(report.model_dump()))
+        write(sys.stdout, safe_json(report.model_dump()))
     else:
         show(
             [
@@ -73,7 +73,7 @@ def check(session: Session, environments: Sequence[str], *, fix: bool) -> Exit:
     return Exit.REFUSED if problems else Exit.DONE
 
 
-def _fix(session: Session, names: Sequence[str], templates: dict[str, Template]) -> tuple[Survey, Mended]:
+def _fix(session: Session, names: Sequence[str], templates: dict[str, Template]) -> tuple[Survey, FixResult]:
     done: list[str] = []
     # One edit can clear the way for another, and moves the lines that problems name.
     while True:
@@ -82,7 +82,7 @@ def _fix(session: Session, names: Sequence[str], templates: dict[str, Template])
         if not steps[0].done:
             steps += [offer_new(found.read[name]) for name in names if name in found.read]
         if not any(step.done for step in steps):
-            return found, Mended(done, [sentence for step in steps for sentence in step.kept])
+            return found, FixResult(done, [sentence for step in steps for sentence in step.kept])
         done += [sentence for step in steps for sentence in step.done]
 
 
@@ -91,7 +91,7 @@ def _check(session: Session, name: str, found: Survey) -> _Checked:
         return _Checked(problems=list(found.refused[name]))
     environment = found.read[name]
     desired = environment.desired
-    problems = desired.rules.standing([*desired.problems, *_dangling(desired), *_unknown_silences(environment.group)])
+    problems = desired.rules.blocking([*desired.problems, *_dangling(desired), *_unknown_silences(environment.group)])
     has_globals = desired.merge_globals is None and GLOBALS in desired.resources
     advice = advise(
         desired.resources,
@@ -122,7 +122,7 @@ def _forewarnings(desired: Desired) -> Iterator[str]:
     """Whether these refuse a release depends on the factory."""
     if desired.template_is_empty:
         yield "The template is empty, so a release would be refused rather than empty the factory."
-    if masked := [each.label for each in desired.resources.values() if any(masked_places(each))]:
+    if masked := [each.label for each in desired.resources.values() if any(masked_paths(each))]:
         yield f"These have only asterisks for a secret, and need a patch before they can be written: {some_of(masked)}."
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
+from armdeploy.azure.auth import CLOUDS, endpoint_for
 from armdeploy.azure.connection import connect
-from armdeploy.azure.endpoints import CLOUDS, endpoint_for
-from armdeploy.azure.services import Azure
+from armdeploy.ci.azure_pipelines import CONNECTION_VARIABLE
+from armdeploy.ci.service_connection import ServiceConnection
 from armdeploy.cli.session import Session
-from armdeploy.devops.service_connection import ServiceConnection
-from armdeploy.devops.sign_in import CONNECTION_VARIABLE
-from armdeploy.groups.group import Group
+from armdeploy.config.group import Group
+from armdeploy.state.store import Azure
 
 
 def connect_to(session: Session, group: Group, environ: Mapping[str, str]) -> Azure:

@@ -5,13 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from armdeploy.core.files import decode, read_bytes, shown
-from armdeploy.core.problems import Problem, WrongUsage, did_you_mean
-from armdeploy.groups.folder import COMMON
-from armdeploy.groups.override_string import parse_override_string
-from armdeploy.groups.overrides import MAX_FILE_BYTES, Override, read_parameter_file
-from armdeploy.groups.target import is_target_name
-from armdeploy.template import Template
+from armdeploy.config.group import COMMON, is_target_name
+from armdeploy.config.overrides import MAX_FILE_BYTES, Override, parse_override_string, read_parameter_file
+from armdeploy.core.files import decode, display_path, read_bytes
+from armdeploy.core.problems import Problem, WrongUsage
+from armdeploy.core.similarity import did_you_mean
+from armdeploy.sources.template import Template
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class InitFlags:
         files = map(Path, self._for(environment, self.parameter_files))
         overrides, problems = [each for file in files for each in read_parameter_file(file)], []
         strings: list[tuple[str, str | None]] = [
-            (decode(read_bytes(file, MAX_FILE_BYTES), shown(file)), shown(file))
+            (decode(read_bytes(file, MAX_FILE_BYTES), display_path(file)), display_path(file))
             for file in map(Path, self._for(environment, self.override_files))
         ]
         strings += [(text, None) for text in self._for(environment, self.override_strings)]

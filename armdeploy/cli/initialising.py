@@ -6,28 +6,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from armdeploy.authoring.example import example_files
 from armdeploy.authoring.importing import Imported, import_overrides
-from armdeploy.authoring.new_files import create_all
-from armdeploy.authoring.scaffold import ENVIRONMENT_NAME, ENVIRONMENT_VARIABLE, Scaffold
+from armdeploy.authoring.scaffold import ENVIRONMENT_NAME, ENVIRONMENT_VARIABLE, Scaffold, example_files
 from armdeploy.cli.init_flags import InitFlags
 from armdeploy.cli.options import DEFAULT_GROUPS
 from armdeploy.cli.session import Session
 from armdeploy.cli.terminal import show
-from armdeploy.core.files import shown
+from armdeploy.config.group import COMMON, DEFAULT_SOURCE, TARGET_KEYS, GroupFolder, from_here, portable
+from armdeploy.config.schema import SCHEMA_FILE, GroupFile, read_group_file, schema_text
+from armdeploy.config.variables import Variables
+from armdeploy.core.files import create_all, display_path
 from armdeploy.core.problems import Problem, Refused, WrongUsage, counted, some_of
-from armdeploy.groups.folder import COMMON, GroupFolder
-from armdeploy.groups.group import DEFAULT_SOURCE, from_here, portable
-from armdeploy.groups.json_schema import SCHEMA_FILE, schema_text
-from armdeploy.groups.schema import GroupFile, read_group_file
-from armdeploy.groups.target import TARGET_KEYS
-from armdeploy.groups.variables import Variables
-from armdeploy.groups.yamltext import MAX_BYTES
-from armdeploy.report.findings import findings
+from armdeploy.core.yamltext import MAX_BYTES
+from armdeploy.report.build import findings
 from armdeploy.report.lines import Line, line
 from armdeploy.report.text import finding_section, section
-from armdeploy.source import read_source
-from armdeploy.template import load_template
+from armdeploy.sources.locate import read_source
+from armdeploy.sources.template import load_template
 
 
 @dataclass(frozen=True)
@@ -38,11 +33,11 @@ class _Draft:
 
 
 def init_example() -> None:
-    way_out = "Try the example in an empty folder."
+    hint = "Try the example in an empty folder."
     # Its common.yml would be read for the environments that are already there.
     if any(DEFAULT_GROUPS.glob("*.y*ml")):
-        raise Refused(Problem("file-exists", "Nothing was written, as variable_groups/ already holds groups.", way_out))
-    create_all(example_files(), way_out)
+        raise Refused(Problem("file-exists", "Nothing was written, as variable_groups/ already holds groups.", hint))
+    create_all(example_files(), hint)
     steps = ("check", "plan prod --sandbox", "release prod --sandbox", "status prod --sandbox")
     show(
         [
@@ -70,7 +65,7 @@ def init(session: Session, groups: Path, flags: InitFlags) -> None:
     if not os.path.lexists(groups / SCHEMA_FILE):
         texts[groups / SCHEMA_FILE] = schema_text()
     files = {path: text.encode() for path, text in texts.items()}
-    if large := [shown(path) for path, data in files.items() if len(data) > MAX_BYTES]:
+    if large := [display_path(path) for path, data in files.items() if len(data) > MAX_BYTES]:
         hint = "Import less: a group can name a parameter file under parameter_files:."
         raise Refused(Problem("too-large", f"Nothing was written, as {large[0]} would be over 1 MB.", hint))
     create_all(files, "Name only new environments. `armdeploy check --fix` brings a group up to date.")
@@ -78,7 +73,7 @@ def init(session: Session, groups: Path, flags: InitFlags) -> None:
     show(
         [
             line(0, f"Read {counted(len(scaffold.parameters), 'parameter')} from {read.description}."),
-            *(line(0, f"Wrote {shown(path)}") for path in files),
+            *(line(0, f"Wrote {display_path(path)}") for path in files),
             *finding_section("Not carried over", findings(left_behind, session.redactor), "yellow"),
             *section("Secrets, which were not written: set these in the environment", _secrets(drafts)),
             *section("Next", (line(2, step) for step in _next_steps(drafts, scaffold, common, groups))),
@@ -140,6 +135,6 @@ def _next_steps(drafts: list[_Draft], scaffold: Scaffold, common: GroupFile | No
         ]
         if steps:
             yield f"In {draft.name}.yml: {'; '.join(steps)}."
-    elsewhere = "" if groups == DEFAULT_GROUPS else f" --groups {shlex.quote(shown(groups))}"
+    elsewhere = "" if groups == DEFAULT_GROUPS else f" --groups {shlex.quote(display_path(groups))}"
     yield f"armdeploy check{elsewhere}"
     yield f"armdeploy release {drafts[0].name} --sandbox{elsewhere}"

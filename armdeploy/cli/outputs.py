@@ -4,11 +4,11 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from armdeploy.ci.azure_pipelines import issue_commands, summary_commands
 from armdeploy.cli.session import Session
 from armdeploy.cli.terminal import show, write
-from armdeploy.core.files import shown
+from armdeploy.core.files import display_path
 from armdeploy.core.problems import Exit, Problem, Refused, WrongUsage
-from armdeploy.devops.agent import issue_commands, summary_commands
 from armdeploy.report.build import Draft
 from armdeploy.report.document import Report
 from armdeploy.report.formats import SUFFIXES, render
@@ -29,17 +29,19 @@ class Outputs:
         for path in reports:
             if path.suffix.lower() not in SUFFIXES:
                 hint = "End its name in .md, .html, .json or .txt."
-                raise WrongUsage(Problem("usage", f"The format of the report {shown(path)} is unknown.", hint))
+                raise WrongUsage(Problem("usage", f"The format of the report {display_path(path)} is unknown.", hint))
             if any(other and other.resolve() == path.resolve() for other in others):
                 raise WrongUsage(
-                    Problem("usage", f"The report would overwrite {shown(path)}.", "Give it its own name.")
+                    Problem("usage", f"The report would overwrite {display_path(path)}.", "Give it its own name.")
                 )
             _require_writable(path)
             self._files.append(path)
 
     def reserve_plan_file(self, path: Path) -> None:
         if path.resolve().parent == self._session.folder.path.resolve() and path.suffix.lower() in (".yml", ".yaml"):
-            raise WrongUsage(Problem("usage", f"{shown(path)} would be a variable group.", "Give --out another name."))
+            raise WrongUsage(
+                Problem("usage", f"{display_path(path)} would be a variable group.", "Give --out another name.")
+            )
         _require_writable(path)
 
     def preview(self, *, asking: bool) -> None:
@@ -78,7 +80,7 @@ def _require_writable(path: Path) -> None:
         if not existed:
             path.unlink()
     except OSError as error:
-        message = f"Cannot write {shown(path)}: {error.strerror}."
+        message = f"Cannot write {display_path(path)}: {error.strerror}."
         raise Refused(Problem("unwritable-file", message, "Create its folder, or choose another path.")) from None
 
 
@@ -86,5 +88,5 @@ def _write_report(path: Path, report: Report) -> str | None:
     try:
         path.write_text(render(report, SUFFIXES[path.suffix.lower()]), encoding="utf-8")
     except OSError as error:
-        return f"Cannot write {shown(path)}: {error.strerror}."
+        return f"Cannot write {display_path(path)}: {error.strerror}."
     return None

@@ -6,24 +6,24 @@ from pathlib import Path
 
 import typer
 
-from armdeploy.azure.factory import Live
-from armdeploy.azure.record import Record, Sighting
-from armdeploy.azure.services import Azure
+from armdeploy.azure.factory import LiveFactory
+from armdeploy.checks.registry import review
 from armdeploy.cli.outputs import Outputs
 from armdeploy.cli.reach import reach_azure
 from armdeploy.cli.session import Session
 from armdeploy.cli.signals import cancellably
+from armdeploy.config.group import Group
+from armdeploy.config.rules import Allowance
 from armdeploy.core.problems import Exit, Problem, Refused, some_of
 from armdeploy.desired.model import Desired
-from armdeploy.groups.group import Group
-from armdeploy.groups.rules import Allowance
-from armdeploy.guards.review import review
 from armdeploy.plan.model import Plan
 from armdeploy.plan.planner import make_plan
 from armdeploy.plan.saved import SavedPlan
-from armdeploy.release.owner import live_rival, this_owner
+from armdeploy.release.phases import Release
 from armdeploy.release.recovery import Recovery
-from armdeploy.release.run import Release
+from armdeploy.state.lock import live_rival, this_owner
+from armdeploy.state.record import Record, StateSnapshot
+from armdeploy.state.store import Azure
 
 
 class Planning:
@@ -62,25 +62,25 @@ class Planning:
         self._outputs.draft.revision = desired.revision
         self._outputs.draft.notes += desired.notes
         # What can be known offline is refused before anyone signs in.
-        if problems := desired.rules.standing(
+        if problems := desired.rules.blocking(
             [*desired.problems, *(desired.missing_secrets if self._will_write else ())]
         ):
             raise Refused(*problems)
         return self.plan(desired, *self.read(group))
 
-    def read(self, group: Group) -> tuple[Live, Record | None]:
+    def read(self, group: Group) -> tuple[LiveFactory, Record | None]:
         """A run that will write meets no other: it is refused by a live one, and settles a dead one first."""
         azure = self._azure = self._azure or reach_azure(self._session, group, in_sandbox=self._in_sandbox)
-        live, sighting = azure.read(self._session.progress, to_write=self._will_write)
-        if sighting.record and sighting.record.underway:
+        live, snapshot = azure.read(self._session.progress, to_write=self._will_write)
+        if snapshot.record and snapshot.record.underway:
             if not self._will_write:
-                self._note_unfinished(sighting)
+                self._note_unfinished(snapshot)
             else:
-                self._settle(azure, group, sighting, sighting.record)
-                live, sighting = azure.read(self._session.progress, to_write=self._will_write)
-        return live, sighting.record
+                self._settle(azure, group, snapshot, snapshot.record)
+                live, snapshot = azure.read(self._session.progress, to_write=self._will_write)
+        return live, snapshot.record
 
-    def plan(self, desired: Desired, live: Live, record: Record | None) -> Plan:
+    def plan(self, desired: Desired, live: LiveFactory, record: Record | None) -> Plan:
         plan = review(make_plan(desired, live, record))
         self._outputs.draft.take(plan, self._session.folder.environments)
         if problems := [*(self._saved.moved(self.saved_form(plan)) if self._saved else ()), *plan.problems]:
@@ -98,7 +98,7 @@ class Planning:
         plan = make()
         if dry_run:
             self.finish_dry()
-        if has_work := bool(plan.changes or plan.moves):
+        if has_work := bool(plan.changes or plan.trigger_changes):
             self._outputs.preview(asking=self._asking)
         if self._asking and has_work:
             self._session.confirm(f"Apply this to {plan.desired.target.factory}?")
@@ -116,18 +116,18 @@ class Planning:
         is_published = self._outputs.publish(self._outputs.draft.ended(outcome, session.progress.steps))
         raise typer.Exit(Exit.DONE if outcome.result == "done" and is_published else Exit.FAILED)
 
-    def _note_unfinished(self, sighting: Sighting) -> None:
-        rival = live_rival(sighting, self._me)
+    def _note_unfinished(self, snapshot: StateSnapshot) -> None:
+        rival = live_rival(snapshot, self._me)
         dead = "An earlier release never finished. The next one settles it first, or `armdeploy recover` does now."
         self._outputs.draft.notes.append(f"{rival.message} This plan may show its work half done." if rival else dead)
 
-    def _settle(self, azure: Azure, group: Group, sighting: Sighting, record: Record) -> None:
-        rival = live_rival(sighting, self._me)
+    def _settle(self, azure: Azure, group: Group, snapshot: StateSnapshot, record: Record) -> None:
+        rival = live_rival(snapshot, self._me)
         if rival and not group.rules.allows(rival):
             raise Refused(rival)
         if self._asking:
             self._session.confirm("An earlier release never finished. Settle it first?")
-        settlement = cancellably(Recovery(azure, record, sighting.time, self._me, group.rules, self._session.progress))
+        settlement = cancellably(Recovery(azure, record, snapshot.time, self._me, group.rules, self._session.progress))
         names = f", starting {some_of(each.label for each in settlement.started)}" if settlement.started else ""
         self._outputs.draft.notes.append(f"An earlier release never finished, and was settled first{names}.")
         self._outputs.draft.notes += [problem.message for problem in settlement.problems]

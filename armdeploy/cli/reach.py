@@ -1,8 +1,8 @@
 """Chooses between Azure and the sandbox. The SDK and the sandbox are slow to load, so each loads only when chosen."""
 
-from armdeploy.azure.services import Azure
 from armdeploy.cli.session import Session
-from armdeploy.groups.group import Group
+from armdeploy.config.group import Group
+from armdeploy.state.store import Azure
 
 
 def reach_azure(session: Session, group: Group, *, in_sandbox: bool) -> Azure:

@@ -1,22 +1,22 @@
 """The steps of `recover`."""
 
-from armdeploy.azure.record import Record
 from armdeploy.cli.reach import reach_azure
 from armdeploy.cli.session import Session
 from armdeploy.cli.signals import cancellably
 from armdeploy.cli.terminal import show
+from armdeploy.config.group import Group
 from armdeploy.core.problems import ArmdeployError, Problem, Refused, some_of
-from armdeploy.groups.group import Group
-from armdeploy.release.owner import live_rival, this_owner
 from armdeploy.release.recovery import Recovery, Settlement, needs_settling
-from armdeploy.release.subscriptions import deaf_triggers, resubscribe
+from armdeploy.release.triggers import resubscribe, unsubscribed_triggers
 from armdeploy.report.lines import line
+from armdeploy.state.lock import live_rival, this_owner
+from armdeploy.state.record import Record
 
 
 def recover(session: Session, group: Group, *, yes: bool, in_sandbox: bool) -> None:
     azure, me = reach_azure(session, group, in_sandbox=in_sandbox), this_owner(session.environ)
-    sighting = azure.records.read()
-    if (rival := live_rival(sighting, me, recovering=True)) and not group.rules.allows(rival):
+    snapshot = azure.records.read()
+    if (rival := live_rival(snapshot, me, recovering=True)) and not group.rules.allows(rival):
         raise Refused(rival)
 
     def agree(question: str) -> None:
@@ -26,12 +26,12 @@ def recover(session: Session, group: Group, *, yes: bool, in_sandbox: bool) -> N
 
     said: list[str] = []
     problems: list[Problem] = []
-    if (record := sighting.record) and needs_settling(record):
+    if (record := snapshot.record) and needs_settling(record):
         agree(f"Settle the last release to {group.target.factory}, and start the triggers that it left off?")
-        settlement = cancellably(Recovery(azure, record, sighting.time, me, group.rules, session.progress))
+        settlement = cancellably(Recovery(azure, record, snapshot.time, me, group.rules, session.progress))
         problems += settlement.problems
         said += _account_of(settlement, record)
-    if deaf := deaf_triggers(azure.factory, azure.factory.read_triggers(), group.rules):
+    if deaf := unsubscribed_triggers(azure.factory, azure.factory.read_triggers(), group.rules):
         names = some_of((each.label for each in deaf), 50)
         agree(f"Subscribe {names} to their events again?")
         failures = resubscribe(azure.factory, deaf, session.progress)

@@ -4,19 +4,17 @@ from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
 
-from armdeploy.azure.record import Run
+from armdeploy.adf.resources import Resources, tracked
 from armdeploy.cli.planning import Planning
 from armdeploy.cli.session import Session
+from armdeploy.config.group import Group
 from armdeploy.core.problems import ArmdeployError, Problem, Refused
-from armdeploy.core.resources import Resources
-from armdeploy.desired.loose_secrets import loose_secret
 from armdeploy.desired.model import Desired, Revision
-from armdeploy.groups.group import Group
+from armdeploy.desired.patches import loose_secret
 from armdeploy.plan.model import Plan
-from armdeploy.plan.parts import tracked
-from armdeploy.release.backup import Backup
-from armdeploy.release.refill import SecretSources
-from armdeploy.release.restore import restoration
+from armdeploy.plan.restore import SecretSources, restoration
+from armdeploy.state.backup import Backup
+from armdeploy.state.record import Run
 
 
 def plan_rollback(session: Session, planning: Planning, backup_file: Path | None) -> Plan:

@@ -3,28 +3,28 @@
 from dataclasses import replace
 from pathlib import Path
 
-from armdeploy.azure.services import Azure
 from armdeploy.cli.connecting import connect_to
 from armdeploy.cli.session import Session
+from armdeploy.config.group import Group
 from armdeploy.core.files import state_folder
 from armdeploy.core.problems import ArmdeployError, Problem, Refused
 from armdeploy.core.progress import Progress
 from armdeploy.desired.build import build_desired
 from armdeploy.desired.model import Revision
-from armdeploy.groups.group import Group
 from armdeploy.plan.planner import make_plan
-from armdeploy.release.owner import this_owner
-from armdeploy.release.run import Release
+from armdeploy.release.phases import Release
 from armdeploy.sandbox import Rejected, Sandbox
+from armdeploy.state.lock import this_owner
+from armdeploy.state.store import Azure
 
 
 def open_sandbox(session: Session, group: Group) -> Azure:
     sandbox = session.cleanup.enter_context(Sandbox(state_file=sandbox_state_file(group.root), logging=False))
     session.cleanup.callback(sandbox.wait_until_idle, 1)
-    return furnish(session, group, sandbox)
+    return seed_sandbox(session, group, sandbox)
 
 
-def furnish(session: Session, group: Group, sandbox: Sandbox) -> Azure:
+def seed_sandbox(session: Session, group: Group, sandbox: Sandbox) -> Azure:
     """Gives the sandbox the group's factory, if it lacks it."""
     # Not the session's environment, which may hold a real token.
     azure = connect_to(session, group, {"ARMDEPLOY_ENDPOINT": sandbox.url})
@@ -63,8 +63,8 @@ def _release_the_start(session: Session, environment: str, azure: Azure) -> None
         problems = [each for each in desired.problems if each.code not in ("stale-override", "dev-value")]
         if problems := [*problems, *desired.missing_secrets]:
             raise Refused(*problems)
-        live, sighting = azure.read(Progress())
-        plan = make_plan(replace(desired, revision=Revision(group.sandbox_start)), live, sighting.record)
+        live, snapshot = azure.read(Progress())
+        plan = make_plan(replace(desired, revision=Revision(group.sandbox_start)), live, snapshot.record)
         outcome = Release(plan, azure, this_owner(session.environ), Progress(), session.redactor, group.root).run()
         if outcome.problems:
             raise ArmdeployError(*outcome.problems)

@@ -10,22 +10,20 @@ from pathlib import Path
 
 import typer
 
-from armdeploy.cli.live import Display
-from armdeploy.cli.terminal import show, write
-from armdeploy.core.masking import Redactor
-from armdeploy.core.problems import ArmdeployError, Exit, Problem, Refused, WrongUsage, own_fault
+from armdeploy.ci.azure_pipelines import in_pipeline, issue_commands
+from armdeploy.cli.terminal import Display, show, write
+from armdeploy.config.group import Flags, Group, GroupFolder, load_group
+from armdeploy.core.problems import ArmdeployError, Exit, Problem, Refused, WrongUsage, internal_error
 from armdeploy.core.progress import Progress
 from armdeploy.desired.build import build_desired
 from armdeploy.desired.model import Desired
-from armdeploy.devops.agent import in_pipeline, issue_commands
-from armdeploy.groups.folder import GroupFolder
-from armdeploy.groups.group import Flags, Group, load_group
+from armdeploy.report.build import findings
 from armdeploy.report.document import Report
-from armdeploy.report.findings import findings
-from armdeploy.report.inert import inert_json
+from armdeploy.report.lines import safe_json
 from armdeploy.report.text import finding_lines
-from armdeploy.source import read_source
-from armdeploy.template import Template, load_template
+from armdeploy.secrets.masking import Redactor
+from armdeploy.sources.locate import read_source
+from armdeploy.sources.template import Template, load_template
 
 
 class Session:
@@ -83,7 +81,7 @@ class Session:
         except Exception as error:
             if self.verbose:
                 write(sys.stderr, "".join(traceback.format_tb(error.__traceback__)))
-            self._end([own_fault(error)], Exit.FAILED)
+            self._end([internal_error(error)], Exit.FAILED)
 
     def _end(self, problems: Sequence[Problem], code: Exit) -> None:
         self.on_error(problems, code)
@@ -99,5 +97,5 @@ class Session:
         )
         show(finding_lines(found, "red", 0), sys.stderr)
         if self.as_json:
-            write(sys.stdout, inert_json(report.model_dump()))
+            write(sys.stdout, safe_json(report.model_dump()))
         self.tell_agent(issue_commands(report), on_stdout=False)

@@ -3,12 +3,12 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from armdeploy.authoring.environment import Environment
+from armdeploy.checks.environments import Environment
 from armdeploy.cli.session import Session
+from armdeploy.config.group import Flags, load_group
 from armdeploy.core.problems import Problem, Refused
 from armdeploy.desired.build import build_desired
-from armdeploy.groups.group import Flags, load_group
-from armdeploy.template import Template
+from armdeploy.sources.template import Template
 
 
 @dataclass

@@ -1,19 +1,129 @@
-"""What the Azure DevOps task runs, as `main` in its own step and as `post` when the job ends."""
+"""The Azure DevOps task: turns its inputs into a command. It runs as `main` in its step, and `post` after the job."""
 
 import os
+import re
 import sys
 import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
+from armdeploy.ci.azure_pipelines import CONNECTION_VARIABLE, command, oidc_request_uri
 from armdeploy.cli.app import main as command_line
 from armdeploy.cli.terminal import write
-from armdeploy.core.problems import Exit, WrongUsage
-from armdeploy.devops.agent import command
-from armdeploy.devops.inputs import Inputs
-from armdeploy.devops.sign_in import CONNECTION_VARIABLE, oidc_request_uri
+from armdeploy.config.variables import environment_name, marked_secret
+from armdeploy.core.problems import Exit, Problem, WrongUsage
+
+COMMANDS = ("release", "plan", "check", "status", "rollback", "recover")
+_WRITING = ("release", "rollback", "recover")
+# A shorter one could stand in a parameter's name by chance.
+_SHORTEST_SECRET = 8
 
 # The agent keeps a task variable from the main step for the post-job step, where post.js looks for it.
 _UNSETTLED = "unsettledSince"
+
+
+@dataclass(frozen=True)
+class Option:
+    kind: Literal["text", "lines", "switch"]
+    flags: dict[str, str]
+    """By command."""
+
+
+def _for(flag: str, *commands: str) -> dict[str, str]:
+    return dict.fromkeys(commands, flag)
+
+
+OPTIONS = {
+    "groups": Option("text", _for("--groups", *COMMANDS)),
+    "source": Option("text", _for("--source", "release", "plan", "check", "rollback")),
+    "overrideParameters": Option("text", _for("--override-parameters", "release", "plan", "check", "rollback")),
+    "set": Option("lines", _for("--set", *COMMANDS)),
+    "allow": Option("lines", _for("--allow", "release", "plan", "check", "rollback", "recover")),
+    "planFile": Option("text", {"release": "--plan", "plan": "--out"}),
+    "reports": Option("lines", _for("--report", "release", "plan", "rollback")),
+    "backup": Option("text", _for("--backup", "rollback")),
+    "dryRun": Option("switch", _for("--dry-run", "release", "rollback")),
+    "noDelete": Option("switch", _for("--no-delete", "release", "plan", "rollback")),
+    "failOnChanges": Option("switch", _for("--exit-code", "plan", "status")),
+    "sandbox": Option("switch", _for("--sandbox", "release", "plan", "status", "rollback", "recover")),
+}
+
+
+@dataclass(frozen=True)
+class Inputs:
+    environ: Mapping[str, str]
+
+    def text(self, name: str) -> str:
+        return self.environ.get(f"INPUT_{name.upper()}", "").strip()
+
+    def is_on(self, name: str) -> bool:
+        # A misspelt variable must not turn a dry run into a release.
+        if (value := self.text(name).lower()) not in ("true", "false", ""):
+            raise _wrong(f"The input '{name}' is neither true nor false.")
+        return value == "true"
+
+    @property
+    def command(self) -> str:
+        if (command := self.text("command").lower()) not in COMMANDS:
+            raise _wrong(f"The input 'command' is not one of {', '.join(COMMANDS)}.")
+        return command
+
+    @property
+    def connection(self) -> str:
+        """Its id, or nothing if the command does not reach Azure."""
+        if self.command == "check" or self.is_on("sandbox"):
+            return ""
+        # Without one, armdeploy would sign in as whoever last did on this agent.
+        if not self.text("azureSubscription"):
+            raise _wrong(f"The command {self.command} needs a service connection, in the input 'azureSubscription'.")
+        return self.text("azureSubscription")
+
+    @property
+    def writes(self) -> bool:
+        return self.command in _WRITING and not self.is_on("dryRun")
+
+    def arguments(self) -> list[str]:
+        if self.command != "check" and not self.text("environment"):
+            raise _wrong(f"The command {self.command} needs the input 'environment'.")
+        if self.command == "recover" and self.is_on("dryRun"):
+            raise _wrong("The command recover has no dry run; status shows what it would find.")
+        return self._command_line(self.command, list(OPTIONS))
+
+    def recovery_arguments(self) -> list[str]:
+        """Without `allow`: a takeover that was meant for a dead release must not hit a live one."""
+        return self._command_line("recover", [name for name in OPTIONS if name != "allow"])
+
+    def _command_line(self, command: str, names: list[str]) -> list[str]:
+        line = [command, *(flag for name in names for flag in self._flags(command, name))]
+        line += ["--yes"] if command in _WRITING else []
+        line += ["--verbose"] if command != "check" and self.environ.get("SYSTEM_DEBUG", "").lower() == "true" else []
+        return [*line, "--", self.text("environment")] if self.text("environment") else line
+
+    def _flags(self, command: str, name: str) -> Iterator[str]:
+        option = OPTIONS[name]
+        if (flag := option.flags.get(command)) is None:
+            return
+        if option.kind == "switch":
+            yield from [flag] if self.is_on(name) else []
+            return
+        text = self._with_secrets_named(self.text(name)) if name in ("overrideParameters", "set") else self.text(name)
+        values = text.split("\n") if option.kind == "lines" else [text]
+        yield from (f"{flag}={value.strip()}" for value in values if value.strip())
+
+    def _with_secrets_named(self, text: str) -> str:
+        """The agent has pasted their values in. As $(name) again, they are masked and sent as secure parameters."""
+        names = marked_secret(self.environ)
+        by_value = {self.environ.get(f"SECRET_{environment_name(name)}", ""): name for name in names}
+        values = sorted((value for value in by_value if len(value) >= _SHORTEST_SECRET), key=len, reverse=True)
+        if not values:
+            return text
+        return re.sub("|".join(map(re.escape, values)), lambda found: f"$({by_value[found[0]]})", text)
+
+
+def _wrong(message: str) -> WrongUsage:
+    return WrongUsage(Problem("usage", message, "Mend the task's inputs."))
 
 
 def run_main(inputs: Inputs) -> int:

@@ -1,11 +1,20 @@
-"""Writes to the screen or the log."""
+"""Writes reports and progress to a terminal or a log."""
 
 import sys
+import threading
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
-from armdeploy.report.lines import Line
+from armdeploy.core.progress import Step
+from armdeploy.core.threads import spawn
+from armdeploy.report.lines import Line, escape_control
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+    from rich.live import Live
+
+_LOG_EVERY = 15
 
 
 def write(stream: TextIO, text: str) -> None:
@@ -46,3 +55,83 @@ def _show_in_terminal(lines: Iterable[Line], stream: TextIO) -> None:
             page += [Segment(" " * (line.indent + (2 if number else 0))), *row.render(console), Segment.line()]
     with suppress(OSError):
         console.print(Segments(page), soft_wrap=True)
+
+
+class Display:
+    def __init__(self) -> None:
+        self._stream = sys.stderr
+        self._running: list[Step] = []
+        self._live: Live | None = None
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
+        self._is_terminal = self._stream.isatty()
+        if not self._is_terminal:
+            spawn(self._log_long_steps)
+
+    def hear(self, step: Step) -> None:
+        # A terminal that has gone must not stop a release midway.
+        with self._lock, suppress(OSError):
+            if self._closed.is_set():
+                return
+            if step.outcome == "running":
+                self._running = [*self._running, step]
+            else:
+                self._running = [other for other in self._running if other is not step]
+            if step.outcome != "running":
+                self.say(f"{step.outcome:<6} {step.title} ({step.seconds:.1f} s)", step.outcome == "failed")
+            elif not self._is_terminal and step.total:
+                self.say(f"...    {step.title}")
+            if self._is_terminal:
+                self._keep_live()
+
+    def say(self, text: str, failed: bool = False) -> None:
+        if live := self._live:
+            with suppress(OSError):
+                live.console.print(
+                    escape_control(text), style="red" if failed else "dim", markup=False, emoji=False, highlight=False
+                )
+        else:
+            write(self._stream, f"{escape_control(text)}\n")
+
+    def close(self) -> None:
+        with self._lock, suppress(OSError):
+            self._closed.set()
+            self._running = []
+            if self._live:
+                self._keep_live()
+
+    def _keep_live(self) -> None:
+        """Only while a step runs, so that a plan or a question has the screen to itself."""
+        from rich.console import Console
+        from rich.live import Live
+
+        if self._running and not self._live:
+            self._live = Live(
+                console=Console(file=self._stream),
+                get_renderable=self._picture,
+                transient=True,
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
+            self._live.start()
+        elif self._live and not self._running:
+            self._live.stop()
+            self._live = None
+
+    def _picture(self) -> "RenderableType":
+        from rich.text import Text
+
+        rows = [f"{'|/-'[int(step.seconds * 4) % 3]:<6} {escape_control(_so_far(step))}" for step in self._running]
+        return Text("\n".join(rows), style="cyan")
+
+    def _log_long_steps(self) -> None:
+        while not self._closed.wait(_LOG_EVERY):
+            for step in self._running:
+                self.say(f"...    {_so_far(step)}")
+
+
+def _so_far(step: Step) -> str:
+    count = (
+        f"{step.done:,} of {step.total:,}, " if step.total and step.done else f"{step.done:,}, " if step.done else ""
+    )
+    return f"{step.title} ({count}{step.seconds:.0f} s)"

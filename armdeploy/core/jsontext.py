@@ -1,10 +1,12 @@
-"""JSON as ARM reads it, and one canonical form to compare and hash."""
+"""Reads JSON as ARM does, finds where its entries stand in the text, and gives one form to compare and hash."""
 
 import hashlib
 import json
 import math
 import re
-from collections.abc import Callable
+from bisect import bisect
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import Any, NoReturn, TypeAlias
 
 from armdeploy.core.problems import Location, Problem, Refused
@@ -15,13 +17,50 @@ Json: TypeAlias = Any
 MAX_DEPTH = 100
 MAX_VALUES = 5_000_000
 
-_STRING = r'"(?:[^"\\]++|\\.)*+"?'
-_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[}}\]])", re.DOTALL)
+_COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
+_TOKEN = re.compile(
+    rf"""(?P<string> "(?:[^"\\]++|\\.)*+"? )
+    | (?P<ignored> {_COMMENT} | ,(?=(?:\s|{_COMMENT})*+[}}\]]) )
+    | '(?P<single_quoted> (?:[^'\\]++|\\.)*+ )(?P<closed> '? )
+    | (?P<word> [^\s,:{{}}\[\]"'/]++ )(?P<colon> \s*+: )?
+    | [{{}}\[\]]""",
+    re.DOTALL | re.VERBOSE,
+)
 
 
-def parse_json(text: str, name: str) -> Json:
-    """Accepts comments, trailing commas and line breaks in strings. `name` is the file to blame."""
+@dataclass
+class Span:
+    """Where a value stands in a JSON or YAML text."""
+
+    start: int
+    end: int
+    text: str | None = None
+    """Set for a scalar."""
+    entries: list["Member"] = field(default_factory=list)
+    bracketed: bool = False
+
+
+@dataclass
+class Member:
+    """An entry of an object, or an item of a list, which has no key."""
+
+    key: Span | None
+    value: Span
+
+    @property
+    def start(self) -> int:
+        return (self.key or self.value).start
+
+    @property
+    def end(self) -> int:
+        return self.value.end
+
+
+def parse_json(text: str, name: str, *, loose: bool = False) -> Json:
+    """Parses JSON that may have comments, trailing commas and line breaks in strings. Errors name the file `name`.
+
+    `loose` also accepts strings in single quotes and keys without quotes, as ARM does outside files.
+    """
     # Counted first, since many tiny values take far more memory than their text.
     if len(text) > MAX_VALUES and sum(map(text.count, ",[{")) > MAX_VALUES:
         message = f"The file holds over {MAX_VALUES:,} commas and brackets, far more than a full factory."
@@ -30,7 +69,7 @@ def parse_json(text: str, name: str) -> Json:
         try:
             value = _loads(text)
         except json.JSONDecodeError:
-            value = _loads(_TRAILING_COMMA.sub(_blank, _COMMENT.sub(_blank, text)))
+            value = _loads(_TOKEN.sub(_in_double_quotes if loose else _blank_if_ignored, text))
     except json.JSONDecodeError as error:
         conflict = text.startswith(("<<<<<<<", "======="), error.pos)
         hint = "Resolve the merge conflict there." if conflict else "Mend it there, or publish again."
@@ -60,6 +99,44 @@ def digest(value: Json) -> str:
     return hashlib.sha256(canonical(value).encode()).hexdigest()
 
 
+def json_spans(text: str, *, until: str | None = None) -> Span:
+    """Finds the entries of a valid JSON text, two levels deep. Reading stops after the top-level key `until`."""
+    tokens = (token for token in _TOKEN.finditer(text) if not token["ignored"])
+    return _span(next(tokens), tokens, 2, until)
+
+
+def key_lines(text: str, holder: Span) -> list[tuple[str, int]]:
+    """Lists an object's keys with their line numbers. A repeated key is listed each time."""
+    breaks = [found.start() for found in re.finditer("\n", text[: holder.end])]
+    return [(str(each.key.text), bisect(breaks, each.start) + 1) for each in holder.entries if each.key]
+
+
+def _span(token: re.Match[str], tokens: Iterator[re.Match[str]], depth: int, until: str | None = None) -> Span:
+    if token[0] not in "{[":
+        return Span(*token.span(), str(json.loads(token[0], strict=False)) if depth >= 0 else None)
+    span = Span(*token.span(), bracketed=True)
+    while (child := next(tokens))[0] not in "}]":
+        first = _span(child, tokens, depth - 1)
+        member = Member(first, _span(next(tokens), tokens, depth - 1)) if token[0] == "{" else Member(None, first)
+        span.entries += [member] if depth > 0 else []
+        if until and member.key and str(member.key.text).lower() == until:
+            break
+    span.end = child.end()
+    return span
+
+
+def _blank_if_ignored(token: re.Match[str]) -> str:
+    """Replaces a comment or trailing comma with spaces, so that an error still names the right position."""
+    return re.sub(r"[^\n]", " ", token[0]) if token["ignored"] else token[0]
+
+
+def _in_double_quotes(token: re.Match[str]) -> str:
+    if token["closed"]:
+        swaps = {"\\'": "'", '"': '\\"'}
+        return '"' + re.sub(r'\\.|"', lambda piece: swaps.get(piece[0], piece[0]), token["single_quoted"]) + '"'
+    return f'"{token["word"]}":' if token["colon"] else _blank_if_ignored(token)
+
+
 def _loads(text: str) -> Json:
     return json.loads(text, strict=False, parse_constant=_not_a_number, parse_float=_finite)
 
@@ -70,11 +147,6 @@ def _not_a_number(text: str) -> NoReturn:
 
 def _finite(text: str) -> float:
     return float(text) if math.isfinite(float(text)) else _not_a_number(text)
-
-
-def _blank(match: re.Match[str]) -> str:
-    """Keeps strings, and the positions that an error will name."""
-    return match[1] or re.sub(r"[^\n]", " ", match[0])
 
 
 def _is_too_deep(value: Json) -> bool:

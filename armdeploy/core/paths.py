@@ -1,4 +1,4 @@
-"""Places inside a resource's properties, written as people recognise them: `activities[Copy].inputs[0]`."""
+"""Paths inside a JSON value, such as `activities[Copy].inputs[0]`, and the walks that read and change them."""
 
 import json
 import re
@@ -16,8 +16,8 @@ class Named:
     name: str
 
 
-Step: TypeAlias = str | int | Named
-Place: TypeAlias = tuple[Step, ...]
+PathStep: TypeAlias = str | int | Named
+PropertyPath: TypeAlias = tuple[PathStep, ...]
 
 ABSENT: Json = object()
 
@@ -27,13 +27,13 @@ _PLAIN_KEY = re.compile(r'[^.\[\]"]+')
 _PLAIN_NAME = re.compile(r'(?![0-9]+\Z)[^\]"]+')
 
 
-def format_place(place: Place) -> str:
-    return "".join(map(_format_step, place)).removeprefix(".")
+def format_path(path: PropertyPath) -> str:
+    return "".join(map(_format_step, path)).removeprefix(".")
 
 
-def parse_place(text: str) -> Place:
+def parse_path(text: str) -> PropertyPath:
     """Raises ValueError for text that is no path."""
-    steps: list[Step] = []
+    steps: list[PathStep] = []
     position = 0
     while position < len(text) or not steps:
         match = _STEP.match(text, position)
@@ -47,45 +47,68 @@ def parse_place(text: str) -> Place:
     return tuple(steps)
 
 
-def item_steps(items: Sequence[Json]) -> Sequence[Step]:
+def item_steps(items: Sequence[Json]) -> Sequence[PathStep]:
     """Names where every item has one of its own, so that an insertion moves nothing; else positions."""
     names = [item["name"] for item in items if isinstance(item, dict) and isinstance(item.get("name"), str)]
     return [Named(name) for name in names] if len(set(names)) == len(items) else range(len(items))
 
 
-def children(value: Json) -> dict[Step, Json]:
+def children(value: Json) -> dict[PathStep, Json]:
     if isinstance(value, list):
         return dict(zip(item_steps(value), value, strict=True))
     return value if isinstance(value, dict) else {}
 
 
-def leaves(value: Json, place: Place = ()) -> Iterator[tuple[Place, Json]]:
-    if isinstance(value, dict | list):
-        for step, child in children(value).items():
-            yield from leaves(child, (*place, step))
-    else:
-        yield place, value
+def walk(value: Json, path: PropertyPath = ()) -> Iterator[tuple[PropertyPath, Json]]:
+    """Yields the value and everything inside it, each with its path. A parent comes before its children."""
+    pending = [(path, value)]
+    while pending:
+        path, value = pending.pop()
+        yield path, value
+        if isinstance(value, dict | list):
+            pending += [((*path, step), child) for step, child in reversed(children(value).items())]
 
 
-def value_at(value: Json, place: Place) -> Json:
+def leaves(value: Json) -> Iterator[tuple[PropertyPath, Json]]:
+    return (found for found in walk(value) if not isinstance(found[1], dict | list))
+
+
+def transform(value: Json, change: Callable[[Json, str], Json], key: str = "") -> Json:
+    """Copies a value from the top down. `change` replaces each part, given the part and its key ("" in a list)."""
+    value = change(value, key)
+    if isinstance(value, dict):
+        return {name: transform(child, change, name) for name, child in value.items()}
+    return [transform(item, change) for item in value] if isinstance(value, list) else value
+
+
+def map_leaves(value: Json, change: Callable[[Json], Json], change_key: Callable[[str], str] = lambda key: key) -> Json:
+    """Copies a value, with `change` applied to all that is neither an object nor a list."""
+    if isinstance(value, dict):
+        return {change_key(key): map_leaves(child, change, change_key) for key, child in value.items()}
+    if isinstance(value, list | tuple):
+        return [map_leaves(item, change, change_key) for item in value]
+    return change(value)
+
+
+def value_at(value: Json, path: PropertyPath) -> Json:
     """The value there, or ABSENT."""
-    for step in place:
+    for step in path:
         value = children(value).get(step, ABSENT)
     return value
 
 
-def replaced(value: Json, place: Place, change: Callable[[Json], Json]) -> Json:
+def replaced(value: Json, path: PropertyPath, change: Callable[[Json], Json]) -> Json:
     """A copy in which `change` has had its say on one place; ABSENT stands for no value, in and out.
 
     Only a last key is ever created.
     """
-    if not place:
+    if not path:
         return change(value)
     members = dict(children(value))
-    step = place[0]
-    if step not in members and not (isinstance(value, dict) and len(place) == 1 and isinstance(step, str)):
+    step = path[0]
+    if step not in members and not (isinstance(value, dict) and len(path) == 1 and isinstance(step, str)):
         return value
-    members[step] = replaced(members.get(step, ABSENT), place[1:], change)
+    members[step] = replaced(members.get(step, ABSENT), path[1:], change)
     if members[step] is ABSENT:
         del members[step]
     return members if isinstance(value, dict) else list(members.values())
@@ -96,17 +119,17 @@ def always(value: Json) -> Callable[[Json], Json]:
     return lambda _: value
 
 
-def blanked(body: Json, place: Place) -> Json:
+def blanked(body: Json, path: PropertyPath) -> Json:
     """An item of a list leaves a null, so that the other places stay where they are."""
-    return replaced(body, place, lambda _: ABSENT if isinstance(place[-1], str) else None)
+    return replaced(body, path, lambda _: ABSENT if isinstance(path[-1], str) else None)
 
 
-def overlap(one: Place, other: Place) -> bool:
+def overlap(one: PropertyPath, other: PropertyPath) -> bool:
     """Whether one place is, or lies inside, the other."""
     return one[: len(other)] == other[: len(one)]
 
 
-def _format_step(step: Step) -> str:
+def _format_step(step: PathStep) -> str:
     if isinstance(step, int):
         return f"[{step}]"
     if isinstance(step, Named):
@@ -120,3 +143,14 @@ def _quote_unless(plain: re.Pattern[str], text: str) -> str:
 
 def _unquote(text: str) -> str:
     return str(json.loads(text)) if text.startswith('"') else text
+
+
+def dig(value: Json, *keys: str) -> Json:
+    """The nested value, or None: live bodies come in any shape."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def lower_keys(value: Json) -> dict[str, Json]:
+    return {key.lower(): child for key, child in value.items()} if isinstance(value, dict) else {}

@@ -1,8 +1,8 @@
-"""What stands in a release's way, and the errors that carry it to the command line."""
+"""Problems, the errors that carry them to the caller, and helpers for their wording."""
 
-import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from enum import IntEnum
 
 
@@ -57,21 +57,9 @@ class WrongUsage(ArmdeployError):
     exit_code = Exit.USAGE
 
 
-def own_fault(error: Exception) -> Problem:
+def internal_error(error: Exception) -> Problem:
     message = f"armdeploy failed: {type(error).__name__}: {error}"
     return Problem("internal", message, "Please report this, with the output of --verbose.")
-
-
-def closest(name: str, candidates: Iterable[str]) -> str | None:
-    by_lower_case = {candidate.lower(): candidate for candidate in candidates}
-    matches = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
-    return by_lower_case[matches[0]] if matches else None
-
-
-def did_you_mean(name: str, candidates: Iterable[str]) -> str:
-    """A sentence to open a hint with, or nothing."""
-    match = closest(name, candidates)
-    return f"Did you mean '{match}'? " if match else ""
 
 
 def counted(count: int, noun: str) -> str:
@@ -82,3 +70,7 @@ def some_of(names: Iterable[str], most: int = 5) -> str:
     every = list(names)
     rest = f" and {len(every) - most:,} more" if len(every) > most else ""
     return ", ".join(every[:most]) + rest
+
+
+def format_time(timestamp: float) -> str:
+    return datetime.fromtimestamp(timestamp, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")

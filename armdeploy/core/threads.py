@@ -26,7 +26,7 @@ def spawn(work: Callable[[], _Result]) -> Future[_Result]:
     return future
 
 
-def in_order(graph: dict[_Item, list[_Item]], work: Callable[[_Item], object]) -> dict[_Item, Exception]:
+def run_in_order(graph: dict[_Item, list[_Item]], work: Callable[[_Item], object]) -> dict[_Item, Exception]:
     """Works on each item as soon as those that it lists are over, however they ended. Returns the failures."""
     sorter = TopologicalSorter(graph)
     sorter.prepare()
@@ -53,10 +53,10 @@ def in_order(graph: dict[_Item, list[_Item]], work: Callable[[_Item], object]) -
     return failures
 
 
-def each(items: Collection[_Item], work: Callable[[_Item], _Result]) -> dict[_Item, _Result]:
+def parallel_map(items: Collection[_Item], work: Callable[[_Item], _Result]) -> dict[_Item, _Result]:
     """All at once; raises the first failure."""
     results: dict[_Item, _Result] = {}
-    raise_first(in_order({item: [] for item in items}, lambda item: results.update({item: work(item)})).values())
+    raise_first(run_in_order({item: [] for item in items}, lambda item: results.update({item: work(item)})).values())
     return {item: results[item] for item in items}
 
 

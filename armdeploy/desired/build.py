@@ -2,23 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 
+from armdeploy.adf.kinds import GLOBAL_PARAMETERS, TRIGGERS
+from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources
+from armdeploy.checks.dev_values import Replacement, dev_values
+from armdeploy.config.group import Group
+from armdeploy.config.rules import is_glob, matches
 from armdeploy.core.jsontext import Json
-from armdeploy.core.kinds import GLOBAL_PARAMETERS, TRIGGERS
-from armdeploy.core.masking import Redactor
-from armdeploy.core.paths import Place, value_at
-from armdeploy.core.patterns import is_glob, matches
-from armdeploy.core.problems import Problem, Refused, did_you_mean
-from armdeploy.core.resources import GLOBALS, Key, Resource, Resources, dig
-from armdeploy.core.secrets import Secret, is_asterisks, is_secure_string
+from armdeploy.core.paths import PropertyPath, dig, transform, value_at
+from armdeploy.core.problems import Problem, Refused
+from armdeploy.core.similarity import did_you_mean
 from armdeploy.desired import parameters
-from armdeploy.desired.dev_values import Replacement, dev_values
-from armdeploy.desired.global_parameters import merge_globals
 from armdeploy.desired.model import Desired, Origin, ParameterUse, Revision
-from armdeploy.desired.patches import apply_patches
-from armdeploy.groups.group import Group
-from armdeploy.template import Template, expand
+from armdeploy.desired.patches import apply_patches, merge_globals
+from armdeploy.secrets.masking import Redactor
+from armdeploy.secrets.values import Secret, is_asterisks, is_secure_string
+from armdeploy.sources.expansion import expand
+from armdeploy.sources.template import Template
 
 
 def build_desired(template: Template, group: Group, redactor: Redactor) -> Desired:
@@ -33,7 +33,7 @@ class _Builder:
         self._expansion = expand(template, self._binding.values, group.target)
         self._resources = dict(self._expansion.resources)
         self._problems = [*self._binding.problems, *self._expansion.problems]
-        self._set_directly: defaultdict[Key, dict[Place, Origin]] = defaultdict(dict)
+        self._set_directly: defaultdict[Key, dict[PropertyPath, Origin]] = defaultdict(dict)
         self._patched_globals: set[str] = set()
         self._replacements: list[Replacement] = []
         self._stale_patches: dict[int, str | None] = {}
@@ -90,7 +90,7 @@ class _Builder:
         """False if some resources could not be rendered."""
         if not self._group.generate:
             return True
-        from armdeploy.generate.render import generate_resources  # Jinja is slow to load.
+        from armdeploy.sources.generate.render import generate_resources
 
         generated, problems = generate_resources(self._group)
         self._problems += problems
@@ -138,17 +138,17 @@ class _Builder:
             if each.key == GLOBALS and each.place[0] in self._resources[GLOBALS].properties:
                 self._patched_globals.add(str(each.place[0]))
 
-    def _origins(self, resources: Resources) -> tuple[dict[Key, dict[Place, Origin]], set[str]]:
+    def _origins(self, resources: Resources) -> tuple[dict[Key, dict[PropertyPath, Origin]], set[str]]:
         """Also the parameters that are still in use: a patch takes over from the parameter under it."""
-        origins: dict[Key, dict[Place, Origin]] = {}
+        origins: dict[Key, dict[PropertyPath, Origin]] = {}
         used = set(self._expansion.left_out_by)
         for key in resources:
             direct = self._set_directly.get(key, {})
             origins[key] = dict(direct)
-            for place, names in self._expansion.uses.get(key, {}).items():
-                if not any(place[:length] in direct for length in range(len(place) + 1)):
+            for path, names in self._expansion.uses.get(key, {}).items():
+                if not any(path[:length] in direct for length in range(len(path) + 1)):
                     used |= names
-                    origins[key][place] = self._origin_of(sorted(names))
+                    origins[key][path] = self._origin_of(sorted(names))
         return origins, used
 
     def _origin_of(self, names: list[str]) -> Origin:
@@ -167,17 +167,14 @@ class _Builder:
 
 
 def _with_secrets(resource: Resource) -> Resource:
-    """A SecureString typed into the template is a secret like any other."""
+    """Turns each SecureString that is typed into the template into a Secret."""
 
-    def convert(value: Json) -> Json:
-        if is_secure_string(value) and isinstance(value["value"], str) and not is_asterisks(value["value"]):
-            return {**value, "value": Secret(resource.label, value["value"])}
-        if isinstance(value, dict):
-            return {key: convert(child) for key, child in value.items()}
-        return [convert(child) for child in value] if isinstance(value, list) else value
+    def convert(value: Json, _: str) -> Json:
+        is_typed = is_secure_string(value) and isinstance(value["value"], str) and not is_asterisks(value["value"])
+        return {**value, "value": Secret(resource.label, value["value"])} if is_typed else value
 
     has_any = "securestring" in resource.text.lower()
-    return replace(resource, properties=convert(resource.properties)) if has_any else resource
+    return resource.with_properties(transform(resource.properties, convert)) if has_any else resource
 
 
 def _lacking(secret: Secret, absent: dict[str, list[Problem]]) -> list[Problem]:

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from armdeploy.adf.resources import Key, Resources, Target
+from armdeploy.config.rules import Rules
 from armdeploy.core.jsontext import Json
-from armdeploy.core.paths import Place
+from armdeploy.core.paths import PropertyPath
 from armdeploy.core.problems import Location, Problem
-from armdeploy.core.resources import Key, Resources
-from armdeploy.core.target import Target
-from armdeploy.groups.rules import Rules
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ class Desired:
     template_is_empty: bool = False
     template_digest: str = ""
     group_digest: str = ""
-    origins: Mapping[Key, Mapping[Place, Origin]] = field(default_factory=dict)
+    origins: Mapping[Key, Mapping[PropertyPath, Origin]] = field(default_factory=dict)
     merge_globals: Callable[[dict[str, Json]], dict[str, Json]] | None = None
     """Lays the group's global parameters over the live ones, when the template has none."""
     problems: Sequence[Problem] = ()

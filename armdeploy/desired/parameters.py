@@ -1,23 +1,21 @@
 """Gives each template parameter its value, and sees that none is left undecided."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
+from armdeploy.config.group import Group
+from armdeploy.config.overrides import FLAG, LINKED_MASTER_PARAMETERS, SET_FLAG, Override, parse_override_string
+from armdeploy.config.rules import matches
+from armdeploy.config.values import WrongType, resolve
 from armdeploy.core.jsontext import Json
-from armdeploy.core.masking import Redactor
 from armdeploy.core.paths import ABSENT
-from armdeploy.core.patterns import matches
-from armdeploy.core.problems import Problem, closest
-from armdeploy.core.secrets import Secret, derive, secrets_in
-from armdeploy.desired.values import WrongType, resolve
-from armdeploy.groups.group import Group
-from armdeploy.groups.override_string import FLAG, parse_override_string
-from armdeploy.groups.overrides import LINKED_MASTER_PARAMETERS, SET_FLAG, Override
-from armdeploy.groups.yamltext import Text
-from armdeploy.template import Parameter, Template
+from armdeploy.core.problems import Problem
+from armdeploy.core.yamltext import Text
+from armdeploy.secrets.masking import Redactor
+from armdeploy.secrets.values import Secret, derive, secrets_in
+from armdeploy.sources.template import FACTORY_NAME, Parameter, Template, likely_new_name
 
-FACTORY_NAME = "factoryname"
 # Finding a likely name compares with every parameter, so a wholly wrong file gets suggestions for its first lines.
 _MOST_SUGGESTIONS = 50
 
@@ -115,22 +113,6 @@ def stale_overrides(binding: Binding, template: Template, group: Group) -> Itera
             hint = f"Did you mean '{likely}'?" if likely else "Remove it."
         message = f"The template has no parameter '{override.name}'."
         yield Problem("stale-override", message, hint, override.location, (str(override.name),))
-
-
-def likely_new_name(old: str, candidates: Iterable[str]) -> str | None:
-    """Studio names a parameter after its resource and path, and a rename changes one of the two."""
-    names = [name for name in candidates if name.lower() != FACTORY_NAME]
-    same_property = [name for name in names if name.lower().rpartition("_")[2] == old.lower().rpartition("_")[2]]
-    if len(same_property) == 1:
-        return same_property[0]
-    distinctive = {short_name(name): name for name in same_property or names}
-    match = closest(short_name(old), distinctive)
-    return distinctive[match] if match else None
-
-
-def short_name(name: str) -> str:
-    """In lower case, without the words that Studio puts into every name."""
-    return name.lower().replace("_properties", "").replace("_typeproperties", "")
 
 
 def _is_blank(value: Json) -> bool:

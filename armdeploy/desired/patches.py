@@ -1,36 +1,46 @@
-"""Applies a group's patches to the evaluated resources."""
+"""Applies a group's patches and global parameters to the evaluated resources."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 
+from armdeploy.adf.resources import Key, Resource, parse_label
+from armdeploy.config.group import Group
+from armdeploy.config.rules import any_matches, is_glob
+from armdeploy.config.schema import Patch
+from armdeploy.config.values import WrongType, is_vault_reference, resolve, resolve_like, type_of
+from armdeploy.config.variables import Variables
 from armdeploy.core.jsontext import Json
-from armdeploy.core.masking import is_secret_name
 from armdeploy.core.paths import (
     ABSENT,
     Named,
-    Place,
-    Step,
+    PathStep,
+    PropertyPath,
     always,
     children,
-    format_place,
-    parse_place,
+    dig,
+    format_path,
+    lower_keys,
+    parse_path,
     replaced,
     value_at,
+    walk,
 )
-from armdeploy.core.patterns import any_matches, is_glob
-from armdeploy.core.problems import Problem, closest, did_you_mean
-from armdeploy.core.resources import Key, Resource, parse_label
-from armdeploy.core.secrets import Secret, is_secure_string
-from armdeploy.desired.values import WrongType, is_vault_reference, resolve_like
-from armdeploy.groups.schema import Patch
-from armdeploy.groups.variables import Variables
+from armdeploy.core.problems import Problem
+from armdeploy.core.similarity import closest, did_you_mean
+from armdeploy.core.yamltext import Text, typed
+from armdeploy.secrets.classifier import is_secret_name
+from armdeploy.secrets.masking import Redactor
+from armdeploy.secrets.values import Secret, is_secure_string
+
+_TYPES = ("string", "int", "float", "bool", "array", "object")
 
 
 @dataclass(frozen=True)
 class Applied:
     patch: Patch
     key: Key
-    place: Place
+    place: PropertyPath
     old: Json
 
 
@@ -52,7 +62,7 @@ def apply_patches(resources: dict[Key, Resource], patches: Iterable[Patch], vari
         keys = [key for key, each in resources.items() if any_matches([pattern], each)] if wide else [exact]
         candidates = [result.resources[key] for key in keys if key]
         try:
-            steps = parse_place(variables.expand_openly(patch.path))
+            steps = parse_path(variables.expand_openly(patch.path))
             if not _apply(patch, steps, candidates, result, variables):
                 problem, result.stale[position] = _stale(patch, pattern, steps, candidates, result.resources.values())
                 result.problems.append(problem)
@@ -66,46 +76,48 @@ def apply_patches(resources: dict[Key, Resource], patches: Iterable[Patch], vari
     return result
 
 
-def _apply(patch: Patch, steps: Place, candidates: list[Resource], result: Patched, variables: Variables) -> bool:
+def _apply(
+    patch: Patch, steps: PropertyPath, candidates: list[Resource], result: Patched, variables: Variables
+) -> bool:
     """False if it matches nothing."""
-    found = [(each, place) for each in candidates if (place := _find(each.properties, steps, patch.add))]
-    for resource, place in found:
-        old = value_at(resource.properties, place)
+    found = [(each, path) for each in candidates if (path := _find(each.properties, steps, patch.add))]
+    for resource, path in found:
+        old = value_at(resource.properties, path)
         is_one_value = isinstance(patch.value, str) or is_vault_reference(patch.value)
         if is_secure_string(old) and is_one_value:
-            place, old = (*place, "value"), old["value"]
-        holder = value_at(resource.properties, place[:-1])
-        secure = is_one_value and (isinstance(old, Secret) or is_secure_string(holder) or is_secret_name(place[-1]))
+            path, old = (*path, "value"), old["value"]
+        holder = value_at(resource.properties, path[:-1])
+        secure = is_one_value and (isinstance(old, Secret) or is_secure_string(holder) or is_secret_name(path[-1]))
         like = "" if secure else old
         new = ABSENT if patch.remove else resolve_like(patch.value, like, variables, secure)
         # An expression, a secret or a reference is an object that text may well replace.
         is_structure = isinstance(old, list) or (isinstance(old, dict) and "type" not in old)
         if is_structure and isinstance(new, str) and not new.startswith("@"):
             raise WrongType("a list" if isinstance(old, list) else "a mapping")
-        properties = replaced(resource.properties, place, always(new))
+        properties = replaced(resource.properties, path, always(new))
         result.resources[resource.key] = resource.with_properties(properties)
-        result.applied.append(Applied(patch, resource.key, place, old))
+        result.applied.append(Applied(patch, resource.key, path, old))
     return bool(found)
 
 
-def _find(properties: Json, steps: Place, may_add: bool) -> Place | None:
+def _find(properties: Json, steps: PropertyPath, may_add: bool) -> PropertyPath | None:
     """The place as the body spells it."""
     if steps[0] == "properties" and "properties" not in properties:
         steps = steps[1:]
-    place: list[Step] = []
+    path: list[PathStep] = []
     value = properties
     for step in steps:
         members = children(value)
         found = _match(step, members)
         if found is None:
-            is_new_last_key = len(place) == len(steps) - 1 and isinstance(value, dict) and isinstance(step, str)
-            return (*place, step) if may_add and is_new_last_key else None
-        place.append(found)
+            is_new_last_key = len(path) == len(steps) - 1 and isinstance(value, dict) and isinstance(step, str)
+            return (*path, step) if may_add and is_new_last_key else None
+        path.append(found)
         value = members[found]
-    return tuple(place)
+    return tuple(path)
 
 
-def _match(step: Step, members: dict[Step, Json]) -> Step | None:
+def _match(step: PathStep, members: dict[PathStep, Json]) -> PathStep | None:
     if step in members:
         return step
     if isinstance(step, int):
@@ -113,12 +125,12 @@ def _match(step: Step, members: dict[Step, Json]) -> Step | None:
     return next((each for each in members if _spelling(each) == _spelling(step)), None)
 
 
-def _spelling(step: Step) -> str:
+def _spelling(step: PathStep) -> str:
     return (step.name if isinstance(step, Named) else str(step)).lower()
 
 
 def _stale(
-    patch: Patch, pattern: str, steps: Place, candidates: list[Resource], everything: Iterable[Resource]
+    patch: Patch, pattern: str, steps: PropertyPath, candidates: list[Resource], everything: Iterable[Resource]
 ) -> tuple[Problem, str | None]:
     """Also what the resource or path may be called now."""
     if not candidates:
@@ -131,16 +143,67 @@ def _stale(
         with_the_path = (each.label for each in same_type if _find(each.properties, steps, may_add=False))
         problem = Problem("stale-override", message, hint, patch.resource.location, (pattern,))
         return problem, likely or next(with_the_path, None)
-    places = [place for each in candidates[:5] for place in _places(each.properties)]
-    alike = [format_place(place) for place in places if _spelling(place[-1]) == _spelling(steps[-1])]
-    suggestion = did_you_mean(patch.path, alike[:2000] or map(format_place, places[:2000]))
+    paths = [path for each in candidates[:5] for path, _ in walk(each.properties) if path]
+    alike = [format_path(path) for path in paths if _spelling(path[-1]) == _spelling(steps[-1])]
+    suggestion = did_you_mean(patch.path, alike[:2000] or map(format_path, paths[:2000]))
     hint = f"{suggestion}Mend or remove the patch; to add a property, give it `add: true`."
     message = f"Nothing stands at {patch.path} in {pattern}."
     problem = Problem("stale-override", message, hint, patch.path.location, (pattern, str(patch.path)))
     return problem, closest(patch.path, alike[:2000]) or next(iter(alike), None)
 
 
-def _places(value: Json, place: Place = ()) -> Iterator[Place]:
-    for step, child in children(value).items():
-        yield (*place, step)
-        yield from _places(child, (*place, step))
+def merge_globals(
+    base: dict[str, Json], overrides: Mapping[Text, Json], variables: Variables, *, may_add: bool
+) -> tuple[dict[str, Json], dict[str, Text], list[Problem]]:
+    """The merged parameters, the override behind each one that was set, and the problems."""
+    merged, applied, problems = dict(base), {}, []
+    spellings = {name.lower(): name for name in base}
+    for name, value in overrides.items():
+        key = spellings.get(name.lower(), str(name))
+        if key not in base and not may_add:
+            message = f"The template has no global parameter '{name}'."
+            hint = f"{did_you_mean(name, base)}Rename or remove it, or add it in dev and publish."
+            problems.append(Problem("stale-override", message, hint, name.location, (str(name),)))
+            continue
+        try:
+            merged[key], applied[key] = _entry(name, value, base.get(key), variables), name
+        except WrongType as error:
+            message = f"The global parameter '{name}' has a value of the wrong type."
+            problems.append(Problem("wrong-type", message, f"It takes {error}.", name.location))
+    return merged, applied, problems
+
+
+def _entry(name: str, value: Json, old: Json, variables: Variables) -> dict[str, Json]:
+    declared = dig(old, "type")
+    fields = lower_keys(value)
+    if fields.keys() == {"type", "value"} and str(fields["type"]).lower() in _TYPES:
+        declared, value = str(fields["type"]), fields["value"]
+    if value is None:
+        raise WrongType('a value; "" is empty text')
+    if str(declared).lower() not in _TYPES:
+        declared = "string" if is_vault_reference(value) else type_of(typed(value)) or "string"
+    secure = isinstance(dig(old, "value"), Secret) or (is_secret_name(name) and isinstance(value, Text))
+    return {
+        "type": declared,
+        "value": resolve(value, declared.lower(), variables, like=dig(old, "value"), secure=secure),
+    }
+
+
+def loose_secret(group: Group, redactor: Redactor, resource: Resource, path: PropertyPath) -> Secret | None:
+    """From a patch of that place, or from the parameter that Studio would export for it."""
+    holder = path[:-1] if path[-1] == "value" else path
+    exported = f"{resource.name}_{holder[-1]}".lower()
+    candidates: list[Json] = [
+        each.value for each in (*group.overrides, *group.assignments) if each.name.lower() == exported
+    ]
+    # A patch or value that cannot be read supplies nothing.
+    with suppress(ValueError):
+        for patch in group.patches:
+            if any_matches([patch.resource], resource) and parse_path(patch.path) in (path, holder):
+                candidates.append(patch.value)
+        if candidates and candidates[-1]:
+            value = resolve(candidates[-1], "string", group.variables, secure=True)
+            secret = value if isinstance(value, Secret) else Secret(exported, value)
+            redactor.learn(secret.value)
+            return secret
+    return None

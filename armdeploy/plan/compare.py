@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 
+from armdeploy.adf.kinds import ENDPOINTS
+from armdeploy.adf.normalization import ENCRYPTED_CREDENTIAL, UNREADABLE, masked_paths, normalize
+from armdeploy.adf.resources import Resource
 from armdeploy.core.jsontext import Json, canonical
-from armdeploy.core.kinds import ENDPOINTS
-from armdeploy.core.masking import is_secret_name
-from armdeploy.core.paths import ABSENT, Place, always, children, item_steps, replaced, value_at
-from armdeploy.core.resources import Resource, dig
-from armdeploy.core.secrets import HOLE, Secret, is_asterisks, is_secure_string
-from armdeploy.plan.connection_strings import is_secret_part, parts_of
-from armdeploy.plan.masks import masked_places
-from armdeploy.plan.visible import POINTER, UNREADABLE, may_be_withheld, visible
+from armdeploy.core.paths import ABSENT, PropertyPath, always, children, dig, item_steps, replaced, value_at
+from armdeploy.secrets.classifier import is_secret_name, is_secret_part, may_be_withheld
+from armdeploy.secrets.connection_strings import parts_of
+from armdeploy.secrets.values import SECRET_GAP, Secret, is_asterisks, is_secure_string
 
 
 @dataclass(frozen=True)
@@ -24,26 +23,26 @@ class Comparison:
     hides: bool = False
     """Whether it holds something that cannot be compared."""
 
-    def differs_at(self, place: Place) -> bool:
-        return canonical(value_at(self.old, place), id) != canonical(value_at(self.new, place), id)
+    def differs_at(self, path: PropertyPath) -> bool:
+        return canonical(value_at(self.old, path), id) != canonical(value_at(self.new, path), id)
 
 
 def compare(desired: Resource, live: Resource) -> Comparison:
     if desired.text == live.text and not desired.secrets:
         return Comparison(live.properties, desired.properties)
-    new, old = visible(desired), visible(live)
+    new, old = normalize(desired), normalize(live)
     if desired.type == ENDPOINTS and all(name in old.get("fqdns", []) for name in new.get("fqdns", [])):
         # The service fills these in.
         new, old = ({key: value for key, value in body.items() if key != "fqdns"} for body in (new, old))
-    for place in masked_places(desired):
+    for path in masked_paths(desired):
         # Studio lost the secret; whatever the factory has stays.
-        if is_asterisks(lost := value_at(new, place)) and isinstance(value_at(old, place), str):
-            old = replaced(old, place, always(lost))
+        if is_asterisks(lost := value_at(new, path)) and isinstance(value_at(old, path), str):
+            old = replaced(old, path, always(lost))
     aligner = _Aligner(desired.kind.drops_secrets)
     old = aligner.align(new, old, "")
     differs_openly = _text(new, desired) != _text(old, live)
     # A self-hosted runtime's credential can be supplied, and the service may answer with a pointer of its own.
-    supplied, held = (dig(each.properties, "typeProperties", POINTER) for each in (desired, live))
+    supplied, held = (dig(each.properties, "typeProperties", ENCRYPTED_CREDENTIAL) for each in (desired, live))
     hides = aligner.hides or bool(supplied and supplied != held)
     return Comparison(old, new, differs_openly or aligner.secret_differs, differs_openly, hides)
 
@@ -101,7 +100,7 @@ class _Aligner:
         if is_asterisks(old) and (self._drops_secrets or is_secret_name(key)):
             self.hides = True
             return True
-        return self._drops_secrets and HOLE not in new and self._could_be(new, old)
+        return self._drops_secrets and SECRET_GAP not in new and self._could_be(new, old)
 
     def _could_be(self, new: str, old: str) -> bool:
         if _fits(new, old):
@@ -112,7 +111,7 @@ class _Aligner:
         wanted, found = (parts_of(new), parts_of(old) or {}) if self._drops_secrets else (None, {})
         if wanted is None:
             # A hole may stand for whole parts, which makes the rest unreadable.
-            return self._drops_secrets and HOLE in new and parts_of(old) is not None
+            return self._drops_secrets and SECRET_GAP in new and parts_of(old) is not None
         hidden = {name for name in wanted if is_secret_part(name) and is_asterisks(found.get(name, "***"))}
         shown = {name: value for name, value in wanted.items() if name not in hidden}
         self.hides |= any(not is_asterisks(wanted[name]) for name in hidden)
@@ -121,9 +120,9 @@ class _Aligner:
 
 def _fits(outline: str, text: str) -> bool:
     """Whether filling the outline's holes can give the text."""
-    if HOLE not in outline:
+    if SECRET_GAP not in outline:
         return outline == text
-    first, *middle, last = outline.split(HOLE)
+    first, *middle, last = outline.split(SECRET_GAP)
     position = len(first)
     for piece in middle:
         if (position := text.find(piece, position)) < 0:

@@ -5,15 +5,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, TypeAlias
 
-from armdeploy.azure.factory import Live
-from armdeploy.azure.record import Record
-from armdeploy.core.paths import Place
+from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources, tracked
+from armdeploy.azure.factory import LiveFactory
+from armdeploy.core.paths import PropertyPath
 from armdeploy.core.problems import Problem
-from armdeploy.core.resources import GLOBALS, Key, Resource, Resources
 from armdeploy.desired.model import Desired
 from armdeploy.plan.compare import Comparison
-from armdeploy.plan.drift import recorded_secrets
-from armdeploy.plan.parts import tracked
+from armdeploy.state.drift import recorded_secrets
+from armdeploy.state.record import Record
 
 Action: TypeAlias = Literal["create", "update", "resend", "delete"]
 
@@ -53,7 +52,7 @@ class Kept:
 
 
 @dataclass(frozen=True)
-class Move:
+class TriggerChange:
     """What happens to a trigger's state. It is paused if it runs both before and after."""
 
     resource: Resource
@@ -69,14 +68,14 @@ class Move:
 @dataclass(frozen=True)
 class Plan:
     desired: Desired
-    live: Live
+    live: LiveFactory
     record: Record | None
     wanted: Resources
     """The desired resources that are ours to write, with the global parameters as they will be."""
     changes: Sequence[Change]
     dropped_globals: Sequence[str] = ()
     kept: Sequence[Kept] = ()
-    moves: Mapping[Key, Move] = field(default_factory=dict)
+    trigger_changes: Mapping[Key, TriggerChange] = field(default_factory=dict)
     problems: Sequence[Problem] = ()
     allowed: Sequence[Problem] = ()
     notes: Sequence[str] = ()
@@ -87,7 +86,7 @@ class Plan:
     @property
     def has_changes(self) -> bool:
         """A resend, and the pause that it needs, is no change."""
-        moves_state = any(move.action != "pause" for move in self.moves.values())
+        moves_state = any(move.action != "pause" for move in self.trigger_changes.values())
         return moves_state or bool(self.of("create", "update", "delete"))
 
     @cached_property
@@ -95,7 +94,7 @@ class Plan:
         deleted = {change.key for change in self.of("delete")}
         return {key: each for key, each in {**self.live.resources, **self.wanted}.items() if key not in deleted}
 
-    def secret_places(self, key: Key) -> set[Place]:
+    def secret_paths(self, key: Key) -> set[PropertyPath]:
         """Where we put a secret, or did at the last release."""
         recorded = recorded_secrets(self.live.resources[key], self.record) if key in self.live.resources else set()
         return recorded.union(self.wanted[key].secrets if key in self.wanted else ())

@@ -2,32 +2,32 @@
 
 from pathlib import Path
 
-from armdeploy.core.files import MEGABYTE, decode, read_bytes, shown
+from armdeploy.adf.resources import Key, Resource, Target
+from armdeploy.core.files import MEGABYTE, decode, display_path, read_bytes
 from armdeploy.core.jsontext import Json, digest
-from armdeploy.core.paths import format_place
+from armdeploy.core.paths import format_path
 from armdeploy.core.problems import Problem, some_of
-from armdeploy.core.resources import Key, Resource
-from armdeploy.core.secrets import HOLE, Secret, VaultSecret
-from armdeploy.core.stored import Part, Stored
-from armdeploy.core.target import Target
-from armdeploy.plan.connection_strings import is_secret_part, parts_of
-from armdeploy.plan.drift import drift_of, telling_etag
 from armdeploy.plan.model import Change, Plan
-from armdeploy.plan.triggers import owed
+from armdeploy.plan.triggers import pending_restarts
+from armdeploy.secrets.classifier import is_secret_part
+from armdeploy.secrets.connection_strings import parts_of
+from armdeploy.secrets.values import SECRET_GAP, Secret, VaultSecret
+from armdeploy.state.drift import drift_of, telling_etag
 from armdeploy.state.fingerprint_v1 import fingerprint, mask
+from armdeploy.state.stored import Model, StoredFormat
 
 MAX_BYTES = 16 * MEGABYTE
 
 _PLAN_AGAIN = "Plan again, and have the new plan approved."
 
 
-class Intent(Part):
+class Intent(Model):
     action: str
     live: str | None = None
     """The fingerprint of what it replaces or deletes."""
 
 
-class SavedPlan(Stored):
+class SavedPlan(StoredFormat):
     FORMAT = "plan"
     VERSION = 1
 
@@ -70,8 +70,8 @@ class SavedPlan(Stored):
 
     @classmethod
     def load(cls, path: Path, target: Target) -> "SavedPlan":
-        way_out = "Give --plan the file that `armdeploy plan --out` wrote for this environment."
-        return cls.from_text(decode(read_bytes(path, MAX_BYTES), shown(path)), target, shown(path), way_out)
+        hint = "Give --plan the file that `armdeploy plan --out` wrote for this environment."
+        return cls.from_text(decode(read_bytes(path, MAX_BYTES), display_path(path)), target, display_path(path), hint)
 
     def moved(self, now: "SavedPlan") -> list[Problem]:
         # A variable that only one of the two runs had is taken for a secret.
@@ -96,19 +96,19 @@ class SavedPlan(Stored):
 
 
 def _intent(plan: Plan, change: Change) -> Intent:
-    places = plan.secret_places(change.key)
-    return Intent(action=change.action, live=fingerprint(change.live, places) if change.live else None)
+    paths = plan.secret_paths(change.key)
+    return Intent(action=change.action, live=fingerprint(change.live, paths) if change.live else None)
 
 
 def _connections(plan: Plan) -> dict[str, str]:
     """Azure shows these parts to any Reader."""
     return {
-        f"{resource.label} {format_place(place)} {name}": digest(value)[:12]
+        f"{resource.label} {format_path(path)} {name}": digest(value)[:12]
         for resource in plan.wanted.values()
         if resource.kind.drops_secrets
-        for place, secret in resource.secrets.items()
+        for path, secret in resource.secrets.items()
         for name, value in (parts_of(secret.outline or "") or {}).items()
-        if HOLE not in value and not is_secret_part(name)
+        if SECRET_GAP not in value and not is_secret_part(name)
     }
 
 
@@ -124,10 +124,10 @@ def _hotfixes(plan: Plan) -> dict[str, str]:
 
 def _trigger_states(plan: Plan, changing: set[Key]) -> dict[str, bool]:
     """Starting again what an earlier release left off needs no approval, and may have happened since."""
-    left_off = owed(plan.record)
+    left_off = pending_restarts(plan.record)
     return {
         move.resource.label: move.running_after
-        for key, move in plan.moves.items()
+        for key, move in plan.trigger_changes.items()
         if key in changing or (move.running_before or key in left_off) != move.running_after
     }
 

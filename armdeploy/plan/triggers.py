@@ -2,15 +2,14 @@
 
 from collections.abc import Collection
 
-from armdeploy.azure.record import Record
-from armdeploy.core.kinds import TRIGGERS
-from armdeploy.core.ordering import reach, referrers
-from armdeploy.core.resources import Key, Resource, parse_label, report_order
-from armdeploy.plan.dependencies import needs
-from armdeploy.plan.model import Move, Plan
+from armdeploy.adf.graph import needs, reach, referrers
+from armdeploy.adf.kinds import TRIGGERS
+from armdeploy.adf.resources import Key, Resource, parse_label, report_order
+from armdeploy.plan.model import Plan, TriggerChange
+from armdeploy.state.record import Record
 
 
-def owed(record: Record | None) -> set[Key]:
+def pending_restarts(record: Record | None) -> set[Key]:
     """Triggers that we stopped and did not start again."""
     if record is None:
         return set()
@@ -23,28 +22,28 @@ def unborn(record: Record | None) -> set[Key]:
     return {*map(parse_label, record.unborn if record else ()), *retired}
 
 
-def plan_moves(plan: Plan, ignored: Collection[Key]) -> dict[Key, Move]:
-    return _Mover(plan, ignored).moves()
+def plan_trigger_changes(plan: Plan, ignored: Collection[Key]) -> dict[Key, TriggerChange]:
+    return _Mover(plan, ignored).trigger_changes()
 
 
 class _Mover:
     def __init__(self, plan: Plan, ignored: Collection[Key]) -> None:
         self._plan, self._live, self._rules = plan, plan.live.resources, plan.desired.rules
         self._actions = {change.key: change.action for change in plan.changes}
-        self._owed, self._unborn = owed(plan.record), unborn(plan.record)
+        self._owed, self._unborn = pending_restarts(plan.record), unborn(plan.record)
         everything = {**self._live, **plan.wanted}
         self._triggers = {key: each for key, each in everything.items() if each.kind.pausable and key not in ignored}
 
-    def moves(self) -> dict[Key, Move]:
-        moves = {}
+    def trigger_changes(self) -> dict[Key, TriggerChange]:
+        trigger_changes = {}
         for key, trigger in self._triggers.items():
             before = key in self._live and self._live[key].running
             after, reason = self._state_afterwards(trigger, before)
             reason = self._why_paused(trigger) if before and after else reason
             if reason and (before or after):
-                moves[key] = Move(trigger, before, after, reason)
-        self._pause_dependents(moves)
-        return {key: moves[key] for key in sorted(moves, key=report_order)}
+                trigger_changes[key] = TriggerChange(trigger, before, after, reason)
+        self._pause_dependents(trigger_changes)
+        return {key: trigger_changes[key] for key in sorted(trigger_changes, key=report_order)}
 
     def _state_afterwards(self, trigger: Resource, before: bool) -> tuple[bool, str | None]:
         key, desired = trigger.key, self._plan.desired
@@ -75,18 +74,20 @@ class _Mover:
                 return f"it is under pause: and reaches {self._plan.wanted[max(changing, key=report_order)].label}"
         return "its secret is resent" if action == "resend" else None
 
-    def _pause_dependents(self, moves: dict[Key, Move]) -> None:
+    def _pause_dependents(self, trigger_changes: dict[Key, TriggerChange]) -> None:
         """Azure may refuse to stop a tumbling window that a running one depends on. A window is never skipped."""
         running = [self._live[key] for key in self._triggers if key in self._live and self._live[key].running]
         dependents = referrers(running)
         pending = [
-            key for key in self._triggers if key in self._actions or (key in moves and moves[key].running_before)
+            key
+            for key in self._triggers
+            if key in self._actions or (key in trigger_changes and trigger_changes[key].running_before)
         ]
         while pending:
             upstream = pending.pop()
             for key in dependents[upstream]:
-                if key not in moves:
-                    moves[key] = Move(
+                if key not in trigger_changes:
+                    trigger_changes[key] = TriggerChange(
                         self._triggers[key], True, True, f"it depends on {self._triggers[upstream].label}"
                     )
                     pending.append(key)

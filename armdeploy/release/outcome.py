@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from armdeploy.azure.errors import Interrupted
-from armdeploy.core.problems import ArmdeployError, Problem, own_fault
+from armdeploy.azure.client import Interrupted
+from armdeploy.core.problems import ArmdeployError, Problem, internal_error
 
 RECOVER = "Run `armdeploy recover` to make sure of the triggers, then release again."
 
@@ -28,7 +28,7 @@ def problems_of(error: Exception) -> list[Problem]:
         raise error
     if isinstance(error, ArmdeployError):
         return list(error.problems)
-    return [own_fault(error)]
+    return [internal_error(error)]
 
 
 @contextmanager

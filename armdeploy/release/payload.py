@@ -5,15 +5,15 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from armdeploy.arm import escape
+from armdeploy.adf.graph import Edges, Graph, graph_among
+from armdeploy.adf.resources import Key, Resource
+from armdeploy.arm.syntax import escape
 from armdeploy.azure.deployments import request_body
 from armdeploy.azure.factory import API_VERSION
 from armdeploy.core.jsontext import Json
-from armdeploy.core.masking import has_clue, written_secrets
-from armdeploy.core.ordering import Edges, Graph, graph_among
-from armdeploy.core.paths import ABSENT, Place, replaced
-from armdeploy.core.resources import Key, Resource
-from armdeploy.core.secrets import Secret, VaultSecret, secrets_in
+from armdeploy.core.paths import ABSENT, PropertyPath, replaced
+from armdeploy.secrets.classifier import find_typed_secrets, may_contain_secret
+from armdeploy.secrets.values import Secret, VaultSecret, secrets_in
 
 MAX_RESOURCES = 800
 MAX_PARAMETERS = 256
@@ -37,7 +37,7 @@ _LIMITS = (MAX_RESOURCES, MAX_PARAMETERS, MAX_BYTES, MAX_PARAMETER_BYTES)
 
 
 def deployments_for(
-    factory: str, resources: Sequence[Resource], edges: Edges, secret_places: Callable[[Key], set[Place]]
+    factory: str, resources: Sequence[Resource], edges: Edges, secret_paths: Callable[[Key], set[PropertyPath]]
 ) -> Iterator[tuple[list[Resource], Json]]:
     """Each request's resources and its body."""
     by_key = {resource.key: resource for resource in resources}
@@ -46,7 +46,7 @@ def deployments_for(
     batch: list[_Packed] = []
     spent = [0] * len(_LIMITS)
     for key in graph:
-        packed = _pack(by_key[key], secret_places(key), names, len(graph[key]))
+        packed = _pack(by_key[key], secret_paths(key), names, len(graph[key]))
         spent = [so_far + cost for so_far, cost in zip(spent, packed.cost, strict=True)]
         if batch and any(so_far > limit for so_far, limit in zip(spent, _LIMITS, strict=True)):
             yield from _compressible(factory, batch, graph)
@@ -66,7 +66,7 @@ def _compressible(factory: str, batch: list[_Packed], graph: Graph) -> Iterator[
         yield [packed.resource for packed in batch], body
 
 
-def _pack(resource: Resource, secret_places: set[Place], names: dict[Secret, str], dependencies: int) -> _Packed:
+def _pack(resource: Resource, secret_paths: set[PropertyPath], names: dict[Secret, str], dependencies: int) -> _Packed:
     parameters: dict[str, Json] = {}
 
     def as_parameter(secret: Secret) -> str:
@@ -86,11 +86,13 @@ def _pack(resource: Resource, secret_places: set[Place], names: dict[Secret, str
 
     body = resource.body
     # The service hides a linked service's passwords from a Reader; the deployment history would not.
-    typed_in = dict(written_secrets(body)) if resource.kind.drops_secrets and has_clue(resource.text) else ()
-    for place in secret_places.union(typed_in):
-        body = replaced(body, place, as_secret)
+    typed_in = (
+        dict(find_typed_secrets(body)) if resource.kind.drops_secrets and may_contain_secret(resource.text) else ()
+    )
+    for path in secret_paths.union(typed_in):
+        body = replaced(body, path, as_secret)
     # Most bodies hold nothing that ARM would take for an expression or a loop, and a search beats a walk.
-    is_plain = not (secret_places or typed_in or '"[' in resource.text or '"copy":' in resource.text.lower())
+    is_plain = not (secret_paths or typed_in or '"[' in resource.text or '"copy":' in resource.text.lower())
     properties = body if is_plain else escape(body, as_parameter)
     parameter_bytes = len(json.dumps(parameters))
     size = len(resource.text) + parameter_bytes + 400 * (1 + dependencies)

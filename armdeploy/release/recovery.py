@@ -1,22 +1,28 @@
-"""Settles a run that died, from the record alone, and starts the triggers that one left off."""
+"""Cleans up after a run that was cancelled or killed."""
 
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import wait
 from dataclasses import dataclass, field
 
-from armdeploy.azure.errors import Interrupted
-from armdeploy.azure.record import Owner, Record, Run, Underway
-from armdeploy.azure.services import Azure
-from armdeploy.core.problems import ArmdeployError, Problem
+from armdeploy.adf.resources import Resource, Resources, parse_label, tracked
+from armdeploy.azure.client import Interrupted
+from armdeploy.config.rules import Rules
+from armdeploy.core.problems import ArmdeployError, Problem, some_of
 from armdeploy.core.progress import Progress
-from armdeploy.core.resources import Resource, Resources, parse_label
-from armdeploy.groups.rules import Rules
-from armdeploy.plan.parts import tracked
-from armdeploy.release import bookkeeping
-from armdeploy.release.abandoning import abandon
-from armdeploy.release.lease import Lease
-from armdeploy.release.outcome import noting
-from armdeploy.release.switchboard import Switchboard
+from armdeploy.core.threads import spawn
+from armdeploy.release.deployer import Rollout
+from armdeploy.release.outcome import RECOVER, noting
+from armdeploy.release.triggers import TriggerController
 from armdeploy.state.fingerprint_v1 import fingerprint
+from armdeploy.state.lock import Lock
+from armdeploy.state.record import Owner, PendingRelease, Record, Run
+from armdeploy.state.store import Azure
+from armdeploy.state.transitions import closing
+
+# A pipeline agent kills ten seconds after its first signal, and reports are still to be written.
+_SECONDS = 8
+_HEAD_START_FOR_CANCELS = 1.5
 
 
 @dataclass(frozen=True)
@@ -36,10 +42,10 @@ class Recovery:
     def __init__(self, azure: Azure, record: Record, now: float, me: Owner, rules: Rules, progress: Progress) -> None:
         self._azure, self._record, self._rules, self._progress = azure, record, rules, progress
         own_run = Run(id="", action="recovery", time=now, by=me.description, source="")
-        self._underway = (record.underway or Underway(run=own_run, owner=me)).model_copy(update={"owner": me})
+        self._underway = (record.underway or PendingRelease(run=own_run, owner=me)).model_copy(update={"owner": me})
         self._claim = record.changed(underway=self._underway)
-        self._lease = Lease(azure, self._claim)
-        self._switchboard = Switchboard(azure.factory, progress)
+        self._lease = Lock(azure, self._claim)
+        self._switchboard = TriggerController(azure.factory, progress)
         self._off: list[Resource] = []
 
     def run(self) -> Settlement:
@@ -78,9 +84,7 @@ class Recovery:
         board.start(self._off, resubscribe=set(map(parse_label, underway.intended)))
         board.wait()
         with self._progress.step("Record the result"):
-            self._lease.close(
-                bookkeeping.closing(self._claim, live, self._due(), board.running(live), deployed=deployed)
-            )
+            self._lease.close(closing(self._claim, live, self._due(), board.running(live), deployed=deployed))
         started = [each for each in self._off if each.key in board.started]
         return Settlement(started, [*problems, *board.failures.values()], deployed)
 
@@ -99,6 +103,39 @@ class Recovery:
             part = parts.get(parse_label(label))
             if part is None or (label in underway.old_etags and part.etag == underway.old_etags[label]):
                 return False
-            return fingerprint(part, entries[part.key].secret_places) == underway.intended[label]
+            return fingerprint(part, entries[part.key].secret_paths) == underway.intended[label]
 
         return underway.run.action != "recovery" and all(map(is_written, underway.intended))
+
+
+def abandon(
+    azure: Azure,
+    lease: Lock,
+    switchboard: TriggerController,
+    due: Callable[[], list[Resource]],
+    rollouts: Iterable[Rollout],
+    progress: Progress,
+) -> Problem:
+    """Halts the run in the other thread, cancels its deployment, sends the starts that are due and gives up."""
+    deadline = time.monotonic() + _SECONDS
+    azure.client.halt.set()
+    if not lease.offered:
+        return Problem("cancelled", "Cancelled before anything was written.")
+    azure = azure.unhalted()
+
+    def cancel_deployments() -> None:
+        for rollout in rollouts:
+            rollout.cancel(azure.deployments)
+
+    with progress.step("Cancel, and start the triggers again"):
+        giving_up = spawn(lambda: lease.give_up(azure))
+        cancelling = spawn(cancel_deployments)
+        wait([cancelling], timeout=_HEAD_START_FOR_CANCELS)
+        starting = spawn(lambda: switchboard.start_in_haste(azure.factory, due()))
+        wait([giving_up, cancelling, starting], timeout=deadline - time.monotonic())
+    message = "Cancelled midway."
+    if not cancelling.done():
+        message += " Its deployment may still be running."
+    if unsure := due():
+        message += f" The start of {some_of((each.label for each in unsure), 20)} is not confirmed."
+    return Problem("cancelled", message, RECOVER)

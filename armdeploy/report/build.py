@@ -1,23 +1,30 @@
-"""Fills the report in as a run goes on. All text passes the redactor here, so no renderer can leak."""
+"""Builds the report as a run goes on. All text passes the redactor here, so no renderer can leak a secret."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from armdeploy.advice import advise
-from armdeploy.core.files import shown
-from armdeploy.core.masking import Redactor
-from armdeploy.core.problems import Problem, counted
+from armdeploy.adf.graph import reach, referrers
+from armdeploy.adf.kinds import PIPELINES, TRIGGERS
+from armdeploy.adf.resources import GLOBALS, Key, Resource, Target, key_of, report_order
+from armdeploy.checks.advice import advise
+from armdeploy.core.files import display_path
+from armdeploy.core.jsontext import Json
+from armdeploy.core.paths import ABSENT, dig, format_path, value_at
+from armdeploy.core.problems import Problem, counted, format_time
 from armdeploy.core.progress import Step
-from armdeploy.core.resources import GLOBALS
-from armdeploy.core.target import Target
-from armdeploy.core.times import format_time
+from armdeploy.core.similarity import Candidate, likely_renames
 from armdeploy.desired.model import Revision
-from armdeploy.plan.model import Plan
+from armdeploy.plan.model import Change, Plan
 from armdeploy.release.outcome import Outcome
-from armdeploy.report.changes import describe_changes
 from armdeploy.report.document import (
+    ChangeEntry,
+    Difference,
+    Finding,
+    GraphNode,
     KeptEntry,
+    Reach,
     Report,
+    Setting,
     SourceEntry,
     StepEntry,
     TargetEntry,
@@ -25,9 +32,9 @@ from armdeploy.report.document import (
     TriggerEntry,
     Verdict,
 )
-from armdeploy.report.findings import findings, is_foreign
-from armdeploy.report.graph import impact_graph
-from armdeploy.report.stray_secrets import replaced_secrets, typed_secrets
+from armdeploy.secrets.classifier import find_typed_secrets, may_contain_secret
+from armdeploy.secrets.masking import Redactor, mask
+from armdeploy.secrets.values import is_secure_string
 
 _ENDINGS = {
     "incomplete": "Deployed, but not finished",
@@ -37,6 +44,13 @@ _ENDINGS = {
     "refused": "Refused, with nothing written",
     "error": "Failed, with nothing written",
 }
+
+# Azure's reasons, and our own faults, may echo a request. Our other messages quote no value.
+_FOREIGN_TEXT = ("azure", "sign-in", "internal", "trigger-left-off")
+
+_MOST_NAMES = 50
+
+_LIKENESS = 0.75
 
 
 @dataclass
@@ -57,7 +71,7 @@ class Draft:
     def take(self, plan: Plan, environments: Sequence[str]) -> None:
         self._plan, self.revision = plan, plan.desired.revision
         self._old_secrets = replaced_secrets(plan)
-        redactor = self.redactor.with_also(self._old_secrets)
+        redactor = self.redactor.including(self._old_secrets)
         self._planned = {
             "changes": describe_changes(plan, redactor),
             "graph": impact_graph(plan),
@@ -68,7 +82,7 @@ class Draft:
             "kept": [KeptEntry(resource=each.label, reason=each.reason) for each in plan.kept],
             "triggers": [
                 TriggerEntry(action=move.action, type=key.type, name=move.resource.name, reason=move.reason)
-                for key, move in plan.moves.items()
+                for key, move in plan.trigger_changes.items()
             ],
         }
 
@@ -78,12 +92,12 @@ class Draft:
     def ended(self, outcome: Outcome, steps: Iterable[Step]) -> Report:
         report = self.report(outcome.result, outcome.problems, outcome.notes)
         entries = [StepEntry(title=step.title, outcome=step.outcome, seconds=round(step.seconds, 2)) for step in steps]
-        return report.model_copy(update={"steps": entries, "backup": outcome.backup and shown(outcome.backup)})
+        return report.model_copy(update={"steps": entries, "backup": outcome.backup and display_path(outcome.backup)})
 
     def report(self, verdict: Verdict, problems: Sequence[Problem] = (), notes: Sequence[str] = ()) -> Report:
         plan, target, revision = self._plan, self.target, self.revision
         echoed = typed_secrets(plan) if plan and any(map(is_foreign, problems)) else []
-        redactor = self.redactor.with_also([self._old_secrets, echoed])
+        redactor = self.redactor.including([self._old_secrets, echoed])
         every_note = dict.fromkeys([*self.notes, *(plan.notes if plan else ()), *notes])
         report = Report(
             command=self.command,
@@ -120,7 +134,7 @@ def _headline(verdict: Verdict, plan: Plan | None, problems: int) -> str:
         return f"{_ENDINGS[verdict]}: {counted(problems, 'problem')}." if verdict != "cancelled" else "Cancelled."
     is_over = verdict == "done"
     totals = _totals(plan)
-    states = [move.action for move in plan.moves.values()]
+    states = [move.action for move in plan.trigger_changes.values()]
     counts = (
         (totals.create, "", "to create", "created"),
         (totals.update, "", "to update", "updated"),
@@ -154,3 +168,150 @@ def _advice(plan: Plan, environments: Sequence[str]) -> list[Problem]:
         environments=environments,
     )
     return plan.desired.rules.unsilenced(found)
+
+
+def is_foreign(problem: Problem) -> bool:
+    return problem.code in _FOREIGN_TEXT
+
+
+def findings(problems: Iterable[Problem], redactor: Redactor) -> list[Finding]:
+    return [
+        Finding(
+            code=problem.code,
+            message=(redactor if is_foreign(problem) else redactor.redact_known)(problem.message),
+            hint=redactor.redact_known(problem.hint),
+            file=problem.location.file if problem.location else None,
+            line=problem.location.line if problem.location else None,
+        )
+        for problem in problems
+    ]
+
+
+def impact_graph(plan: Plan) -> list[GraphNode]:
+    """What changes, what it uses directly, and all that depends on it, however indirectly."""
+    changed = {change.key for change in plan.of("create", "update", "delete")}
+    if not changed:
+        return []
+    everything = {**plan.live.resources, **plan.wanted}
+    used = {key for each in changed for key in everything[each].references if key in everything}
+    members = reach(changed, referrers(everything.values()).__getitem__) | used
+    return [
+        GraphNode(
+            type=key.type,
+            name=everything[key].name,
+            uses=[everything[each].label for each in sorted(members.intersection(everything[key].references))],
+        )
+        for key in sorted(members, key=report_order)
+    ]
+
+
+def replaced_secrets(plan: Plan) -> list[str]:
+    """What the factory holds where we put a secret. Someone may have typed it elsewhere too."""
+    held = (
+        value_at(change.live.properties, path)
+        for change in plan.of("update", "delete")
+        if change.live
+        for path in plan.secret_paths(change.key)
+    )
+    return _distinctive(value["value"] if is_secure_string(value) else value for value in held)
+
+
+def typed_secrets(plan: Plan) -> list[str]:
+    """Those in what a release or its undo sends, which Azure may echo without the key that marks them."""
+    sent = (
+        each
+        for change in plan.changes
+        for each in (change.resource, change.live)
+        if each and may_contain_secret(each.text)
+    )
+    return _distinctive(secret for each in sent for _, secret in find_typed_secrets(each.properties))
+
+
+def _distinctive(values: Iterable[Json]) -> list[str]:
+    # A short one is also part of many innocent values.
+    return list({value for value in values if isinstance(value, str) and len(value) >= 8})
+
+
+def describe_changes(plan: Plan, redactor: Redactor) -> list[ChangeEntry]:
+    return list(map(_Describer(plan, redactor).describe, plan.changes)) if plan.changes else []
+
+
+class _Describer:
+    def __init__(self, plan: Plan, redactor: Redactor) -> None:
+        self._plan, self._redactor = plan, redactor
+        self._everything = {**plan.live.resources, **plan.wanted}
+        self._users = referrers(self._everything.values())
+        self._renames = _renames(plan)
+
+    def describe(self, change: Change) -> ChangeEntry:
+        resource, key = change.resource, change.key
+        affected = reach([key], self._users.__getitem__) - {key} if change.action == "update" else set()
+        differences, omitted = self._differences(change)
+        source = resource.location.file if resource.location else ""
+        return ChangeEntry(
+            action=change.action,
+            type=resource.type,
+            name=resource.name,
+            folder=resource.folder and self._redactor(resource.folder),
+            summary=self._redactor(_summary(resource)),
+            generated_from=source if source.lower().endswith((".yml", ".yaml")) else None,
+            likely_rename=self._renames.get(key),
+            differences=differences,
+            omitted_differences=omitted,
+            settings=self._settings(resource) if change.action == "create" else [],
+            affects_pipelines=_first(self._names(affected, PIPELINES)),
+            affects_triggers=_first(self._names(affected, TRIGGERS)),
+            uses=_first(self._labels(resource.references)),
+            used_by=_first(self._labels(self._users[key])),
+        )
+
+    def _differences(self, change: Change) -> tuple[list[Difference], int]:
+        if change.action != "update" or change.comparison is None:
+            return [], 0
+        from armdeploy.report.differences import explain
+
+        origins = self._plan.desired.origins.get(change.key, {})
+        return explain(change.comparison, self._plan.secret_paths(change.key), origins, self._redactor)
+
+    def _settings(self, resource: Resource) -> list[Setting]:
+        origins = self._plan.desired.origins.get(resource.key)
+        masked = mask(resource.properties) if origins else None
+        return [
+            Setting(
+                path=self._redactor(format_path(path)),
+                value=self._redactor.redact_value(value),
+                origin=origin.description,
+                inherited=not origin.decided,
+            )
+            for path, origin in (origins or {}).items()
+            if path and (value := value_at(masked, path)) is not ABSENT
+        ]
+
+    def _names(self, keys: Iterable[Key], resource_type: str) -> list[str]:
+        return [self._everything[key].name for key in keys if key.type == resource_type]
+
+    def _labels(self, keys: Iterable[Key]) -> list[str]:
+        return [self._everything[key].label for key in keys if key in self._everything]
+
+
+def _first(names: Collection[str]) -> Reach:
+    return Reach(count=len(names), names=sorted(names, key=str.lower)[:_MOST_NAMES])
+
+
+def _summary(resource: Resource) -> str:
+    if resource.key == GLOBALS:
+        return counted(len(resource.properties), "parameter")
+    activities, kind = resource.properties.get("activities"), dig(resource.properties, "type")
+    if isinstance(activities, list):
+        return f"{len(activities)} {'activity' if len(activities) == 1 else 'activities'}"
+    return kind if isinstance(kind, str) else ""
+
+
+def _renames(plan: Plan) -> dict[Key, str]:
+    """Maps each of a likely pair of deletion and creation to the other's name."""
+    deleted, created = (
+        [Candidate(change.key.type, change.resource.name, change.resource.properties) for change in plan.of(action)]
+        for action in ("delete", "create")
+    )
+    pairs = likely_renames(deleted, created, _LIKENESS).items()
+    return {key_of(kind, one): other for (kind, old), new in pairs for one, other in ((old, new), (new, old))}

@@ -1,55 +1,114 @@
-"""Explains an update property by property. What differs is decided on the true values; only masked ones are shown."""
+"""Explains an update property by property. True values are compared, and only masked ones are shown."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import chain, zip_longest
+from typing import NamedTuple, TypeAlias
 
+from deepdiff import DeepDiff
+from deepdiff.model import DiffLevel
+from deepdiff.operator import BaseOperatorPlus
+
+from armdeploy.adf.activities import activities_in, holds_activities, is_activity
 from armdeploy.core.jsontext import Json, canonical
-from armdeploy.core.masking import Redactor, has_clue, mask
-from armdeploy.core.paths import ABSENT, Named, Place, format_place, overlap, replaced
-from armdeploy.core.resources import dig
-from armdeploy.core.secrets import MASK, secrets_in
+from armdeploy.core.paths import (
+    ABSENT,
+    Named,
+    PathStep,
+    PropertyPath,
+    dig,
+    format_path,
+    item_steps,
+    overlap,
+    replaced,
+    value_at,
+)
+from armdeploy.core.problems import some_of
+from armdeploy.core.similarity import Candidate, likely_renames
 from armdeploy.desired.model import Origin
 from armdeploy.plan.compare import Comparison
-from armdeploy.report.activities import describe_activity, describe_dependencies, holds_activities, is_activity
 from armdeploy.report.document import Difference
-from armdeploy.report.pairing import Found, Node, differing_places
-from armdeploy.report.text_diff import line_diff, word_diff
+from armdeploy.report.text_diff import line_diff, spans, word_diff
+from armdeploy.secrets.classifier import inline_secrets, may_contain_secret
+from armdeploy.secrets.connection_strings import differing_parts
+from armdeploy.secrets.masking import Redactor, mask
+from armdeploy.secrets.values import MASK, Secret, is_asterisks, secrets_in
 
 MOST_DIFFERENCES = 200
 _LONG = 60
 
+_RENAMED_LIKENESS = 0.6
+
+_CONDITIONS = {"Failed": "failure", "Skipped": "skip", "Completed": "completion", "Succeeded": "success"}
+_WHAT_IT_DOES = ("typeProperties", "inputs", "outputs", "linkedServiceName")
+
+
+class Node(NamedTuple):
+    """A value in its true form, to compare, and its masked form, to show."""
+
+    true: Json
+    masked: Json
+
+    def child(self, key: Json) -> "Node":
+        return Node(self.true[key], self.masked[key]) if key in self.true else _NOTHING
+
+    def items(self) -> dict[PathStep, "Node"]:
+        """Returns a list's items by name, or by position if they have no names."""
+        return dict(zip(item_steps(self.true), map(Node, self.true, self.masked), strict=True))
+
+
+class Found(NamedTuple):
+    """A difference, in masked values only."""
+
+    old: Json = ABSENT
+    new: Json = ABSENT
+    move: str | None = None
+    secret_changes: bool = False
+    parts: tuple[str, ...] = ()
+    """The names of those that differ, in a connection string."""
+
 
 def explain(
-    comparison: Comparison, secret_places: set[Place], origins: Mapping[Place, Origin], redactor: Redactor
+    comparison: Comparison, secret_paths: set[PropertyPath], origins: Mapping[PropertyPath, Origin], redactor: Redactor
 ) -> tuple[list[Difference], int]:
     """The differences, and how many more were left out."""
     old = comparison.old
-    for place in secret_places:
-        old = replaced(old, place, lambda value: value if value is ABSENT or any(secrets_in(value)) else MASK)
-    found = differing_places(Node(comparison.old, _masked(old)), Node(comparison.new, _masked(comparison.new)))
-    shown = [_difference(place, each, origins, redactor) for place, each in found[:MOST_DIFFERENCES]]
+    for path in secret_paths:
+        old = replaced(old, path, lambda value: value if value is ABSENT or any(secrets_in(value)) else MASK)
+    found = _Differ(Node(comparison.old, _masked(old)), Node(comparison.new, _masked(comparison.new))).differences()
+    shown = [_difference(path, each, origins, redactor) for path, each in found[:MOST_DIFFERENCES]]
     return shown, len(found) - len(shown)
 
 
 def _masked(body: Json) -> Json:
     # Most bodies have nothing to mask, which their text tells far sooner than a walk.
-    return mask(body) if has_clue(canonical(body, default=lambda _: "secret")) else body
+    return mask(body) if may_contain_secret(canonical(body, default=lambda _: "secret")) else body
 
 
-def _difference(place: Place, found: Found, origins: Mapping[Place, Origin], redactor: Redactor) -> Difference:
-    path = redactor(format_place(place))
+def _difference(
+    path: PropertyPath, found: Found, origins: Mapping[PropertyPath, Origin], redactor: Redactor
+) -> Difference:
+    where = redactor(format_path(path))
     if found.move:
-        return Difference(path=path, kind="moved", summary=redactor(found.move))
-    old, new = redactor.conceal(found.old), redactor.conceal(found.new)
-    summary = _summary(place, old, new)
+        return Difference(path=where, kind="moved", summary=redactor(found.move))
+    old, new = redactor.redact_value(found.old), redactor.redact_value(found.new)
+    summary = _summary(path, old, new)
     if new is ABSENT:
         # A removed activity may hold a secret that we no longer know of.
-        return Difference(path=path, kind="removed", old=None if summary else old, summary=summary)
-    sources = dict.fromkeys(each.description for at, each in origins.items() if at and overlap(at, place))
+        return Difference(path=where, kind="removed", old=None if summary else old, summary=summary)
+    sources = dict.fromkeys(each.description for at, each in origins.items() if at and overlap(at, path))
     origin = "; ".join(sources) or None
     if old is ABSENT:
-        return Difference(path=path, kind="added", new=new, summary=summary, origin=origin)
+        return Difference(path=where, kind="added", new=new, summary=summary, origin=origin)
     difference = Difference(
-        path=path, kind="changed", old=old, new=new, summary=summary, origin=origin, secret_changes=found.secret_changes
+        path=where,
+        kind="changed",
+        old=old,
+        new=new,
+        summary=summary,
+        origin=origin,
+        secret_changes=found.secret_changes,
     )
     if found.parts and old == new:
         summary = f"the secret changes in: {', '.join(found.parts)}"
@@ -68,19 +127,239 @@ def _closer_look(old: Json, new: Json) -> dict[str, object]:
     return {"words": word_diff(old, new)} if max(len(old), len(new)) > _LONG else {}
 
 
-def _summary(place: Place, old: Json, new: Json) -> str | None:
-    if place[-1:] == ("dependsOn",) and is_activity(place[:-1]):
+def _summary(path: PropertyPath, old: Json, new: Json) -> str | None:
+    if path[-1:] == ("dependsOn",) and is_activity(path[:-1]):
         return describe_dependencies(old, new)
     if old is not ABSENT and new is not ABSENT:
         return None
     value = old if new is ABSENT else new
-    if is_activity(place):
+    if is_activity(path):
         return describe_activity(value)
-    activities = value if holds_activities(place) else dig(value, "activities")
+    activities = value if holds_activities(path) else dig(value, "activities")
     if isinstance(activities, list) and activities:
         names = ", ".join(str(dig(item, "name")) for item in activities)
         return f"case {value['value']}: {names}" if dig(value, "value") else names
-    if isinstance(place[-1], Named) and place[-2] in ("sources", "sinks", "transformations"):
+    if isinstance(path[-1], Named) and path[-2] in ("sources", "sinks", "transformations"):
         dataset = dig(value, "dataset", "referenceName")
-        return f"{str(place[-2])[:-1]}{f', dataset {dataset}' if dataset else ''}"
+        return f"{str(path[-2])[:-1]}{f', dataset {dataset}' if dataset else ''}"
     return None
+
+
+@dataclass(frozen=True)
+class _Gone:
+    """The position of a removed item, which no position in the new list may clash with."""
+
+    position: int
+
+
+_Steps: TypeAlias = tuple[object, ...]
+_Keyed: TypeAlias = dict[Json, Node | None]
+_NOTHING = Node(ABSENT, ABSENT)
+_MOVE = None
+"""Ends the steps of a move, which may stand beside a difference at the same place."""
+
+
+class _Whole(BaseOperatorPlus):
+    """Keeps DeepDiff out of what must be compared as a whole, and out of equal objects, which it is slow to walk.
+
+    It would pair a list's items by position, open a Secret, and make a line diff of text in quadratic time.
+    """
+
+    def match(self, level: DiffLevel) -> bool:
+        if isinstance(level.t1, str):
+            return "\n" in f"{level.t1}{level.t2}"
+        return isinstance(level.t1, list | Secret) or (isinstance(level.t1, dict) and level.t1 == level.t2)
+
+    def give_up_diffing(self, level: DiffLevel, diff_instance: DeepDiff) -> bool:
+        # `==` would take true for 1.
+        is_same = level.t1 == level.t2 and _identity(level.t1) == _identity(level.t2)
+        if not is_same and not isinstance(level.t1, dict):
+            diff_instance.custom_report_result("differs", level)  # type: ignore[no-untyped-call]
+        return is_same or not isinstance(level.t1, dict)
+
+    def normalize_value_for_hashing(self, parent: Json, obj: Json) -> Json:
+        return obj
+
+
+class _Differ:
+    """Finds where two bodies differ. DeepDiff compares them, with each list keyed as a reader would pair its items."""
+
+    def __init__(self, old: Node, new: Node) -> None:
+        self._old, self._new = old, new
+        self._found: dict[_Steps, Found] = {}
+
+    def differences(self) -> list[tuple[PropertyPath, Found]]:
+        self._compare_objects(self._old, self._new, ())
+        for steps in [steps for steps in self._found if is_activity(steps)]:
+            self._follow_move(steps)
+        return [(_path(steps), each) for steps, each in self._found.items()]
+
+    def _compare_objects(self, old: Node, new: Node, start: _Steps, item_steps: Sequence[object] = ()) -> None:
+        """With `item_steps`, the two are keyed lists, whose keys are positions in it."""
+        tree = DeepDiff(
+            old.true,
+            new.true,
+            view="tree",
+            threshold_to_diff_deeper=0,
+            ignore_private_variables=False,
+            custom_operators=[_Whole()],
+        )
+        differing: dict[Json, Json] = {}
+        for level in chain.from_iterable(tree.values()):
+            reduce(lambda branch, key: branch.setdefault(key, {}), level.path(output_format="list"), differing)
+        self._note_in_order(differing, old, new, start, item_steps)
+
+    def _note_in_order(
+        self, differing: dict[Json, Json], old: Node, new: Node, start: _Steps, item_steps: Sequence[object] = ()
+    ) -> None:
+        for key in sorted(differing) if item_steps else filter(differing.__contains__, {**new.true, **old.true}):
+            was, now, steps = old.child(key), new.child(key), (*start, item_steps[key] if item_steps else key)
+            # A value that is masked as a whole is one difference, so that its keys stay hidden too.
+            types = {type(value) for value in (*was, *now)}
+            if types == {dict}:
+                self._note_in_order(differing[key], was, now, steps)
+            elif types == {list} and key == "scriptLines":
+                self._note(_as_script(was), _as_script(now), steps)
+            elif types == {list} and not (key == "dependsOn" and is_activity(start)):
+                self._compare_lists(was, now, steps)
+            else:
+                self._note(was, now, steps)
+
+    def _compare_lists(self, old: Node, new: Node, steps: _Steps) -> None:
+        was, now = old.items(), new.items()
+        if any(isinstance(step, int) for step in (*was, *now)):
+            before, after = _keyed_by_alignment(list(was.values()), list(now.values()))
+        else:
+            was = self._with_new_names(was, now) if holds_activities(steps) else was
+            self._note_moves([step for step in was if step in now], [step for step in now if step in was], steps)
+            before, after = {step: was.get(step) for step in {**now, **was}}, {**now}
+        keys = list(before)
+        sides = ({n: node for n, key in enumerate(keys) if (node := side.get(key))} for side in (before, after))
+        old, new = (Node(*({n: node[form] for n, node in side.items()} for form in (0, 1))) for side in sides)
+        self._compare_objects(old, new, steps, keys)
+
+    def _note(self, old: Node, new: Node, steps: _Steps) -> None:
+        # The plan's comparison follows no rename or move, so it may not have matched this secret.
+        is_same_secret = isinstance(new.true, Secret) and (is_asterisks(old.true) or old.true == new.true.value)
+        if is_same_secret or (isinstance(new.true, str) and old.true == new.true):
+            return
+        # What stands where a secret now goes may be the old secret.
+        shown = MASK if old is not _NOTHING and any(secrets_in(new.true)) else old.masked
+        parts = differing_parts(old.true, new.true) if shown == MASK else ()
+        secret_changes = _inline_secret_changes(old.true, new.true)
+        self._found[steps] = Found(shown, new.masked, secret_changes=secret_changes, parts=parts)
+
+    def _note_moves(self, old: list[PathStep], new: list[PathStep], steps: _Steps) -> None:
+        for same, _, positions in spans(list(map(repr, old)), list(map(repr, new))) if old != new else ():
+            for position in () if same else positions:
+                where = f"after {format_path((new[position - 1],))[1:-1]}" if position else "first"
+                self._found[*steps, new[position], _MOVE] = Found(move=f"now listed {where}")
+
+    def _with_new_names(self, was: dict[PathStep, Node], now: dict[PathStep, Node]) -> dict[PathStep, Node]:
+        if was.keys() <= now.keys():
+            return was
+        removed, added = (
+            [_candidate(node.masked, step) for step, node in side.items() if step not in elsewhere]
+            for side, elsewhere in zip((was, now), reversed(self._activity_paths), strict=True)
+        )
+        renamed: dict[PathStep, PathStep] = {
+            Named(old): Named(new) for (_, old), new in likely_renames(removed, added, _RENAMED_LIKENESS).items()
+        }
+        return {renamed.get(step, step): node for step, node in was.items()}
+
+    def _follow_move(self, steps: _Steps) -> None:
+        """Shows an activity that went into or out of a container as moved, not as added and removed."""
+        was, now = (paths.get(steps[-1]) for paths in self._activity_paths)
+        if not (was and now) or steps not in self._found or (*now, _MOVE) in self._found:
+            return
+        for lone in (steps, was, now):
+            self._found.pop(lone, None)
+        containers = [step.name for step in was[:-1] if isinstance(step, Named)]
+        self._found[*now, _MOVE] = Found(move=f"moved from {containers[-1] if containers else 'the top level'}")
+        old, new = (Node(*(value_at(body, at) for body in node)) for node, at in ((self._old, was), (self._new, now)))
+        self._compare_objects(old, new, now)
+
+    @cached_property
+    def _activity_paths(self) -> list[dict[object, PropertyPath]]:
+        """The old and the new body's activities, each by the last step of its path."""
+        return [{each.path[-1]: each.path for each in activities_in(side.true)} for side in (self._old, self._new)]
+
+
+def _candidate(activity: Json, step: PathStep) -> Candidate:
+    # Policies are left out: they are mostly defaults, which would make any two activities alike.
+    body = {key: dig(activity, key) or {} for key in _WHAT_IT_DOES}
+    return Candidate(str(dig(activity, "type")), step.name if isinstance(step, Named) else "", body)
+
+
+def _keyed_by_alignment(olds: list[Node], news: list[Node]) -> tuple[_Keyed, _Keyed]:
+    """Pairs items that have no names, so that one insertion does not make all later items differ."""
+    before: _Keyed = {}
+    after: _Keyed = {}
+    for same, left, right in spans([_handle(item.true) for item in olds], [_handle(item.true) for item in news]):
+        for i, j in zip(left, right, strict=True) if same else zip_longest(left, right):
+            step = _Gone(i or 0) if j is None else j
+            before[step], after[step] = None if i is None else olds[i], None if j is None else news[j]
+    return before, after
+
+
+def _handle(item: Json) -> str:
+    """What a reader knows an unnamed item by: a Switch's case by its value, a trigger's pipeline by its name."""
+    case = dig(item, "value") if dig(item, "activities") is not None else None
+    return _identity(case or dig(item, "pipelineReference") or item)
+
+
+def _as_script(lines: Node) -> Node:
+    return Node(
+        "\n".join(each if isinstance(each, str) else _identity(each) for each in lines.true),
+        "\n".join(map(str, lines.masked)),
+    )
+
+
+def _identity(value: Json) -> str:
+    return canonical(value, default=id)
+
+
+def _inline_secret_changes(old: Json, new: Json) -> bool:
+    before, after = (
+        [found for found in inline_secrets(each) if not is_asterisks(found)] if isinstance(each, str) else []
+        for each in (old, new)
+    )
+    return bool(before and after) and before != after
+
+
+def _path(steps: _Steps) -> PropertyPath:
+    return tuple(
+        step.position if isinstance(step, _Gone) else step
+        for step in steps
+        if isinstance(step, str | int | Named | _Gone)
+    )
+
+
+def describe_activity(activity: Json) -> str:
+    waits = _waits(dig(activity, "dependsOn"))
+    kind = str(dig(activity, "type")).removesuffix("Activity")
+    return f"{kind} activity{f', after {some_of(waits)}' if waits else ''}"
+
+
+def describe_dependencies(old: Json, new: Json) -> str | None:
+    """None if the difference is in something else than which activities are waited for, and how."""
+    before, after = _waits(old), _waits(new)
+    gained, lost = [each for each in after if each not in before], [each for each in before if each not in after]
+    if gained and lost:
+        return f"after {', '.join(gained)} instead of {', '.join(lost)}"
+    if gained:
+        return f"{'also' if before else 'now'} after {', '.join(gained)}"
+    if lost:
+        return f"no longer after {', '.join(lost)}"
+    return "only the order changes" if before != after else None
+
+
+def _waits(depends_on: Json) -> list[str]:
+    return list(map(_wait, depends_on)) if isinstance(depends_on, list) else []
+
+
+def _wait(dependency: Json) -> str:
+    name, conditions = dig(dependency, "activity"), dig(dependency, "dependencyConditions")
+    if conditions == ["Succeeded"] or not conditions or not isinstance(conditions, list):
+        return str(name)
+    return f"{name} on {' or '.join(_CONDITIONS.get(str(each), str(each)) for each in conditions)}"

@@ -5,14 +5,14 @@ from typing import Any, Literal, TypeAlias
 from pydantic import Field
 
 from armdeploy.core.problems import counted
-from armdeploy.core.stored import Part
+from armdeploy.state.stored import Model
 
 Verdict: TypeAlias = Literal[
     "no-changes", "changes", "valid", "refused", "error", "done", "incomplete", "undone", "failed", "cancelled"
 ]
 
 
-class Finding(Part):
+class Finding(Model):
     code: str
     message: str
     hint: str = Field(default="", description="The way out; for advice, the reason.")
@@ -24,18 +24,18 @@ class Finding(Part):
         return f"{self.file}:{self.line}" if self.line else self.file or ""
 
 
-class Piece(Part):
+class Piece(Model):
     kind: Literal["same", "removed", "added", "skipped"]
     text: str
 
 
-class DiffLine(Part):
+class DiffLine(Model):
     kind: Literal["same", "removed", "added", "changed", "skipped"]
     text: str
     words: list[Piece] = Field(default=[], description="How a long line changed; `text` is then the new line.")
 
 
-class Difference(Part):
+class Difference(Model):
     path: str
     kind: Literal["changed", "added", "removed", "moved"]
     old: Any = None
@@ -51,19 +51,19 @@ class Difference(Part):
         return self.summary or ("a secret in it changes too" if self.secret_changes else "")
 
 
-class Setting(Part):
+class Setting(Model):
     path: str
     value: Any
     origin: str
     inherited: bool = Field(default=False, description="Whether it keeps dev's value.")
 
 
-class Reach(Part):
+class Reach(Model):
     count: int = 0
     names: list[str] = Field(default=[], description="The first 50.")
 
 
-class ChangeEntry(Part):
+class ChangeEntry(Model):
     action: Literal["create", "update", "resend", "delete"]
     type: str
     name: str
@@ -84,44 +84,44 @@ class ChangeEntry(Part):
         return f"{self.type}/{self.name}"
 
 
-class GraphNode(Part):
+class GraphNode(Model):
     type: str
     name: str
     uses: list[str] = Field(default=[], description="The other nodes that it refers to, each as type/name.")
 
 
-class TriggerEntry(Part):
+class TriggerEntry(Model):
     action: Literal["pause", "start", "stop"]
     type: str
     name: str
     reason: str
 
 
-class KeptEntry(Part):
+class KeptEntry(Model):
     resource: str
     reason: str
 
 
-class StepEntry(Part):
+class StepEntry(Model):
     title: str
     outcome: Literal["running", "done", "failed"]
     seconds: float
 
 
-class TargetEntry(Part):
+class TargetEntry(Model):
     subscription: str
     resource_group: str
     factory: str
     sandbox: bool = False
 
 
-class SourceEntry(Part):
+class SourceEntry(Model):
     description: str
     commit: str | None = None
     commit_time: str | None = None
 
 
-class Totals(Part):
+class Totals(Model):
     create: int = 0
     update: int = 0
     delete: int = 0
@@ -135,7 +135,7 @@ class Totals(Part):
         return ", ".join([*parts, f"{self.unchanged:,} unchanged"])
 
 
-class Report(Part):
+class Report(Model):
     """What armdeploy plans to do, or did. Within a version, fields are only ever added."""
 
     format: Literal["armdeploy-report"] = "armdeploy-report"

@@ -1,8 +1,14 @@
-"""Picks the renderer for a format."""
+"""Picks the renderer for a format. `python -m armdeploy.report.formats` prints the JSON report's schema."""
 
+import json
+
+from armdeploy.adf.resources import Resource, Resources, report_order
+from armdeploy.core.jsontext import Json
 from armdeploy.report.document import Report
-from armdeploy.report.inert import inert_json
+from armdeploy.report.lines import safe_json
 from armdeploy.report.text import render_text
+from armdeploy.secrets.classifier import may_contain_secret
+from armdeploy.secrets.masking import Redactor, mask
 
 SUFFIXES = {
     ".txt": "text",
@@ -16,7 +22,7 @@ SUFFIXES = {
 
 def render(report: Report, form: str) -> str:
     if form == "json":
-        return inert_json(report.model_dump())
+        return safe_json(report.model_dump())
     if form == "markdown":
         from armdeploy.report.markdown import render_markdown
 
@@ -26,3 +32,29 @@ def render(report: Report, form: str) -> str:
 
         return render_html(report)
     return render_text(report)
+
+
+def render_resources(resources: Resources, redactor: Redactor) -> str:
+    ordered = [resources[key] for key in sorted(resources, key=report_order)]
+    entries = [{"type": each.type, "name": each.name, "properties": _masked(each, redactor)} for each in ordered]
+    return safe_json({"resources": entries})
+
+
+def _masked(resource: Resource, redactor: Redactor) -> Json:
+    known = redactor.within(resource.text)
+    return (
+        known.redact_value(mask(resource.body))
+        if known or resource.secrets or may_contain_secret(resource.text)
+        else resource.body
+    )
+
+
+def schema_text() -> str:
+    schema = Report.model_json_schema(mode="serialization")
+    # Not every field: one that is added within a version is missing from that version's earlier reports.
+    schema["required"] = ["format", "version", *schema["required"], "problems", "changes"]
+    return json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}, indent=2) + "\n"
+
+
+if __name__ == "__main__":
+    print(schema_text(), end="")

@@ -11,11 +11,10 @@ from markupsafe import Markup
 
 from armdeploy.core.jsontext import Json
 from armdeploy.core.problems import counted
-from armdeploy.report.change_lines import remarks
+from armdeploy.report.change_lines import fold_repeats, remarks
 from armdeploy.report.document import Report
-from armdeploy.report.inert import cut, inert, inert_html
-from armdeploy.report.repeats import fold_repeats
-from armdeploy.report.sections import NOT_READ
+from armdeploy.report.lines import cut, escape_control, safe_html
+from armdeploy.report.text import NOT_READ
 
 _MOST_OPEN = 40
 """With more changes than this, each starts folded."""
@@ -27,7 +26,7 @@ def render_html(report: Report) -> str:
         loader=PackageLoader("armdeploy.report", "page"),
         autoescape=True,
         undefined=StrictUndefined,
-        finalize=lambda value: inert(value) if type(value) is str else value,
+        finalize=lambda value: escape_control(value) if type(value) is str else value,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
@@ -42,7 +41,9 @@ def render_html(report: Report) -> str:
         actions=Counter(change.action for change in changes),
         types=Counter(change.type for change in changes),
         starts_open=len(changes) <= _MOST_OPEN,
-        graph=json.dumps([[inert(n.type), inert(n.name), list(map(inert, n.uses))] for n in report.graph]),
+        graph=json.dumps(
+            [[escape_control(n.type), escape_control(n.name), list(map(escape_control, n.uses))] for n in report.graph]
+        ),
         not_read=NOT_READ,
         style=Markup(style),
         script=Markup(script),
@@ -51,7 +52,7 @@ def render_html(report: Report) -> str:
             "base-uri 'none'; form-action 'none'"
         ),
     )
-    return inert_html(page)
+    return safe_html(page)
 
 
 def _asset(name: str) -> str:
@@ -67,4 +68,4 @@ def _value(value: Json) -> Markup:
     text = value if isinstance(value, str) and "\n" in value else json.dumps(value, ensure_ascii=False)
     if isinstance(value, dict | list) and len(text) > 100:
         text = json.dumps(value, ensure_ascii=False, indent=2)
-    return Markup("\n").join(inert(row.removesuffix("\r")) for row in cut(text, _LONGEST_VALUE).split("\n"))
+    return Markup("\n").join(escape_control(row.removesuffix("\r")) for row in cut(text, _LONGEST_VALUE).split("\n"))

@@ -10,9 +10,8 @@ from dataclasses import dataclass, field
 from textwrap import wrap
 
 from armdeploy.report.document import Report
-from armdeploy.report.inert import cut, inert
-from armdeploy.report.lines import Line
-from armdeploy.report.sections import NOT_READ, Section, sections
+from armdeploy.report.lines import Line, cut, escape_control
+from armdeploy.report.text import NOT_READ, Section, sections
 
 MOST_BYTES = 60_000
 """A comment holds 65,536 characters on GitHub and 150,000 in Azure DevOps. This leaves room for a pipeline's own."""
@@ -103,9 +102,9 @@ def _rows(line: Line, is_diff: bool) -> list[str]:
     elif is_diff:
         first, later = f"  {first}", f"  {later}"
     if len(first + text) <= _WIDTH:
-        return [inert(first + text).rstrip()]
+        return [escape_control(first + text).rstrip()]
     rows = wrap(text, _WIDTH, initial_indent=first, subsequent_indent=later, break_on_hyphens=False)
-    return list(map(inert, rows))
+    return list(map(escape_control, rows))
 
 
 def _harmless(text: str, most: int) -> str:
@@ -113,7 +112,7 @@ def _harmless(text: str, most: int) -> str:
 
 
 def _code(text: str) -> str:
-    safe = _harmless(inert(text), 300).replace("`", "'")
+    safe = _harmless(escape_control(text), 300).replace("`", "'")
     return f"`{safe}`"
 
 

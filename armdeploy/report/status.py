@@ -2,21 +2,20 @@
 
 from collections.abc import Iterator
 
-from armdeploy.azure.record import SILENCE, Run
+from armdeploy.adf.resources import Target
+from armdeploy.checks.registry import NO_RECORD
 from armdeploy.core.jsontext import Json
-from armdeploy.core.target import Target
-from armdeploy.core.times import format_time
-from armdeploy.guards.review import NO_RECORD
+from armdeploy.core.problems import format_time
 from armdeploy.release.status import Status
-from armdeploy.report.inert import inert_json
-from armdeploy.report.lines import BLANK, Line, line
+from armdeploy.report.lines import BLANK, Line, line, safe_json
 from armdeploy.report.text import section
+from armdeploy.state.record import SILENCE, Run
 
 _UNCHECKED = "Event subscriptions were not checked: a Reader may not ask."
 
 
 def status_lines(status: Status, target: Target) -> Iterator[Line]:
-    record = status.sighting.record
+    record = status.snapshot.record
     yield line(0, (f"{target.factory} in {target.resource_group}", "bold"))
     if record and (last := record.last):
         yield line(2, f"Last {last.action}: {format_time(last.time)}, by {last.by}")
@@ -31,7 +30,7 @@ def status_lines(status: Status, target: Target) -> Iterator[Line]:
 
 
 def status_json(status: Status, target: Target) -> str:
-    record = status.sighting.record
+    record = status.snapshot.record
     underway = record.underway if record else None
     document = {
         "format": "armdeploy-status",
@@ -48,7 +47,7 @@ def status_json(status: Status, target: Target) -> str:
         ],
         "subscriptions_checked": status.subscriptions_checked,
     }
-    return inert_json(document)
+    return safe_json(document)
 
 
 def _drifted(label: str, how: str) -> Json:
@@ -71,7 +70,7 @@ def _run(run: Run | None) -> Json:
 
 
 def _headline(status: Status) -> str:
-    record, silent_for = status.sighting.record, status.sighting.silent_for
+    record, silent_for = status.snapshot.record, status.snapshot.silent_for
     if record is None:
         return NO_RECORD
     if underway := record.underway:

@@ -1,10 +1,13 @@
-"""A config folder in which the az CLI knows the sandbox as its cloud, and is signed in to it."""
+"""Lets the az CLI use the sandbox: a config folder, and a token service to sign in to.
+
+The service has the shape of AD FS, the one kind that MSAL accepts without asking Microsoft about it.
+"""
 
 import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from armdeploy.sandbox.sign_in import TENANT
+from armdeploy.sandbox.exchange import Call, Reply
 
 _CLOUD = _CLIENT = "sandbox"
 _CONFIG = f"""\
@@ -21,6 +24,9 @@ instance_discovery = no
 [extension]
 use_dynamic_install = no
 """
+
+TENANT = "adfs"
+TOKEN = "sandbox-token"
 
 
 def write_az_profile(folder: Path, url: str, certificate: Path, subscriptions: Iterable[str]) -> dict[str, str]:
@@ -49,3 +55,17 @@ def write_az_profile(folder: Path, url: str, certificate: Path, subscriptions: I
     for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8")
     return {"AZURE_CONFIG_DIR": str(folder.absolute()), "REQUESTS_CA_BUNDLE": str(certificate.absolute())}
+
+
+def answer_sign_in(call: Call) -> Reply | None:
+    """None for a call that is not about signing in. Every client is let in, whatever its secret."""
+    authority = f"{call.origin}/{TENANT}"
+    if (call.method, call.path) == ("GET", f"/{TENANT}/.well-known/openid-configuration"):
+        endpoints = {
+            "authorization_endpoint": f"{authority}/oauth2/authorize",
+            "token_endpoint": f"{authority}/oauth2/token",
+        }
+        return Reply(200, {"issuer": authority, **endpoints})
+    if (call.method, call.path) == ("POST", f"/{TENANT}/oauth2/token"):
+        return Reply(200, {"access_token": TOKEN, "token_type": "Bearer", "expires_in": 3600})
+    return None

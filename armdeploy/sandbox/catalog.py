@@ -1,8 +1,10 @@
-"""A factory's collections, named as the service answers: in lower case."""
+"""A factory's collections, named in lower case as the service answers, and the references that it enforces."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+from armdeploy.core.jsontext import Json
 from armdeploy.sandbox.exchange import factory_error
 
 FACTORY_TYPE = "Microsoft.DataFactory/factories"
@@ -20,6 +22,17 @@ TRIGGERS = "triggers"
 _ENTITY_NAME = re.compile(r"\w[^<>*#.%&:\\+?/\x00-\x1f\ud800-\udfff]{0,259}")
 _NETWORK_NAME = re.compile(r"\w(?:[\w-]{0,125}\w)?", re.ASCII)
 HYPHENATED_NAME = re.compile(r"(?=.{3,63}\Z)[A-Za-z0-9]+(?:-[A-Za-z0-9]+)*")
+# In these places the service's schema gives the type, so a reference may leave it out.
+_BY_PLACE = {
+    "linkedServiceName": LINKED_SERVICES,
+    "dataset": DATASETS,
+    "inputs": DATASETS,
+    "outputs": DATASETS,
+    "pipeline": PIPELINES,
+    "pipelineReference": PIPELINES,
+    "connectVia": RUNTIMES,
+}
+_BUILT_IN = f"{RUNTIMES}/autoresolveintegrationruntime"
 
 
 @dataclass(frozen=True)
@@ -89,3 +102,30 @@ def group_id(subscription: str, resource_group: str) -> str:
 
 def factory_id(subscription: str, resource_group: str, name: str) -> str:
     return f"{group_id(subscription, resource_group)}/providers/{FACTORY_TYPE}/{name}"
+
+
+_BY_TYPE = {f"{collection.noun}Reference".lower(): name for name, collection in COLLECTIONS.items()}
+
+
+def enforced_references(properties: dict[str, Json]) -> dict[str, str]:
+    """The key of each, with its name as written."""
+    found = {}
+    for place, reference in _candidates(properties, ""):
+        name, stated = reference["referenceName"], reference.get("type")
+        collection = _BY_TYPE.get(str(stated).lower()) if stated else _BY_PLACE.get(place)
+        if collection and isinstance(name, str) and name and name[0] != "@" and "@{" not in name:
+            found[f"{collection}/{name.lower()}"] = name
+    found.pop(_BUILT_IN, None)
+    return found
+
+
+def _candidates(value: Json, place: str) -> Iterator[tuple[str, dict[str, Json]]]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _candidates(item, place)
+    elif isinstance(value, dict) and value.get("state") != "Inactive":
+        if "referenceName" in value:
+            yield place, value
+        for key, child in value.items():
+            if type(child) is dict or type(child) is list:
+                yield from _candidates(child, key)

@@ -3,15 +3,12 @@
 import re
 import time
 
-from armdeploy.sandbox import arm_template, paging
-from armdeploy.sandbox.arm_template import Step
 from armdeploy.sandbox.catalog import group_id
-from armdeploy.sandbox.deployment import Deployment
-from armdeploy.sandbox.deployment_run import DeploymentRun
-from armdeploy.sandbox.exchange import Call, Rejected, Reply
-from armdeploy.sandbox.factories import Factories
-from armdeploy.sandbox.history import History
-from armdeploy.sandbox.world import World
+from armdeploy.sandbox.deployments import Deployment, DeploymentRun, History
+from armdeploy.sandbox.exchange import Call, Rejected, Reply, page_by_position
+from armdeploy.sandbox.factory import Factories
+from armdeploy.sandbox.template import Step, expand
+from armdeploy.sandbox.world import SandboxState
 
 _NAME = re.compile(r"[-\w.()]{1,64}", re.ASCII)
 
@@ -19,7 +16,9 @@ _NAME = re.compile(r"[-\w.()]{1,64}", re.ASCII)
 class DeploymentRoutes:
     """Answers one call. `rest` is its path after `deployments`."""
 
-    def __init__(self, world: World, factories: Factories, history: History, call: Call, rest: tuple[str, ...]) -> None:
+    def __init__(
+        self, world: SandboxState, factories: Factories, history: History, call: Call, rest: tuple[str, ...]
+    ) -> None:
         self._world, self._factories, self._history, self._call = world, factories, history, call
         self._group_id = group_id(call.segments[1], call.segments[3])
         self._rest = rest
@@ -54,7 +53,7 @@ class DeploymentRoutes:
             message = f"The deployment name '{name}' must be 1 to 64 letters, digits and the characters _ - . ( )"
             raise Rejected(400, "InvalidDeployment", message)
         body = self._call.json()
-        expansion = arm_template.expand(self._world, segments[1], segments[3], body)
+        expansion = expand(self._world, segments[1], segments[3], body)
         now = self._world.clock.timestamp()
         return Deployment.of(expansion, self._group_id, name, body.get("tags"), now), expansion.steps
 
@@ -82,11 +81,11 @@ class DeploymentRoutes:
 
     def _list(self) -> Reply:
         deployments = self._history.newest_first(self._group_id)
-        return paging.page_by_position(self._call, deployments, Deployment.view, self._world.settings.page_size)
+        return page_by_position(self._call, deployments, Deployment.view, self._world.settings.page_size)
 
     def _operations(self) -> Reply:
         deployment, size = self._named(), self._world.settings.page_size
-        return paging.page_by_position(self._call, deployment.operations, deployment.operation_view, size)
+        return page_by_position(self._call, deployment.operations, deployment.operation_view, size)
 
     def _status(self) -> Reply:
         deployment = self._named()

@@ -1,22 +1,23 @@
-"""One factory's resources, indexed for paging and for references, and kept in the store."""
+"""One factory's resources: how they are indexed and stored, and how the service shows them."""
 
 import bisect
+import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass, field
 from typing import NamedTuple
-from uuid import uuid4
+from uuid import NAMESPACE_URL, uuid4, uuid5
 
 from armdeploy.core.jsontext import Json
-from armdeploy.sandbox import hiding
-from armdeploy.sandbox.catalog import LINKED_SERVICES, Address
-from armdeploy.sandbox.clock import Phase
-from armdeploy.sandbox.exchange import factory_error
-from armdeploy.sandbox.trees import at
-from armdeploy.sandbox.world import World
+from armdeploy.sandbox.catalog import CDCS, ENDPOINTS, LINKED_SERVICES, NETWORKS, PIPELINES, RUNTIMES, TRIGGERS, Address
+from armdeploy.sandbox.exchange import at, factory_error
+from armdeploy.sandbox.hiding import mask_secure_strings, mask_strings, with_pointer
+from armdeploy.sandbox.world import Phase, SandboxState
 
-STORED_AS = "document"
+DOCUMENT_ROW = "document"
+
+_ZERO_FRACTION = re.compile(r"(?<=T\d\d:\d\d:\d\d)\.0+(?!\d)")
 
 
 class Event(NamedTuple):
@@ -51,9 +52,9 @@ class Document:
         return self.state.settled in ("Started", "Running")
 
     def to_row(self) -> Json:
-        shown = hiding.mask_secure_strings(self.shown)
+        shown = mask_secure_strings(self.shown)
         if self.exposed:
-            shown = hiding.mask_strings(shown, self.exposed - {self._open_connection_string()})
+            shown = mask_strings(shown, self.exposed - {self._open_connection_string()})
         states = [self.state.settled, self.subscription.settled]
         return [astuple(self.address), shown, self.references, self.written_at, *states, self.etag]
 
@@ -61,7 +62,7 @@ class Document:
     def from_row(cls, row: Json) -> "Document":
         place, shown, references, written_at, state, subscription, etag = row
         address = Address(*place)
-        written = hiding.with_pointer(shown, None) if address.collection == LINKED_SERVICES else dict(shown)
+        written = with_pointer(shown, None) if address.collection == LINKED_SERVICES else dict(shown)
         return cls(address, written, shown, dict(references), written_at, Phase(state), Phase(subscription), etag)
 
     def _open_connection_string(self) -> str | None:
@@ -74,7 +75,7 @@ class Document:
 class Documents:
     """Holds no rules. Callers hold the world's lock."""
 
-    def __init__(self, world: World, factory_id: str) -> None:
+    def __init__(self, world: SandboxState, factory_id: str) -> None:
         self.world = world
         self.factory_id = factory_id
         self.events: list[Event] = []
@@ -115,7 +116,7 @@ class Documents:
 
     def save(self, document: Document, action: str | None = None) -> None:
         if self.world.store.is_open:
-            self.world.store.save(STORED_AS, self.factory_id.lower(), document.address.key, document.to_row())
+            self.world.store.save(DOCUMENT_ROW, self.factory_id.lower(), document.address.key, document.to_row())
         if action:
             self.record(action, document.address.key)
 
@@ -128,7 +129,7 @@ class Documents:
         del self.by_key[address.key]
         keys = self._sorted_keys[address.collection]
         del keys[bisect.bisect_left(keys, address.key)]
-        self.world.store.remove(STORED_AS, self.factory_id.lower(), address.key)
+        self.world.store.remove(DOCUMENT_ROW, self.factory_id.lower(), address.key)
         self.record("delete", address.key)
 
     def record(self, action: str, key: str) -> None:
@@ -138,3 +139,58 @@ class Documents:
     def _forget_references(self, key: str) -> None:
         for target in self.by_key[key].references:
             del self._referrers[target][key]
+
+
+def view(documents: Documents, document: Document, *, just_written: bool = False) -> dict[str, Json]:
+    address = document.address
+    properties = {**document.shown, **_additions(documents, document, just_written)}
+    item = {"id": documents.id_of(address), "name": address.name, "type": address.type, "properties": properties}
+    return item if address.collection == ENDPOINTS else {**item, "etag": document.etag}
+
+
+def is_ssis(document: Document) -> bool:
+    return document.address.collection == RUNTIMES and bool(at(document.written, "typeProperties", "ssisProperties"))
+
+
+def shorten_date(value: Json, key: str) -> Json:
+    return _ZERO_FRACTION.sub("", value) if key in ("startTime", "endTime") and isinstance(value, str) else value
+
+
+def _additions(documents: Documents, document: Document, just_written: bool) -> dict[str, Json]:
+    collection, state = document.address.collection, document.state.read(documents.world.clock)
+    if collection == PIPELINES and not just_written:
+        return {"lastPublishTime": document.written_at[:19] + "Z"}
+    if collection == TRIGGERS:
+        return {"runtimeState": state}
+    if collection == CDCS:
+        return {"status": state}
+    if collection == NETWORKS:
+        return {
+            "vNetId": str(uuid5(NAMESPACE_URL, documents.id_of(document.address))),
+            "preventDataExfiltration": document.shown.get("preventDataExfiltration", False),
+            "alias": _alias(documents),
+        }
+    if collection == ENDPOINTS:
+        return _endpoint_additions(documents, document, "Provisioning" if just_written else state)
+    return {"state": state} if is_ssis(document) else {}
+
+
+def _endpoint_additions(documents: Documents, document: Document, state: str) -> dict[str, Json]:
+    ready = state == "Succeeded"
+    target = str(document.shown.get("privateLinkResourceId")).rpartition("/")[2]
+    fills = ready and documents.world.behaviour.endpoint_fqdns_filled
+    filled = [f"{target}.{document.shown.get('groupId')}.sandbox.invalid".lower()] if fills else []
+    return {
+        "error": None,
+        "provisioningState": state,
+        "resourceId": "/subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/vnet-sandbox-rg"
+        f"/providers/Microsoft.Network/privateEndpoints/{_alias(documents)}.{document.address.name}",
+        "fqdns": document.shown.get("fqdns") or filled,
+        "ipAddress": None,
+        "linkId": None,
+        "connectionState": {"status": "Pending" if ready else "", "description": "", "actionsRequired": ""},
+    }
+
+
+def _alias(documents: Documents) -> str:
+    return documents.factory_id.rpartition("/")[2].lower()

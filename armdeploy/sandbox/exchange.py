@@ -1,19 +1,19 @@
-"""Requests and replies as plain data."""
+"""Requests, replies and pages as plain data, with small helpers for their JSON."""
 
-import re
+import base64
+import json
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from itertools import islice
 from typing import Final
 from urllib.parse import quote, urlencode
 
 from armdeploy.core.jsontext import Json, parse_json
 from armdeploy.core.problems import Refused
 
-_STRING_COMMENT_OR_BARE_KEY = re.compile(
-    r'"(?:[^"\\]++|\\.)*+"?|//[^\n]*|/\*.*?(?:\*/|\Z)|([A-Za-z_]\w*+)(\s*+:)?', re.DOTALL
-)
+_TOKEN = "$skipToken"
 
 
 @dataclass
@@ -106,11 +106,7 @@ class Call:
     def json(self) -> dict[str, Json]:
         """As lenient as ARM: az sends comments, and leaves the key `template` unquoted."""
         try:
-            text = self.body.decode("utf-8-sig")
-            try:
-                value = parse_json(text, "request")
-            except Refused:
-                value = parse_json(_STRING_COMMENT_OR_BARE_KEY.sub(_quote_key, text), "request")
+            value = parse_json(self.body.decode("utf-8-sig"), "request", loose=True)
         except (Refused, UnicodeDecodeError):
             value = None
         if not isinstance(value, dict):
@@ -120,5 +116,65 @@ class Call:
         return value
 
 
-def _quote_key(match: re.Match[str]) -> str:
-    return f'"{match[1]}":' if match[2] else match[0]
+def cursor_of(call: Call) -> str:
+    """Where the page before this one ended; empty on the first."""
+    try:
+        return base64.b64decode(call.query.get(_TOKEN, ""), validate=True).decode()
+    except ValueError:
+        raise Rejected(400, "InvalidSkipToken", "The skip token is not one that was handed out.") from None
+
+
+def page(call: Call, rest: Iterable[tuple[str, Json]], size: int) -> Reply:
+    """`rest` is what follows the cursor: each item, with the cursor that would follow it."""
+    items = list(islice(rest, size + 1))
+    body: dict[str, Json] = {"value": [item for _, item in items[:size]]}
+    if len(items) > size:
+        body["nextLink"] = call.link(**{_TOKEN: base64.b64encode(items[size - 1][0].encode()).decode()})
+    return Reply(200, body)
+
+
+def page_by_position(call: Call, items: Sequence[Json], show: Callable[[Json], Json], size: int) -> Reply:
+    cursor = cursor_of(call)
+    first = int(cursor) if cursor.isdecimal() else 0
+    return page(call, ((str(index + 1), show(items[index])) for index in range(first, len(items))), size)
+
+
+def at(value: Json, *steps: str | int) -> Json:
+    """The nested value, or None."""
+    for step in steps:
+        if isinstance(value, list) and isinstance(step, int):
+            value = value[step] if step < len(value) else None
+        else:
+            value = value.get(step) if isinstance(value, dict) else None
+    return value
+
+
+def copied(value: Json) -> Json:
+    return json.loads(json.dumps(value))
+
+
+def encoded(value: Json) -> bytes:
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False).encode(errors="backslashreplace")
+
+
+def without(mapping: dict[str, Json], *keys: str) -> dict[str, Json]:
+    return {key: value for key, value in mapping.items() if key not in keys}
+
+
+def without_nulls(value: Json) -> Json:
+    """Drops null properties. A null in an array keeps its place."""
+    if isinstance(value, dict):
+        return {key: without_nulls(child) for key, child in value.items() if child is not None}
+    return [without_nulls(child) for child in value] if isinstance(value, list) else value
+
+
+def strings_in(value: Json) -> Iterator[str]:
+    pending = [value]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, dict):
+            pending += value.values()
+        elif isinstance(value, list):
+            pending += value

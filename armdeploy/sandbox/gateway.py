@@ -1,32 +1,91 @@
-"""Resource Manager's front door: who may call, how often, and where the call goes."""
+"""Resource Manager's gateway: who may call, how often, and where the call goes."""
 
-from dataclasses import replace
+import math
+from dataclasses import dataclass, replace
 
-from armdeploy.sandbox import sign_in
+from armdeploy.sandbox.az_profile import answer_sign_in
 from armdeploy.sandbox.catalog import group_id
 from armdeploy.sandbox.deployment_routes import DeploymentRoutes
-from armdeploy.sandbox.exchange import Call, Rejected, Reply
-from armdeploy.sandbox.factories import Factories
+from armdeploy.sandbox.deployments import History
+from armdeploy.sandbox.exchange import Call, Rejected, Reply, page_by_position
+from armdeploy.sandbox.factory import Factories
 from armdeploy.sandbox.factory_routes import FactoryRoutes
-from armdeploy.sandbox.history import History
-from armdeploy.sandbox.throttle import Throttle, verb_of
-from armdeploy.sandbox.world import World
+from armdeploy.sandbox.template import LOCATION
+from armdeploy.sandbox.world import SandboxState
+
+_SIZE_AND_RATE = {"read": (250, 25), "write": (200, 10), "delete": (200, 10)}
+_ALL_PRINCIPALS_FACTOR = 15
+
+
+def verb_of(method: str) -> str:
+    """A POST counts as a write, even one that only asks for a status."""
+    return {"GET": "read", "HEAD": "read", "DELETE": "delete"}.get(method, "write")
+
+
+@dataclass
+class _Bucket:
+    size: int
+    rate: int
+    filled_at: float
+    used: float = 0
+
+    def refill(self, now: float) -> None:
+        self.used, self.filled_at = max(0, self.used - (now - self.filled_at) * self.rate), now
+
+    def seconds_until_free(self) -> float:
+        return (self.used + 1 - self.size) / self.rate
+
+
+class Throttle:
+    def __init__(self, world: SandboxState) -> None:
+        self._world = world
+        self._buckets: dict[tuple[str, str | None, str], _Bucket] = {}
+
+    def spend(self, subscription: str, principal: str, verb: str) -> tuple[dict[str, str], Reply | None]:
+        """The headers for the answer, and the refusal if a bucket is empty."""
+        with self._world.lock:
+            own = self._bucket(subscription, principal, verb, 1)
+            shared = self._bucket(subscription, None, verb, _ALL_PRINCIPALS_FACTOR)
+            wait = max(own.seconds_until_free(), shared.seconds_until_free())
+            if wait <= 0:
+                own.used += 1
+                shared.used += 1
+            headers = {
+                f"x-ms-ratelimit-remaining-subscription-{verb}s": str(int(own.size - own.used)),
+                f"x-ms-ratelimit-remaining-subscription-global-{verb}s": str(int(shared.size - shared.used)),
+            }
+        if wait <= 0:
+            return headers, None
+        message = (
+            f"Number of '{verb}' requests for subscription '{subscription}' actor 'sandbox' exceeded."
+            f" Please try again after '{math.ceil(wait)}' seconds after additional tokens are available."
+        )
+        return headers, Reply.error(429, "SubscriptionRequestsThrottled", message, math.ceil(wait))
+
+    def _bucket(self, subscription: str, principal: str | None, verb: str, factor: int) -> _Bucket:
+        size, rate = _SIZE_AND_RATE[verb]
+        now = self._world.clock.ticks()
+        bucket = _Bucket(size * factor, rate * factor, now)
+        if self._world.settings.throttle:
+            bucket = self._buckets.setdefault((subscription.lower(), principal, verb), bucket)
+            bucket.refill(now)
+        return bucket
 
 
 class Gateway:
-    def __init__(self, world: World, factories: Factories, history: History) -> None:
+    def __init__(self, world: SandboxState, factories: Factories, history: History) -> None:
         self._world, self._factories, self._history = world, factories, history
         self._throttle = Throttle(world)
         self.expired_at: dict[str, str] = {}
         self.roles: dict[str, str] = {}
 
     def answer(self, call: Call) -> Reply:
-        if signing_in := sign_in.answer(call):
+        if signing_in := answer_sign_in(call):
             return signing_in
         headers: dict[str, str] = {}
         try:
             token = self._authenticate(call)
-            if [segment.lower() for segment in call.segments[:4:2]] != ["subscriptions", "resourcegroups"]:
+            if call.segments[0].lower() != "subscriptions" or len(call.segments) < 3:
                 raise call.unsupported()
             if not call.query.get("api-version"):
                 message = "The api-version query parameter (?api-version=) is required for all requests."
@@ -40,6 +99,11 @@ class Gateway:
         return replace(reply, headers={**headers, **reply.headers})
 
     def _route(self, call: Call, token: str) -> Reply:
+        if call.method == "GET" and len(call.segments) <= 4:
+            self._authorize(call, token, "Microsoft.Resources", call.segments[::2])
+            return self._read_subscription(call)
+        if call.segments[2].lower() != "resourcegroups":
+            raise call.unsupported()
         provider = [segment.lower() for segment in call.segments[4:7]]
         if len(call.segments) > 7 and provider == ["providers", "microsoft.datafactory", "factories"]:
             self._authorize(call, token, "Microsoft.DataFactory", call.segments[6:])
@@ -50,6 +114,20 @@ class Gateway:
             self._authorize(call, token, "Microsoft.Resources", path)
             return DeploymentRoutes(self._world, self._factories, self._history, call, path[1:]).answer()
         raise call.unsupported()
+
+    def _read_subscription(self, call: Call) -> Reply:
+        """Answers for resource groups and the list of resources. A group exists once it has held a factory."""
+        prefix, what = f"/subscriptions/{call.segments[1]}/".lower(), [each.lower() for each in call.segments[2:]]
+        with self._world.after(self._world.delays.read):
+            ids = {"resourcegroups": self._factories.groups, "resources": self._factories.ids}.get(what[0])
+            if ids is None or (what[0] == "resources" and what[1:]):
+                raise call.unsupported()
+            items = [{"id": each, "name": each.rpartition("/")[2]} for each in ids if each.lower().startswith(prefix)]
+        if not what[1:]:
+            return page_by_position(call, items, lambda item: item, self._world.settings.page_size)
+        if found := [item for item in items if item["name"].lower() == what[1]]:
+            return Reply(200, {**found[0], "location": LOCATION})
+        raise Rejected(404, "ResourceGroupNotFound", f"Resource group '{call.segments[3]}' could not be found.")
 
     def _authenticate(self, call: Call) -> str:
         token = call.token
@@ -73,8 +151,10 @@ class Gateway:
                 " If access was recently granted, please refresh your credentials."
             )
             raise Rejected(403, "AuthorizationFailed", message)
-        group = group_id(call.segments[1], call.segments[3])
-        if verb == "delete" and group.lower() in self._history.locked_groups:
+        if (
+            verb == "delete"
+            and (group := group_id(call.segments[1], call.segments[3])).lower() in self._history.locked_groups
+        ):
             message = (
                 f"The scope '{call.path}' cannot perform delete operation because following scope(s) are locked:"
                 f" '{group}'. Please remove the lock and try again."

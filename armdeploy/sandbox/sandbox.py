@@ -4,17 +4,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, Self, TypeAlias
 
-from armdeploy.sandbox.arm_template import LOCATION
 from armdeploy.sandbox.catalog import factory_id, group_id
+from armdeploy.sandbox.deployments import History
 from armdeploy.sandbox.exchange import Call, Drop, Reply, Request, crashed
-from armdeploy.sandbox.factories import Factories
-from armdeploy.sandbox.factory import Factory
+from armdeploy.sandbox.factory import Factories, Factory
 from armdeploy.sandbox.gateway import Gateway
-from armdeploy.sandbox.history import History
 from armdeploy.sandbox.server import Server
 from armdeploy.sandbox.settings import Settings
 from armdeploy.sandbox.store import Store
-from armdeploy.sandbox.world import World, WriteHook
+from armdeploy.sandbox.template import LOCATION
+from armdeploy.sandbox.world import SandboxState, WriteHook
 
 RequestHook: TypeAlias = Callable[[Request], Reply | Drop | None]
 
@@ -46,7 +45,7 @@ class Sandbox:
         self.requests: list[Request] = []
         self.before: RequestHook | None = None
         self.after: RequestHook | None = None
-        self._world = world = World(settings or Settings(), Store(state_file))
+        self._world = world = SandboxState(settings or Settings(), Store(state_file))
         world.logging = logging
         self.vault = world.vault
         with world.store.reading():

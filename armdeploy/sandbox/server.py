@@ -1,72 +1,66 @@
 """HTTP/1.1 on loopback, a thread per connection. It knows nothing of Azure."""
 
+import os
 import socket
 import ssl
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from email.utils import format_datetime
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
+from socketserver import ThreadingTCPServer
 from typing import Any, cast
 from urllib.parse import parse_qsl, unquote
+from weakref import WeakSet
 
 from armdeploy.core.files import MEGABYTE
 from armdeploy.core.problems import Problem, Refused
-from armdeploy.sandbox.clock import Clock
-from armdeploy.sandbox.exchange import DROP, Call, Drop, Reply
-from armdeploy.sandbox.trees import encoded
+from armdeploy.sandbox.exchange import DROP, Call, Drop, Reply, encoded
+from armdeploy.sandbox.world import Clock
 
 _HOST = "127.0.0.1"
 _MAX_BODY = 4 * MEGABYTE
 
 
-class Server:
+class Server(ThreadingTCPServer):
+    daemon_threads = True
+    allow_reuse_address = os.name == "posix"
+    request_queue_size = 1024
+
     def __init__(
         self, port: int, answer: Callable[[Call], Reply | Drop], clock: Clock, tls: tuple[Path, Path] | None = None
     ) -> None:
         self.answer, self.clock = answer, clock
         self.scheme = "https" if tls else "http"
-        self._tls = _tls_context(*tls) if tls else None
+        self._connections: WeakSet[socket.socket] = WeakSet()
         try:
-            self._listener = socket.create_server((_HOST, port), backlog=1024)
+            super().__init__((_HOST, port), _Handler)
         except (OSError, OverflowError):
             message = f"The sandbox cannot listen on port {port}: it is in use, or not open to this user."
             raise Refused(Problem("sandbox-port", message, "Choose another port.")) from None
-        self._address = self._listener.getsockname()
-        self.url = f"{self.scheme}://{_HOST}:{self._address[1]}"
-        self._connections: set[socket.socket] = set()
-        self._stopping = False
-        self._acceptor = threading.Thread(target=self._accept, name="sandbox-server", daemon=True)
-        self._acceptor.start()
+        if tls:
+            # The handshake happens in each client's own thread, so that a silent client holds up no other.
+            self.socket = _tls_context(*tls).wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
+        self.url = f"{self.scheme}://{_HOST}:{self.server_address[1]}"
+        threading.Thread(target=self.serve_forever, args=(0.02,), name="sandbox-server", daemon=True).start()
 
     def stop(self) -> None:
-        if self._stopping:
-            return
-        self._stopping = True
-        # A connection is the one way to wake accept() on every platform.
-        with suppress(OSError):
-            socket.create_connection(self._address, timeout=1).close()
-        self._acceptor.join(timeout=1)
-        self._listener.close()
-        for connection in self._connections.copy():
+        self.shutdown()
+        self.server_close()
+        for connection in list(self._connections):
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
 
-    def _accept(self) -> None:
-        while not self._stopping:
-            with suppress(OSError):
-                connection, _ = self._listener.accept()
-                if self._tls:
-                    # The first read shakes hands, on the client's own thread, so a silent one holds up nobody.
-                    connection = self._tls.wrap_socket(connection, server_side=True, do_handshake_on_connect=False)
-                self._connections.add(connection)
-                threading.Thread(target=self._serve, args=(connection,), name="sandbox-client", daemon=True).start()
+    def process_request(self, request: Any, client_address: Any) -> None:
+        self._connections.add(request)
+        super().process_request(request, client_address)
 
-    def _serve(self, connection: socket.socket) -> None:
-        with connection, suppress(OSError):
-            _Handler(connection, self._address, cast(Any, self))
-        self._connections.discard(connection)
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        """Ignores a client that went away."""
+        if not isinstance(sys.exception(), OSError):
+            super().handle_error(request, client_address)
 
 
 def _tls_context(certificate: Path, key: Path) -> ssl.SSLContext:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from armdeploy.core.files import shown
+from armdeploy.core.files import display_path
 from armdeploy.core.jsontext import Json
 from armdeploy.core.problems import Problem, Refused
 
@@ -25,7 +25,7 @@ class Store:
     """Without a path it keeps nothing. Callers hold the world's lock."""
 
     def __init__(self, path: Path | None) -> None:
-        self._name = shown(path) if path else ""
+        self._name = display_path(path) if path else ""
         self._database: sqlite3.Connection | None = None
         if path:
             with self.reading():

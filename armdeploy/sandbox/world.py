@@ -1,12 +1,14 @@
-"""What every part of one sandbox shares."""
+"""What every part of one sandbox shares: its settings, its lock, and a clock that a test can move forward."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import TypeAlias
 
 from armdeploy.core.jsontext import Json
-from armdeploy.sandbox.clock import Clock, Phase
 from armdeploy.sandbox.exchange import Reply
 from armdeploy.sandbox.settings import Behaviour, Delays, Settings
 from armdeploy.sandbox.store import Store
@@ -14,7 +16,41 @@ from armdeploy.sandbox.store import Store
 WriteHook: TypeAlias = Callable[[str, Json], Reply | None]
 
 
-class World:
+class Clock:
+    def __init__(self) -> None:
+        self._ahead = 0.0
+
+    def advance(self, seconds: float) -> None:
+        self._ahead += seconds
+
+    def ticks(self) -> float:
+        """Seconds that only go up."""
+        return time.monotonic() + self._ahead
+
+    def now(self) -> datetime:
+        return datetime.fromtimestamp(time.time() + self._ahead, UTC)
+
+    def timestamp(self) -> str:
+        """With Azure's seven digits of fraction."""
+        return self.now().strftime("%Y-%m-%dT%H:%M:%S.%f0Z")
+
+
+@dataclass(frozen=True)
+class Phase:
+    """A state that may pass through another first, with no timer to move it on."""
+
+    settled: str
+    passing: str = ""
+    until: float = float("-inf")
+
+    def is_passing(self, clock: Clock) -> bool:
+        return clock.ticks() < self.until
+
+    def read(self, clock: Clock) -> str:
+        return self.passing if self.is_passing(clock) else self.settled
+
+
+class SandboxState:
     def __init__(self, settings: Settings, store: Store) -> None:
         self.settings = settings
         self.store = store

@@ -10,11 +10,11 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import lru_cache
 
+from armdeploy.adf.kinds import ENDPOINTS, GLOBAL_PARAMETERS, LINKED_SERVICES, NETWORKS, RUNTIMES, TRIGGERS
+from armdeploy.adf.resources import Resource
 from armdeploy.core.jsontext import Json, canonical
-from armdeploy.core.kinds import ENDPOINTS, GLOBAL_PARAMETERS, LINKED_SERVICES, NETWORKS, RUNTIMES, TRIGGERS
-from armdeploy.core.paths import Place, blanked
-from armdeploy.core.resources import Resource
-from armdeploy.core.secrets import HOLE, Secret
+from armdeploy.core.paths import PropertyPath, blanked
+from armdeploy.secrets.values import SECRET_GAP, Secret
 
 _MASK = "********"
 _NEEDS_TIDYING = (":null", ".0,", ".0}", ".0]", "encryptedCredential")
@@ -71,7 +71,7 @@ _CLUES = (
 _matches_secret_name = lru_cache(maxsize=8192)(_SECRET_NAME.search)
 
 
-def fingerprint(resource: Resource, secret_paths: Iterable[Place] = ()) -> str:
+def fingerprint(resource: Resource, secret_paths: Iterable[PropertyPath] = ()) -> str:
     """Hashes a body without its secrets, and without what Azure adds or respells."""
     body = _normalized(resource)
     for path in {*secret_paths, *resource.secrets}:
@@ -93,7 +93,7 @@ def mask(value: Json, parent_key: object = None) -> Json:
     if isinstance(value, dict):
         return {key: _MASK if _holds_secret(parent_key, value, key) else mask(value[key], key) for key in value}
     if isinstance(value, Secret):
-        return mask(value.outline.replace(HOLE, _MASK)) if value.outline and value.public_outline else _MASK
+        return mask(value.outline.replace(SECRET_GAP, _MASK)) if value.outline and value.public_outline else _MASK
     return [mask(item) for item in value] if isinstance(value, list) else value
 
 

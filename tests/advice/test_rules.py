@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from armdeploy.advice import CODES, advise
-from armdeploy.core.resources import Resource
-from armdeploy.core.secrets import Secret
+from armdeploy.adf.resources import Resource
+from armdeploy.checks.advice import CODES, advise
+from armdeploy.secrets.values import Secret
 
 
 def keyed(resources):

@@ -4,10 +4,13 @@ import json
 import subprocess
 from pathlib import Path
 
-from armdeploy.arm import Evaluator, ExpressionError, Scope, escape, expression_for
+from armdeploy.arm.errors import ExpressionError
+from armdeploy.arm.evaluator import Evaluator
+from armdeploy.arm.syntax import escape, expression_for
+from armdeploy.arm.values import DeploymentScope
 from armdeploy.core.jsontext import canonical
 
-SCOPE = Scope("00000000-0000-0000-0000-000000000000", "rg", "westeurope")
+SCOPE = DeploymentScope("00000000-0000-0000-0000-000000000000", "rg", "westeurope")
 FAILS = "<fails>"
 
 

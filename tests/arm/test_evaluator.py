@@ -2,11 +2,14 @@ from pathlib import Path
 
 import pytest
 
-from armdeploy.arm import Evaluator, ExpressionError, Scope, escape, expression_for
-from armdeploy.arm.functions import FUNCTIONS
+from armdeploy.arm.calls import FUNCTIONS
+from armdeploy.arm.errors import ExpressionError
+from armdeploy.arm.evaluator import Evaluator
+from armdeploy.arm.syntax import escape, expression_for
+from armdeploy.arm.values import DeploymentScope
 from armdeploy.core.jsontext import canonical
 
-SCOPE = Scope("sub", "rg")
+SCOPE = DeploymentScope("sub", "rg")
 TEMPLATE = {
     "Parameters": {
         "Name": {"type": "string", "defaultValue": "dev"},

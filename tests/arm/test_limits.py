@@ -4,17 +4,21 @@ import sys
 
 import pytest
 
-from armdeploy.arm import Evaluator, Scope
+from armdeploy.arm.evaluator import Evaluator
+from armdeploy.arm.values import DeploymentScope
 
 CAPPED = """
 import json, resource, sys
-from armdeploy.arm import Evaluator, ExpressionError, Scope
-from armdeploy.core.secrets import Secret, VaultSecret
+from armdeploy.arm.errors import ExpressionError
+from armdeploy.arm.evaluator import Evaluator
+from armdeploy.arm.values import DeploymentScope
+from armdeploy.secrets.values import Secret, VaultSecret
 resource.setrlimit(resource.RLIMIT_AS, (400 * 2**20,) * 2)
 values = {"known": Secret("known", "x"), "vault": VaultSecret("vault")}
 codes = {}
 for name, variables in json.load(sys.stdin).items():
-    evaluator = Evaluator({"parameters": dict.fromkeys(values), "variables": variables}, values, Scope("s", "g"))
+    template = {"parameters": dict.fromkeys(values), "variables": variables}
+    evaluator = Evaluator(template, values, DeploymentScope("s", "g"))
     try:
         evaluator.evaluate("[variables('v0')]")
         codes[name] = "accepted"
@@ -67,7 +71,7 @@ def test_bombs_are_refused_under_a_memory_cap():
 
 
 def test_what_is_just_within_the_limits_is_evaluated():
-    evaluator = Evaluator({"variables": chain("[@]", "end", 63)}, {}, Scope("s", "g"))
+    evaluator = Evaluator({"variables": chain("[@]", "end", 63)}, {}, DeploymentScope("s", "g"))
     assert evaluator.evaluate("[variables('v0')]") == "end"
     assert len(evaluator.evaluate(f"['{'x' * 24_572}']")) == 24_572
     assert evaluator.evaluate(f"[{'not(' * 127}true(){')' * 127}]") is False

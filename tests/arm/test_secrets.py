@@ -2,14 +2,19 @@ import traceback
 
 import pytest
 
-from armdeploy.arm import Evaluator, ExpressionError, Scope, escape
-from armdeploy.core.secrets import ComputedSecret, Secret, VaultSecret
+from armdeploy.arm.errors import ExpressionError
+from armdeploy.arm.evaluator import Evaluator
+from armdeploy.arm.syntax import escape
+from armdeploy.arm.values import DeploymentScope
+from armdeploy.secrets.values import ComputedSecret, Secret, VaultSecret
 
 VAULT = VaultSecret("s", reference={"secretName": "s"})
 
 
 def evaluate(text, value):
-    return Evaluator({"parameters": {"s": {"type": "secureString"}}}, {"s": value}, Scope("sub", "rg")).evaluate(text)
+    return Evaluator(
+        {"parameters": {"s": {"type": "secureString"}}}, {"s": value}, DeploymentScope("sub", "rg")
+    ).evaluate(text)
 
 
 @pytest.mark.parametrize(

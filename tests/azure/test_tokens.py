@@ -5,10 +5,10 @@ import time
 
 from azure.core.credentials import AccessToken
 
+from armdeploy.adf.resources import Target
 from armdeploy.azure.connection import connect
 from armdeploy.azure.factory import Factory
-from armdeploy.core.masking import Redactor
-from armdeploy.core.target import Target
+from armdeploy.secrets.masking import Redactor
 from tests.support.project import FACTORY, GROUP, SUBSCRIPTION
 
 

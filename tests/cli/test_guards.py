@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from armdeploy.groups.rules import GUARDS
+from armdeploy.config.rules import GUARDS
 from tests.support import resources as r
 from tests.support.project import FACTORY, GROUP, SUBSCRIPTION
 

@@ -5,8 +5,8 @@ import pytest
 import typer
 
 from armdeploy.cli.app import app
+from armdeploy.cli.task import COMMANDS, OPTIONS, Inputs
 from armdeploy.core.problems import WrongUsage
-from armdeploy.devops.inputs import COMMANDS, OPTIONS, Inputs
 from tests.devops.steps import REPOSITORY
 
 TASK = REPOSITORY / "azure-devops/extension/task"
@@ -18,7 +18,7 @@ def inputs(environ=None, **given):
 
 
 def test_the_code_reads_the_inputs_that_task_json_declares_and_the_manual_lists_them():
-    python = "".join((REPOSITORY / "armdeploy" / name).read_text() for name in ("devops/inputs.py", "cli/task.py"))
+    python = (REPOSITORY / "armdeploy/cli/task.py").read_text()
     in_shim = re.findall(r"env\.INPUT_([A-Z]+)", (TASK / "launch.js").read_text())
     assert {*OPTIONS, *re.findall(r'\.(?:text|is_on)\("(\w+)"\)', python), *map(str.lower, in_shim)} == DECLARED.keys()
     assert tuple(DECLARED["command"]["options"]) == COMMANDS

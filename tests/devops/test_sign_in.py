@@ -2,9 +2,9 @@
 
 import pytest
 
-from armdeploy.azure.tokens import may_sign_in
-from armdeploy.devops.service_connection import ServiceConnection
-from armdeploy.devops.sign_in import CONNECTION_VARIABLE
+from armdeploy.azure.auth import may_sign_in
+from armdeploy.ci.azure_pipelines import CONNECTION_VARIABLE
+from armdeploy.ci.service_connection import ServiceConnection
 from tests.devops.token_service import CLIENT, CONNECTION, JOB_TOKEN, KEY, TENANT
 from tests.support.resources import pipeline
 

@@ -2,9 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from armdeploy.generate.render import generate_resources
-from armdeploy.groups.folder import GroupFolder
-from armdeploy.groups.group import Flags, load_group
+from armdeploy.config.group import Flags, GroupFolder, load_group
+from armdeploy.sources.generate.render import generate_resources
 
 TARGET = "target: {subscription: s, resource_group: g, factory: f}\n"
 GENERATOR = "generate: {template: templates/t.j2, each: sources/*.yml}\n"

@@ -2,14 +2,13 @@ from pathlib import Path
 
 import pytest
 
-from armdeploy.advice import advise
-from armdeploy.core.resources import GLOBALS
-from armdeploy.generate.render import generate_resources
-from armdeploy.groups.folder import GroupFolder
-from armdeploy.groups.group import Flags, load_group
-from armdeploy.source.reading import read_source
-from armdeploy.template.expansion import expand
-from armdeploy.template.loading import load_template
+from armdeploy.adf.resources import GLOBALS
+from armdeploy.checks.advice import advise
+from armdeploy.config.group import Flags, GroupFolder, load_group
+from armdeploy.sources.expansion import expand
+from armdeploy.sources.generate.render import generate_resources
+from armdeploy.sources.locate import read_source
+from armdeploy.sources.template import load_template
 
 ROOT = Path(__file__).parents[2]
 

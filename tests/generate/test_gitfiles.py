@@ -2,10 +2,10 @@ import json
 
 import pytest
 
+from armdeploy.adf.resources import Resource
 from armdeploy.core.problems import Refused
-from armdeploy.core.resources import Resource
-from armdeploy.core.secrets import Secret
-from armdeploy.generate.gitfiles import Sync, sync_git_files
+from armdeploy.secrets.values import Secret
+from armdeploy.sources.git_mode import Sync, sync_git_files
 
 MANIFEST = ".armdeploy-generated.json"
 LOAD = Resource("pipelines", "Load é", {"activities": [], "concurrency": 1})

@@ -1,6 +1,6 @@
 import pytest
 
-from armdeploy.core.secrets import HOLE, Secret
+from armdeploy.secrets.values import SECRET_GAP, Secret
 
 GROUP = "variables: {Lake: st$(env), env: prod, Build.Id: 007, conn: 'a;$(SQL_PASSWORD)'}\nsecrets: [CODE]\n"
 ENVIRON = {"SQL_PASSWORD": 'hunter"2$(env)', "CODE": "opensesame", "REGION": "north"}
@@ -52,12 +52,12 @@ def test_a_missing_variable_is_a_problem_unless_it_has_a_default(project):
 def test_a_string_that_takes_in_a_secret_is_one(project, snippet):
     secret = project.value(snippet, group=GROUP, environ=ENVIRON)
     assert isinstance(secret, Secret)
-    assert (secret.value, secret.outline) == ('$a;hunter"2$(env)', f"$a;{HOLE}")
+    assert (secret.value, secret.outline) == ('$a;hunter"2$(env)', f"$a;{SECRET_GAP}")
 
 
 def test_an_absent_secret_is_left_for_the_release_to_ask_for(project):
     secret = project.value('"{{ variables.code }}:{{ conn }}"', group=GROUP, environ={"CODE": "opensesame"})
-    assert (secret.missing, secret.outline) == (True, f"{HOLE}:a;{HOLE}")
+    assert (secret.missing, secret.outline) == (True, f"{SECRET_GAP}:a;{SECRET_GAP}")
     assert "SQL_PASSWORD" in project.group.variables.absent_secrets[secret.label][0].message
 
 

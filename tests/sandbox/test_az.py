@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from armdeploy.sandbox.sign_in import TOKEN
+from armdeploy.sandbox.az_profile import TOKEN
 from benchmarks import az
 from benchmarks.isolation import isolated
 

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 import pytest
 
 from armdeploy.core.problems import Refused
-from armdeploy.sandbox import DROP, Delays, Reply, Request, Sandbox, Settings, clock
-from armdeploy.sandbox.world import World
+from armdeploy.sandbox import DROP, Delays, Reply, Request, Sandbox, Settings
+from armdeploy.sandbox.world import Clock, SandboxState
 from tests.sandbox.client import FACTORY_ID, HOME, Client, deployment
 
 
@@ -38,7 +38,7 @@ def test_a_delete_lock_blocks_deletions_only(sandbox, client):
 
 def test_token_buckets_empty_and_refill(sandbox, client, monkeypatch):
     now = [0]
-    monkeypatch.setattr(clock.Clock, "ticks", lambda _: now[0])
+    monkeypatch.setattr(Clock, "ticks", lambda _: now[0])
     sandbox.settings = Settings(throttle=True)
     remaining = [
         client.put("pipelines/P", {}).headers["x-ms-ratelimit-remaining-subscription-writes"] for _ in range(200)
@@ -130,7 +130,7 @@ def test_logging_can_be_off():
 
 def test_each_call_takes_its_delay(sandbox, client, monkeypatch):
     waits = []
-    monkeypatch.setattr(World, "wait", lambda _, seconds: waits.append(seconds))
+    monkeypatch.setattr(SandboxState, "wait", lambda _, seconds: waits.append(seconds))
     sandbox.settings = Settings(Delays.measured().scaled(10))
     client.create({"triggers/Daily": {}})
     client.get("triggers")

@@ -1,7 +1,7 @@
 import pytest
 
 from armdeploy.core.problems import Refused
-from armdeploy.source import read_source
+from armdeploy.sources.locate import read_source
 
 FULL = "ARMTemplateForFactory.json"
 MASTER = "linkedTemplates/ArmTemplate_master.json"

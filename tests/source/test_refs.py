@@ -1,7 +1,7 @@
 import pytest
 
 from armdeploy.core.problems import ArmdeployError, Exit, Refused
-from armdeploy.source import MAX_SIZE, read_source
+from armdeploy.sources.locate import MAX_SIZE, read_source
 
 TEMPLATE = "dev/ARMTemplateForFactory.json"
 

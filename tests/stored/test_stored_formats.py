@@ -9,9 +9,9 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+from armdeploy.adf.resources import Resource
 from armdeploy.core.jsontext import digest
-from armdeploy.core.paths import parse_place
-from armdeploy.core.resources import Resource
+from armdeploy.core.paths import parse_path
 from armdeploy.state.fingerprint_v1 import fingerprint
 from tests.stored.scene import publish
 from tests.support.project import GROUP_PATH
@@ -67,7 +67,7 @@ def test_a_record_and_its_backup(project, folder):
 def test_version_1_fingerprints_never_change():
     rows = json.loads((V1 / "fingerprints.json").read_text())
     found = [
-        fingerprint(Resource(row["type"], "r", row["properties"]), map(parse_place, row["secrets"])) for row in rows
+        fingerprint(Resource(row["type"], "r", row["properties"]), map(parse_path, row["secrets"])) for row in rows
     ]
     assert found == [row["fingerprint"] for row in rows]
 

@@ -2,9 +2,10 @@
 
 import json
 
-from armdeploy.core.target import Target
-from armdeploy.source import Source
-from armdeploy.template import expand, load_template
+from armdeploy.adf.resources import Target
+from armdeploy.sources.expansion import expand
+from armdeploy.sources.locate import Source
+from armdeploy.sources.template import load_template
 
 FACTORIES = "Microsoft.DataFactory/factories"
 TARGET = Target("sub", "rg", "adf-prod")

@@ -2,10 +2,10 @@ import copy
 
 import pytest
 
+from armdeploy.adf.resources import GLOBALS, key_of
 from armdeploy.core.paths import Named, leaves, replaced
 from armdeploy.core.problems import Refused
-from armdeploy.core.resources import GLOBALS, key_of
-from armdeploy.core.secrets import Secret
+from armdeploy.secrets.values import Secret
 from tests.template.builders import FACTORIES, document, expanded, resource, text
 
 LOAD = key_of("pipelines", "Load")

@@ -1,7 +1,7 @@
 import pytest
 
+from armdeploy.adf.resources import key_of
 from armdeploy.core.problems import Refused
-from armdeploy.core.resources import key_of
 from tests.template.builders import document, expanded, load, resource, text
 
 LOAD = key_of("pipelines", "Load")

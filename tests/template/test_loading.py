@@ -2,7 +2,7 @@ import pytest
 
 from armdeploy.core.paths import ABSENT
 from armdeploy.core.problems import Refused
-from armdeploy.core.secrets import Secret, VaultSecret
+from armdeploy.secrets.values import Secret, VaultSecret
 from tests.template.builders import as_bytes, document, load, text
 
 

@@ -1,10 +1,11 @@
 import json
 
+from armdeploy.adf.resources import Target
 from armdeploy.core.jsontext import canonical
-from armdeploy.core.secrets import map_secrets
-from armdeploy.core.target import Target
-from armdeploy.source import read_source
-from armdeploy.template import expand, load_template
+from armdeploy.secrets.values import map_secrets
+from armdeploy.sources.expansion import expand
+from armdeploy.sources.locate import read_source
+from armdeploy.sources.template import load_template
 
 LEFT_OUT = {"lastPublishTime", "runtimeState", "encryptedCredential"}
 

@@ -27,7 +27,7 @@ def command(
     """Hold the variable groups against the template and each other. Offline."""
     from armdeploy.cli.checking import check
     from armdeploy.cli.session import Session
-    from armdeploy.groups.group import Flags
+    from armdeploy.config.group import Flags
 
     flags = Flags(source, assignments or (), override_strings or (), allow or ())
     with Session("check", groups, flags, as_json=form == "json").boundary() as session:

@@ -27,7 +27,7 @@ def command(
     """Write the generated resources as files for Studio's Git mode."""
     from armdeploy.cli.generating import generate
     from armdeploy.cli.session import Session
-    from armdeploy.groups.group import Flags
+    from armdeploy.config.group import Flags
 
     with Session("generate", groups, Flags(assignments=assignments or ())).boundary() as session:
         generate(session, environment, out, check=check)

@@ -37,8 +37,8 @@ def command(
     from armdeploy.cli.init_flags import InitFlags
     from armdeploy.cli.initialising import init, init_example
     from armdeploy.cli.session import Session
+    from armdeploy.config.group import Flags
     from armdeploy.core.problems import Problem, WrongUsage
-    from armdeploy.groups.group import Flags
 
     target = {"subscription": subscription or (), "resource_group": resource_group or (), "factory": factory or ()}
     imports = parameter_file or (), override_parameters_file or (), override_parameters or ()

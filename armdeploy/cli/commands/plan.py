@@ -31,8 +31,8 @@ def command(
     from armdeploy.cli.outputs import Outputs
     from armdeploy.cli.planning import Planning
     from armdeploy.cli.session import Session
+    from armdeploy.config.group import Flags
     from armdeploy.core.problems import Exit
-    from armdeploy.groups.group import Flags
 
     flags = Flags(source, assignments or (), override_strings or (), allow or (), delete=not no_delete)
     with Session("plan", groups, flags, verbose=verbose).boundary() as session:

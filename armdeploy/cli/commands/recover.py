@@ -16,7 +16,7 @@ def command(
     """Settle a release that was killed, and bring its triggers back."""
     from armdeploy.cli.recovering import recover
     from armdeploy.cli.session import Session
-    from armdeploy.groups.group import Flags
+    from armdeploy.config.group import Flags
 
     with Session(
         "recover", groups, Flags(source, assignments or (), allow=allow or ()), verbose=verbose

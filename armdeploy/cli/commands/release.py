@@ -32,7 +32,7 @@ def command(
     from armdeploy.cli.outputs import Outputs
     from armdeploy.cli.planning import Planning
     from armdeploy.cli.session import Session
-    from armdeploy.groups.group import Flags
+    from armdeploy.config.group import Flags
 
     flags = Flags(source, assignments or (), override_strings or (), allow or (), delete=not no_delete)
     with Session("release", groups, flags, verbose=verbose).boundary() as session:

@@ -16,14 +16,14 @@ def command(
     """Print what would be deployed, with secrets masked. Offline."""
     from armdeploy.cli.session import Session
     from armdeploy.cli.terminal import write
+    from armdeploy.config.group import Flags
     from armdeploy.core.problems import Refused
-    from armdeploy.groups.group import Flags
-    from armdeploy.report.masked_resources import render_resources
+    from armdeploy.report.formats import render_resources
 
     with Session(
         "render", groups, Flags(source, assignments or (), override_strings or (), allow or ())
     ).boundary() as session:
         desired = session.desired(session.group(environment), fetch=False)
-        if problems := desired.rules.standing(desired.problems):
+        if problems := desired.rules.blocking(desired.problems):
             raise Refused(*problems)
         write(sys.stdout, render_resources(desired.resources, session.redactor))

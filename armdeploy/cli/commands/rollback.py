@@ -32,7 +32,7 @@ def command(
     from armdeploy.cli.planning import Planning
     from armdeploy.cli.rolling_back import plan_rollback
     from armdeploy.cli.session import Session
-    from armdeploy.groups.group import Flags
+    from armdeploy.config.group import Flags
 
     flags = Flags(source, assignments or (), override_strings or (), allow or (), delete=not no_delete)
     with Session("rollback", groups, flags, verbose=verbose).boundary() as session:

@@ -26,11 +26,11 @@ def command(
     groups: options.Groups = options.DEFAULT_GROUPS,
 ) -> None:
     """Serve the local stand-in for Azure, with each environment's factory."""
-    from armdeploy.cli.sandboxing import add_factory, furnish, sandbox_state_file
+    from armdeploy.cli.sandboxing import add_factory, sandbox_state_file, seed_sandbox
     from armdeploy.cli.session import Session
     from armdeploy.cli.terminal import show
+    from armdeploy.config.group import Flags
     from armdeploy.core.problems import Problem, WrongUsage
-    from armdeploy.groups.group import Flags
     from armdeploy.report.lines import line
     from armdeploy.sandbox import Delays, Sandbox, Settings
     from armdeploy.sandbox.az_profile import write_az_profile
@@ -45,7 +45,7 @@ def command(
         sandbox = session.cleanup.enter_context(Sandbox(state_file=state_file, port=port, logging=False))
         subscriptions = [address[0] for address in addresses]
         for environment in session.folder.environments if has_groups else ():
-            subscriptions.append(furnish(session, session.group(environment), sandbox).factory.target.subscription)
+            subscriptions.append(seed_sandbox(session, session.group(environment), sandbox).factory.target.subscription)
         for address in addresses:
             add_factory(sandbox, *address)
         variables: dict[str, str] = {}

@@ -8,6 +8,6 @@ EXAMPLES = options.examples("armdeploy schema > variable_groups/variable-group.s
 def command() -> None:
     """Print the JSON schema of variable groups, for editors."""
     from armdeploy.cli.terminal import write
-    from armdeploy.groups.json_schema import schema_text
+    from armdeploy.config.schema import schema_text
 
     write(sys.stdout, schema_text())

@@ -22,8 +22,8 @@ def command(
     from armdeploy.cli.reach import reach_azure
     from armdeploy.cli.session import Session
     from armdeploy.cli.terminal import show, write
+    from armdeploy.config.group import Flags
     from armdeploy.core.problems import Exit
-    from armdeploy.groups.group import Flags
     from armdeploy.release.status import read_status
     from armdeploy.report.status import status_json, status_lines
 

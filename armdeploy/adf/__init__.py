@@ -1,0 +1,1 @@
+"""Data Factory's model: resource types, references, activities and expressions."""

@@ -1,0 +1,45 @@
+"""A pipeline's activities, including those inside ForEach, If Condition, Switch and Until."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from armdeploy.core.jsontext import Json
+from armdeploy.core.paths import Named, PropertyPath, children
+
+
+class Activity(NamedTuple):
+    path: PropertyPath
+    body: dict[str, Json]
+    containers: tuple["Activity", ...]
+    """The activities around it, outermost first."""
+
+    @property
+    def name(self) -> str | None:
+        name = self.body.get("name")
+        return name if isinstance(name, str) else None
+
+    @property
+    def is_active(self) -> bool:
+        """False if it or one of its containers is deactivated."""
+        return all(each.body.get("state") != "Inactive" for each in (*self.containers, self))
+
+
+def activities_in(holder: Json, path: PropertyPath = (), containers: tuple[Activity, ...] = ()) -> Iterator[Activity]:
+    """Yields every activity in a pipeline's properties. A container comes before the activities in it."""
+    for key, value in holder.items() if isinstance(holder, dict) else ():
+        for step, item in children(value).items() if isinstance(value, list) else ():
+            if key == "cases":
+                yield from activities_in(item, (*path, key, step), containers)
+            elif holds_activities([key]) and isinstance(item, dict):
+                yield (activity := Activity((*path, key, step), item, containers))
+                settings = (*activity.path, "typeProperties")
+                yield from activities_in(item.get("typeProperties"), settings, (*containers, activity))
+
+
+def holds_activities(path: Sequence[object]) -> bool:
+    """Whether the path leads to a list of activities."""
+    return bool(path) and isinstance(path[-1], str) and path[-1].lower().endswith("activities")
+
+
+def is_activity(path: Sequence[object]) -> bool:
+    return holds_activities(path[:-1]) and isinstance(path[-1], Named)

@@ -1,0 +1,80 @@
+"""What Azure adds to a body, respells in it or hides of it."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from armdeploy.adf.kinds import GLOBAL_PARAMETERS, NETWORKS, TRIGGERS
+from armdeploy.adf.resources import Resource
+from armdeploy.core.jsontext import Json
+from armdeploy.core.paths import PropertyPath, leaves, transform, value_at
+from armdeploy.secrets.classifier import is_secret_part, is_secret_property
+from armdeploy.secrets.connection_strings import parts_of
+from armdeploy.secrets.values import Secret, is_asterisks
+
+ENCRYPTED_CREDENTIAL = "encryptedCredential"
+UNREADABLE = ("interactiveQuery",)
+"""Settings that the service takes and does not give back."""
+
+_NEEDS_TIDYING = (":null", ".0,", ".0}", ".0]", ENCRYPTED_CREDENTIAL)
+
+
+def normalize(resource: Resource) -> dict[str, Json]:
+    body: dict[str, Json] = resource.properties
+    if any(map(resource.text.__contains__, _NEEDS_TIDYING)):
+        body = transform(body, _tidy)
+    if resource.type == TRIGGERS and "typeProperties" in body:
+        return {**body, "typeProperties": transform(body["typeProperties"], _plain_time)}
+    if resource.type == NETWORKS:
+        return {key: value for key, value in body.items() if (key, value) != ("preventDataExfiltration", False)}
+    if resource.type == GLOBAL_PARAMETERS:
+        return {key: _with_lower_case_type(entry) for key, entry in body.items()}
+    return body
+
+
+def parse_time(text: Json) -> datetime | None:
+    try:
+        return datetime.fromisoformat(text)
+    except (ValueError, TypeError):
+        return None
+
+
+def _tidy(value: Json, _: str) -> Json:
+    if isinstance(value, dict):
+        return {key: child for key, child in value.items() if child is not None and key != ENCRYPTED_CREDENTIAL}
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _plain_time(value: Json, key: str) -> Json:
+    """One spelling for each instant. A time with no zone stays apart from one in UTC."""
+    time = parse_time(value) if key.endswith("Time") else None
+    if time is None or time.year in (1, 9999):
+        return value
+    return time.astimezone(UTC).isoformat().replace("+00:00", "Z") if time.tzinfo else time.isoformat()
+
+
+def _with_lower_case_type(entry: Json) -> Json:
+    return {**entry, "type": str(entry["type"]).lower()} if isinstance(entry, dict) and "type" in entry else entry
+
+
+def masked_paths(resource: Resource) -> Iterator[PropertyPath]:
+    if "***" not in resource.text and not resource.secrets:
+        return
+    for path, leaf in leaves(resource.properties):
+        if isinstance(leaf, Secret):
+            masked = is_mask(leaf)
+        elif is_asterisks(leaf):
+            key, holder = path[-1], value_at(resource.properties, path[:-1])
+            masked = isinstance(key, str) and is_secret_property(path[-2] if len(path) > 1 else None, holder, key)
+        else:
+            masked = resource.kind.drops_secrets and _is_or_holds_mask(leaf)
+        if masked:
+            yield path
+
+
+def is_mask(secret: Secret) -> bool:
+    return any(_is_or_holds_mask(value) for _, value in leaves(secret.value))
+
+
+def _is_or_holds_mask(value: Json) -> bool:
+    parts = (parts_of(value) or {}) if isinstance(value, str) and "***" in value else {}
+    return is_asterisks(value) or any(is_secret_part(name) and is_asterisks(part) for name, part in parts.items())

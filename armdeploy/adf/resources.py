@@ -1,0 +1,193 @@
+"""A factory, its resources, and the references between them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+from armdeploy.adf.kinds import (
+    DATAFLOWS,
+    DATASETS,
+    GLOBAL_PARAMETERS,
+    KINDS,
+    LINKED_SERVICES,
+    PIPELINES,
+    RUNTIMES,
+    Kind,
+)
+from armdeploy.core.jsontext import Json, canonical
+from armdeploy.core.paths import PropertyPath, dig, leaves
+from armdeploy.core.problems import Location, Problem
+from armdeploy.secrets.values import Secret
+
+
+@dataclass(frozen=True)
+class Target:
+    subscription: str
+    resource_group: str
+    factory: str
+    cloud: str = "public"
+
+    @property
+    def id(self) -> str:
+        """In lower case, as Azure's names ignore it."""
+        return f"{self.subscription}/{self.resource_group}/{self.factory}".lower()
+
+
+class Key(NamedTuple):
+    """A resource's identity. Build it with `key_of`."""
+
+    type: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.type}/{self.name}"
+
+
+def key_of(resource_type: str, name: str) -> Key:
+    return Key(resource_type, name.lower())
+
+
+def parse_label(label: str) -> Key:
+    resource_type, _, name = label.partition("/")
+    return key_of(resource_type, name)
+
+
+def global_label(name: str) -> str:
+    return f"{GLOBAL_PARAMETERS}/{name}"
+
+
+GLOBALS = key_of(GLOBAL_PARAMETERS, "default")
+DEFAULT_RUNTIME = key_of(RUNTIMES, "AutoResolveIntegrationRuntime")
+"""Every factory has it, listed or not."""
+
+_SECRET_MARK = "<a secret>"
+_RANK = {resource_type: rank for rank, resource_type in enumerate(KINDS)}
+_BY_REFERENCE_TYPE = {kind.reference_type.lower(): kind.type for kind in KINDS.values() if kind.reference_type}
+# Hand-written references sometimes leave their type out.
+_BY_HOLDER = {
+    "linkedServiceName": LINKED_SERVICES,
+    "store": LINKED_SERVICES,
+    "dataset": DATASETS,
+    "inputs": DATASETS,
+    "outputs": DATASETS,
+    "dataflow": DATAFLOWS,
+    "pipeline": PIPELINES,
+    "pipelineReference": PIPELINES,
+    "connectVia": RUNTIMES,
+}
+
+
+def report_order(key: Key) -> tuple[int, str]:
+    return _RANK[key.type], key.name
+
+
+@dataclass(frozen=True)
+class Resource:
+    type: str
+    name: str
+    properties: dict[str, Json]
+    parent: str | None = None
+    """The network that a private endpoint is in."""
+    depends_on: frozenset[Key] = frozenset()
+    """From the template's `dependsOn`."""
+    location: Location | None = None
+    """The file that it comes from."""
+    state: str | None = None
+    """Its kind's state field, once `without_service_fields` has taken that out."""
+    etag: str | None = None
+
+    @cached_property
+    def key(self) -> Key:
+        return key_of(self.type, self.name)
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.type]
+
+    @property
+    def label(self) -> str:
+        return f"{self.type}/{self.name}"
+
+    @property
+    def folder(self) -> str | None:
+        name = dig(self.properties, "folder", "name")
+        return name if isinstance(name, str) else None
+
+    @property
+    def running(self) -> bool:
+        return str(self.state).lower() in ("started", "starting", "running")
+
+    @property
+    def body(self) -> dict[str, Json]:
+        """The properties to send."""
+        field = self.kind.state_field
+        return (
+            {**self.properties, field: self.state} if field and self.state and self.kind.pausable else self.properties
+        )
+
+    @cached_property
+    def text(self) -> str:
+        """Canonical JSON without secrets, in which a search or comparison beats any walk."""
+        return canonical(self.properties, default=lambda _: _SECRET_MARK)
+
+    @cached_property
+    def secrets(self) -> dict[PropertyPath, Secret]:
+        if _SECRET_MARK not in self.text:
+            return {}
+        return {path: leaf for path, leaf in leaves(self.properties) if isinstance(leaf, Secret)}
+
+    def with_properties(self, properties: dict[str, Json]) -> "Resource":
+        return replace(self, properties=properties)
+
+    def without_service_fields(self) -> "Resource":
+        kind = self.kind
+        owned = (*kind.service_fields, kind.state_field)
+        if not any(field in self.properties for field in owned):
+            return self
+        state = self.properties.get(kind.state_field or "")
+        properties = {key: value for key, value in self.properties.items() if key not in owned}
+        return replace(self, properties=properties, state=state if isinstance(state, str) else None)
+
+    @cached_property
+    def references(self) -> dict[Key, str]:
+        """What its body refers to inside the factory, each with the name as written."""
+        found = references_in(self.properties)
+        if self.parent and self.kind.parent_type:
+            found[key_of(self.kind.parent_type, self.parent)] = self.parent
+        found.pop(self.key, None)
+        return found
+
+    def problem(self, code: str, message: str, hint: str, location: Location | None = None) -> Problem:
+        return Problem(code, message, hint, location, (self.label,), self.folder)
+
+
+Resources: TypeAlias = Mapping[Key, Resource]
+
+
+def references_in(body: Json, *, skip_inactive: bool = False) -> dict[Key, str]:
+    found: dict[Key, str] = {}
+    pending: list[tuple[str, Json]] = [("", body)]
+    while pending:
+        holder, value = pending.pop()
+        if type(value) is list:
+            pending += [(holder, item) for item in value if type(item) is dict or type(item) is list]
+        elif not (skip_inactive and value.get("state") == "Inactive"):
+            name = value.get("referenceName")
+            if isinstance(name, str) and name and "@{" not in name and not name.startswith("@"):
+                stated = value.get("type")
+                resource_type = _BY_REFERENCE_TYPE.get(str(stated).lower()) if stated else _BY_HOLDER.get(holder)
+                if resource_type:
+                    found[key_of(resource_type, name)] = name
+            pending += [item for item in value.items() if type(item[1]) is dict or type(item[1]) is list]
+    return found
+
+
+def tracked(resources: Iterable[Resource]) -> dict[Key, Resource]:
+    found: list[Resource] = []
+    for each in resources:
+        if each.key == GLOBALS:
+            found += [Resource(GLOBAL_PARAMETERS, name, {name: entry}) for name, entry in each.properties.items()]
+        else:
+            found.append(each)
+    return {each.key: each for each in found}

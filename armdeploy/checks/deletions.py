@@ -1,0 +1,53 @@
+"""Guards against deleting too much, or deleting what somebody relies on."""
+
+from collections.abc import Iterator
+
+from armdeploy.adf.kinds import TRIGGERS
+from armdeploy.adf.resources import GLOBALS, global_label
+from armdeploy.core.problems import Problem, counted, some_of
+from armdeploy.plan.model import Plan
+
+FEW = 3
+MANY = 50
+SHARE = 0.25
+
+
+def mass_delete(plan: Plan) -> Iterator[Problem]:
+    going = {change.resource.label: change.resource.folder for change in plan.of("delete")}
+    only_globals = not going and GLOBALS in plan.wanted and bool(plan.wanted[GLOBALS].properties)
+    going |= dict.fromkeys(map(global_label, plan.dropped_globals))
+    is_empty = plan.desired.template_is_empty and not only_globals
+    if is_empty:
+        # Even with --no-delete, a broken export would stop every schedule.
+        going |= {
+            move.resource.label: move.resource.folder for move in plan.trigger_changes.values() if move.action == "stop"
+        }
+    patterns = [allowance for allowance in plan.desired.rules.allow if allowance.pattern]
+    labels = [
+        label for label in going if not any(each.applies_to("mass-delete", [label], going[label]) for each in patterns)
+    ]
+    live = plan.live.resources
+    size = len(live) + (len(live[GLOBALS].properties) - 1 if GLOBALS in live else 0)
+    hint = "Check the source. If it is meant, pass --allow mass-delete"
+    if is_empty and labels:
+        message = f"The template is empty, so this would remove {counted(len(labels), 'resource')}: {some_of(labels)}."
+        yield Problem("mass-delete", message, f"{hint}.")
+    elif len(labels) > MANY or (len(labels) > FEW and len(labels) > size * SHARE):
+        message = f"This would delete {len(labels):,} of the factory's {size:,} resources: {some_of(labels)}."
+        yield Problem("mass-delete", message, f"{hint}; to keep them, --no-delete.")
+
+
+def running_trigger(plan: Plan) -> Iterator[Problem]:
+    entries = plan.record.by_key if plan.record else {}
+    for change in plan.of("delete"):
+        trigger = change.resource
+        if (
+            trigger.type == TRIGGERS
+            and trigger.running
+            and not (change.key in entries and entries[change.key].released)
+        ):
+            yield trigger.problem(
+                "running-trigger",
+                f"{trigger.label} is running and would be deleted, and armdeploy never released it.",
+                f"To keep it, list it under ignore:. To delete it, pass --allow 'running-trigger:{trigger.label}'.",
+            )

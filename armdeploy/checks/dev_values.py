@@ -1,0 +1,102 @@
+"""Finds a host or resource id that an override replaced in one place and that still stands in another."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from armdeploy.adf.resources import Key, Resource
+from armdeploy.core.jsontext import Json
+from armdeploy.core.paths import PropertyPath, format_path, leaves, overlap
+from armdeploy.core.problems import Location, Problem, some_of
+from armdeploy.desired.model import Origin
+from armdeploy.secrets.masking import mask_text
+from armdeploy.secrets.values import Secret
+
+_DOTTED = r"[a-z0-9][a-z0-9-]*+(?:\.[a-z0-9][a-z0-9-]*+)++"
+_SEGMENT = r"""[^/\s"'?;,\\]++"""
+_RESOURCE_ID = rf"/subscriptions/[0-9a-f-]{{36}}(?:/{_SEGMENT})*+"
+_NAMES = re.compile(rf"{_RESOURCE_ID}|(?<![\w.-]){_DOTTED}(?!\w)")
+# Only where the text says that it is a host: dbo.orders and data.csv have dots too.
+_ADDRESSES = re.compile(
+    rf"({_RESOURCE_ID})|(?:://(?:[^\s/@]++@)?|\\\\|tcp:|(?:server|source|host|hostname|address)\s*=\s*(?!tcp:))({_DOTTED})"
+)
+_BARE_HOST = re.compile(rf"\s*({_DOTTED})(?:[:,][0-9]+|\\\w+|/.*)?\s*")
+_HOST_ENDING = re.compile(
+    r"\.(?:com|net|org|io|cn|us|uk|de|eu|au|ca|gov|cloud|local|internal|corp|lan)\Z|\A[0-9.]{7,}\Z"
+)
+_HOST_PROPERTY = re.compile(r"host|server|endpoint|domain|url|uri", re.IGNORECASE)
+# The same in every environment, whatever else an override changed.
+_COMMON_HOSTS = re.compile(r"(?:management|login|graph|vault|storage|database)\.(?:azure|microsoft|windows|core)")
+
+
+@dataclass(frozen=True)
+class Replacement:
+    name: str
+    """The parameter, or the path of a patch."""
+    old: Json
+    new: Json
+    location: Location
+
+
+def dev_values(
+    replacements: Iterable[Replacement],
+    resources: Iterable[Resource],
+    origins: Mapping[Key, Mapping[PropertyPath, Origin]],
+) -> Iterator[Problem]:
+    replaced: dict[str, Replacement] = {}
+    for each in replacements:
+        kept = {name for _, text in _texts(each.new) for name in _NAMES.findall(text)}
+        replaced.update(dict.fromkeys(sorted(_addresses(each) - kept), each))
+    # Searching a body's text is far quicker than walking it. Many addresses share a few endings.
+    clues = replaced.keys() if len(replaced) <= 20 else set(map(_clue, replaced))
+    for resource in resources if replaced else ():
+        if not (resource.secrets or any(map(resource.text.lower().__contains__, clues))):
+            continue
+        decided = [path for path, origin in origins.get(resource.key, {}).items() if origin.decided and path]
+        found: dict[str, list[str]] = {}
+        for path, text in _texts(resource.properties):
+            addresses = [address for address in _standing_in(text) if address in replaced]
+            if addresses and "description" not in path and not any(overlap(path, other) for other in decided):
+                for address in addresses:
+                    found.setdefault(address, []).append(format_path(path))
+        for address, paths in found.items():
+            by = replaced[address]
+            yield Problem(
+                "dev-value",
+                f"{resource.label} still holds {address} at {some_of(paths, 3)}, though '{by.name}' replaces it.",
+                f"Set the parameter behind it, or add a patch: {{resource: {resource.label}, path: '{paths[0]}', "
+                f"value: ...}}. If it is meant, --allow 'dev-value:{resource.label}'.",
+                by.location,
+                (resource.label, address),
+                resource.folder,
+            )
+
+
+def _clue(address: str) -> str:
+    return "/subscriptions/" if address.startswith("/") else ".".join(address.split(".")[-2:])
+
+
+def _texts(value: Json) -> Iterator[tuple[PropertyPath, str]]:
+    for path, leaf in leaves(value):
+        text = (leaf.value or leaf.outline) if isinstance(leaf, Secret) else leaf
+        if isinstance(text, str) and ("." in text or "/" in text):
+            yield path, text.lower()
+
+
+def _standing_in(text: str) -> set[str]:
+    """A resource id also stands in the ids of its children."""
+    names = set(_NAMES.findall(text))
+    ids = [name.split("/") for name in names if name.startswith("/")]
+    return names | {"/".join(parts[:end]) for parts in ids for end in range(3, min(len(parts), 20))}
+
+
+def _addresses(replacement: Replacement) -> set[str]:
+    found = set()
+    for path, unmasked in _texts(replacement.old):
+        text = mask_text(unmasked)
+        found |= {match[1] or match[2] for match in _ADDRESSES.finditer(text)}
+        bare = _BARE_HOST.fullmatch(text)
+        last_word = str(path[-1]) if path else re.split(r"[_.]", replacement.name)[-1]
+        if bare and (_HOST_ENDING.search(bare[1]) or _HOST_PROPERTY.search(last_word)):
+            found.add(bare[1])
+    return {address for address in found if not _COMMON_HOSTS.match(address)}

@@ -1,0 +1,51 @@
+"""Guards that compare the plan with the last release."""
+
+from collections.abc import Iterator
+
+from armdeploy.core.problems import Problem, format_time
+from armdeploy.plan.model import Plan
+from armdeploy.state.drift import drift_of
+
+
+def drift(plan: Plan) -> Iterator[Problem]:
+    for change in plan.of("update", "resend", "delete") if plan.record else ():
+        for part in change.overwritten:
+            if plan.record and (how := drift_of(part, plan.record)):
+                fate = "delete" if change.action == "delete" or part.name in plan.dropped_globals else "overwrite"
+                yield Problem(
+                    "drift",
+                    f"Someone {how} {part.label} outside armdeploy, and this would {fate} it.",
+                    "To keep their work, make the same change in dev or list the resource under ignore:. "
+                    f"To {fate} it, pass --allow 'drift:{part.label}'.",
+                    subjects=(part.label, change.resource.label),
+                    folder=part.folder,
+                )
+
+
+def older_source(plan: Plan) -> Iterator[Problem]:
+    new, last = plan.desired.revision, plan.record and plan.record.last
+    if (
+        not plan.desired.restoring
+        and last
+        and last.commit_time
+        and new.commit_time
+        and new.commit_time < last.commit_time
+    ):
+        yield Problem(
+            "older-source",
+            f"The source, commit {str(new.commit)[:10]} of {format_time(new.commit_time)}, is older than the one last "
+            f"released, {str(last.commit)[:10]} of {format_time(last.commit_time)}.",
+            "Release the latest publish. To go back on purpose, pass --allow older-source.",
+            subjects=(str(new.commit), new.description),
+        )
+
+
+def git_factory(plan: Plan) -> Iterator[Problem]:
+    factory = plan.desired.target.factory
+    if plan.live.has_git:
+        yield Problem(
+            "git-factory",
+            f"{factory} is connected to Git, as only a dev factory should be; a release puts it out of step.",
+            "Check target.factory. If it is meant, add git-factory under allow:.",
+            subjects=(factory,),
+        )

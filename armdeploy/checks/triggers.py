@@ -1,0 +1,124 @@
+"""Guards for triggers and the schedules that they run."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from armdeploy.adf.graph import pipelines_of, trigger_type, upstream_of
+from armdeploy.adf.kinds import TRIGGERS
+from armdeploy.adf.normalization import parse_time
+from armdeploy.adf.resources import Key, Resource
+from armdeploy.core.jsontext import canonical
+from armdeploy.core.paths import dig
+from armdeploy.core.problems import Problem
+from armdeploy.plan.model import Plan
+from armdeploy.plan.triggers import pending_restarts, unborn
+
+MOST_PAST_WINDOWS = 24
+
+_TUMBLING = "tumblingwindowtrigger"
+_SECONDS = {"minute": 60, "hour": 3600}
+
+
+def backfill(plan: Plan) -> Iterator[Problem]:
+    left_off = pending_restarts(plan.record)
+    for key, move in plan.trigger_changes.items():
+        was_window = key in plan.live.resources and trigger_type(plan.live.resources[key]) == _TUMBLING
+        goes_on = was_window and (move.running_before or key in left_off)
+        if move.running_after and trigger_type(move.resource) == _TUMBLING and not goes_on:
+            windows = _past_windows(move.resource, datetime.fromtimestamp(plan.live.time, UTC))
+            if windows > MOST_PAST_WINDOWS:
+                label = move.resource.label
+                yield move.resource.problem(
+                    "backfill",
+                    f"Starting {label} runs every window since its start that has not run yet: up to {windows} runs.",
+                    "Move its startTime forward, or set it to stopped under triggers:. "
+                    f"If the runs are wanted, pass --allow 'backfill:{label}'.",
+                )
+
+
+def fixed_window(plan: Plan) -> Iterator[Problem]:
+    for change in plan.of("update"):
+        if (
+            change.live
+            and change.comparison
+            and trigger_type(change.live) == trigger_type(change.resource) == _TUMBLING
+        ):
+            for field in ("startTime", "frequency", "interval"):
+                old, new = (
+                    dig(body, "typeProperties", field) for body in (change.comparison.old, change.comparison.new)
+                )
+                if str(old).lower() != str(new).lower():
+                    live_value = canonical(dig(change.live.properties, "typeProperties", field))
+                    yield change.resource.problem(
+                        "tumbling-window",
+                        f"The {field} of {change.resource.label} changes from {old} to {new}, which Azure refuses.",
+                        f"Rename the trigger in dev, or patch it back: {{resource: {change.resource.label}, "
+                        f"path: typeProperties.{field}, value: {live_value}}}.",
+                    )
+
+
+def cannot_start(plan: Plan) -> Iterator[Problem]:
+    for move in plan.trigger_changes.values():
+        trigger = move.resource
+        is_rerun = trigger_type(trigger) == "reruntumblingwindowtrigger"
+        if move.running_after and trigger.type == TRIGGERS and not is_rerun and not pipelines_of(trigger):
+            yield trigger.problem(
+                "trigger-cannot-start",
+                f"{trigger.label} should be running afterwards, but it has no pipeline.",
+                "Give it a pipeline in dev, or set it to stopped under triggers:.",
+            )
+
+
+def stopped_upstream(plan: Plan) -> Iterator[Problem]:
+    """A window waits for its upstream's for ever, and Azure may refuse to start it at all."""
+    for move in plan.trigger_changes.values():
+        for key in sorted(upstream_of(move.resource) & plan.afterwards.keys()) if move.running_after else ():
+            upstream = plan.afterwards[key].label
+            is_idle = key not in plan.live.resources or not plan.live.resources[key].running
+            if (
+                not plan.trigger_changes[key].running_after
+                if key in plan.trigger_changes
+                else (is_idle and not move.running_before)
+            ):
+                yield move.resource.problem(
+                    "trigger-cannot-start",
+                    f"{move.resource.label} should run afterwards, but it depends on {upstream}, which will not.",
+                    "Give both the same state under triggers:.",
+                )
+
+
+def lost_schedule(plan: Plan) -> Iterator[Problem]:
+    """A trigger renamed in dev, where it is stopped, would end production's schedule in silence."""
+    retiring: dict[Key, Resource] = {}
+    for key, move in plan.trigger_changes.items():
+        if move.action == "stop" and key not in plan.wanted and not plan.desired.restoring:
+            retiring.update(dict.fromkeys(pipelines_of(move.resource), move.resource))
+    as_good_as_new = unborn(plan.record)
+    for key, new in plan.wanted.items() if retiring else ():
+        is_new = key not in plan.live.resources or (key in as_good_as_new and not plan.live.resources[key].running)
+        if (
+            new.type == TRIGGERS
+            and is_new
+            and key not in plan.trigger_changes
+            and not plan.desired.rules.state_for(new)
+        ):
+            for pipeline in sorted(pipelines_of(new) & retiring.keys())[:1]:
+                yield new.problem(
+                    "lost-schedule",
+                    f"{retiring[pipeline].label} is running and goes, while the new {new.label}, which also runs "
+                    f"{new.references[pipeline]}, would stay stopped.",
+                    f"Say which you want under triggers:, as '{new.name}': started (or stopped).",
+                )
+
+
+def _past_windows(trigger: Resource, now: datetime) -> int:
+    window = dig(trigger.properties, "typeProperties")
+    start, end = (parse_time(dig(window, field)) for field in ("startTime", "endTime"))
+    interval, frequency = str(dig(window, "interval")), str(dig(window, "frequency")).lower()
+    if start is None or not interval.isdecimal() or not int(interval):
+        return 0
+    start = start.replace(tzinfo=start.tzinfo or UTC)
+    end = min(now, end.replace(tzinfo=end.tzinfo or UTC)) if end else now
+    if frequency == "month":
+        return ((end.year - start.year) * 12 + end.month - start.month - (end.day < start.day)) // int(interval)
+    return int((end - start).total_seconds() // (_SECONDS.get(frequency, 86400) * int(interval)))

@@ -1,0 +1,81 @@
+"""Guards against writes that Azure would refuse, or that would break the resource."""
+
+from collections.abc import Iterator
+
+from armdeploy.adf.graph import dangling_references
+from armdeploy.adf.kinds import ENDPOINTS, RUNTIMES
+from armdeploy.adf.normalization import masked_paths
+from armdeploy.adf.resources import Resource
+from armdeploy.core.paths import dig, format_path, value_at
+from armdeploy.core.problems import Problem
+from armdeploy.plan.model import Plan
+from armdeploy.secrets.values import is_asterisks
+
+MAX_RESOURCE_BYTES = 1_000_000
+
+
+def missing_references(plan: Plan) -> Iterator[Problem]:
+    written = [change.resource for change in plan.of("create", "update", "resend")]
+    hint = "Add it in dev. If it is under ignore:, create it in this factory first."
+    return dangling_references(written, plan.afterwards.__contains__, hint)
+
+
+def masked_secrets(plan: Plan) -> Iterator[Problem]:
+    for change in plan.of("create", "update", "resend"):
+        resource = change.resource
+        ours = (path for path in plan.secret_paths(change.key) if is_asterisks(value_at(resource.properties, path)))
+        for path in dict.fromkeys([*masked_paths(resource), *ours]):
+            yield resource.problem(
+                "masked-secret",
+                f"{resource.label} has only asterisks for the secret at {format_path(path)}.",
+                "Supply it under patches: in the variable group:\n"
+                f"- resource: {resource.label}\n  path: '{format_path(path).replace(chr(39), chr(39) * 2)}'\n"
+                "  value: $(MY_SECRET)",
+            )
+
+
+def runtime_kind(plan: Plan) -> Iterator[Problem]:
+    for change in plan.of("update"):
+        if change.live and change.key.type == RUNTIMES and _kind(change.live) != _kind(change.resource):
+            yield change.resource.problem(
+                "runtime-kind",
+                f"{change.resource.label} would change from {_kind(change.live)} to {_kind(change.resource)}, "
+                "which Azure refuses, or which leaves it without nodes.",
+                "List it under ignore:, or patch it to the kind that this factory has.",
+            )
+
+
+def private_endpoints(plan: Plan) -> Iterator[Problem]:
+    by_target = {_link(each): each for each in plan.live.resources.values() if each.type == ENDPOINTS}
+    for change in plan.of("create", "update"):
+        endpoint = change.resource
+        if endpoint.type != ENDPOINTS:
+            continue
+        if change.live:
+            message, old = f"{endpoint.label} changes, and Azure cannot edit a private endpoint.", endpoint
+        elif _link(endpoint) in by_target:
+            old = by_target[_link(endpoint)]
+            message = f"{endpoint.label} has the same target as {old.label}, and Azure allows only one endpoint to it."
+        else:
+            continue
+        hint = (
+            f"List it under ignore:, or delete {old.label} from the factory and release again; "
+            "its successor needs a new approval on the target."
+        )
+        yield endpoint.problem("private-endpoint", message, hint)
+
+
+def sizes(plan: Plan) -> Iterator[Problem]:
+    for change in plan.of("create", "update", "resend"):
+        if len(change.resource.text) > MAX_RESOURCE_BYTES:
+            message = f"{change.resource.label} is over 1 MB, the most that ARM takes for one resource."
+            yield change.resource.problem("too-large", message, "Split it in dev.")
+
+
+def _kind(runtime: Resource) -> str:
+    kind = str(dig(runtime.properties, "type")).lower()
+    return f"linked {kind}" if dig(runtime.properties, "typeProperties", "linkedInfo") else kind
+
+
+def _link(endpoint: Resource) -> tuple[str, ...]:
+    return tuple(str(endpoint.properties.get(field)).lower() for field in ("privateLinkResourceId", "groupId"))

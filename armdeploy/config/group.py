@@ -1,0 +1,282 @@
+"""Finds an environment's variable groups, and merges them with the flags."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from armdeploy.adf.resources import Target
+from armdeploy.config.overrides import Override, parse_set_flag, read_parameter_file, repeated_names
+from armdeploy.config.rules import Allowance, Rules, pattern_fault
+from armdeploy.config.schema import (
+    CLOUDS,
+    TRIGGER_STATES,
+    Generator,
+    GroupFile,
+    Patch,
+    choice_fault,
+    locate_key,
+    read_group_file,
+)
+from armdeploy.config.variables import Variables
+from armdeploy.core.files import display_path
+from armdeploy.core.jsontext import Json, digest
+from armdeploy.core.problems import Location, Problem, Refused, WrongUsage
+from armdeploy.core.similarity import did_you_mean
+from armdeploy.core.yamltext import Text
+
+COMMON = "common"
+
+DEFAULT_SOURCE = "adf_publish"
+
+_Value = TypeVar("_Value")
+
+TARGET_KEYS = {
+    "subscription": "the subscription's id",
+    "resource_group": "the resource group's name",
+    "factory": "the factory's name",
+}
+
+
+@dataclass(frozen=True)
+class GroupFolder:
+    path: Path
+    files: dict[str, Path]
+    """By lower-case name, without the suffix."""
+
+    @classmethod
+    def open(cls, path: Path) -> "GroupFolder":
+        if not path.is_dir():
+            hint = "Run `armdeploy init ENV...` to write it, `armdeploy init --example` to try, or pass --groups DIR."
+            raise Refused(Problem("no-groups", f"There is no folder {display_path(path)}.", hint))
+        files: dict[str, Path] = {}
+        for file in sorted(path.iterdir()):
+            is_group = file.suffix.lower() in (".yml", ".yaml") and not file.name.startswith(".")
+            if is_group and files.setdefault(file.stem.lower(), file) != file:
+                message = f"{display_path(file)} and {display_path(files[file.stem.lower()])} name the same group."
+                raise Refused(Problem("bad-group", message, "Keep one of the two."))
+        return cls(path, files)
+
+    @property
+    def root(self) -> Path:
+        """What paths in the groups are relative to."""
+        absolute = self.path.absolute()
+        return (absolute.resolve() if absolute.name == ".." else absolute).parent
+
+    @property
+    def environments(self) -> list[str]:
+        return [file.stem for name, file in self.files.items() if name != COMMON]
+
+    def files_for(self, environment: str) -> list[Path]:
+        """In the order that they are read."""
+        if environment.lower() not in self.files.keys() - {COMMON}:
+            known = f"It has {', '.join(self.environments)}." if self.environments else "Run `armdeploy init ENV...`."
+            message = f"There is no environment '{environment}' in {display_path(self.path)}."
+            raise WrongUsage(
+                Problem("unknown-environment", message, did_you_mean(environment, self.environments) + known)
+            )
+        return [self.files[name] for name in (COMMON, environment.lower()) if name in self.files]
+
+
+@dataclass(frozen=True)
+class Flags:
+    source: str | None = None
+    assignments: Sequence[str] = ()
+    override_strings: Sequence[str] = ()
+    allow: Sequence[str] = ()
+    delete: bool = True
+
+
+@dataclass(frozen=True)
+class Group:
+    environment: str
+    root: Path
+    location: Location
+    """The environment's own file."""
+    files: dict[Path, GroupFile]
+    parameter_files: dict[Path, list[Override]]
+    digest: str
+    """Of what the files say, whatever their comments and layout."""
+    source: str
+    sandbox_start: str | None
+    target: Target
+    variables: Variables
+    overrides: list[Override]
+    """From files, in order: the last of a name wins."""
+    override_strings: Sequence[str]
+    assignments: list[Override]
+    """From --set, each a parameter or a variable."""
+    inherit: list[Text]
+    global_parameters: dict[Text, Json]
+    patches: list[Patch]
+    generate: list[Generator]
+    trigger_names: list[Text]
+    rules: Rules
+
+
+def load_group(folder: GroupFolder, environment: str, flags: Flags, environ: Mapping[str, str]) -> Group:
+    paths = folder.files_for(environment)
+    location = Location(display_path(paths[-1]))
+    files = _read_all(paths)
+    by_path = dict(zip(paths, files, strict=True))
+    assignments = [parse_set_flag(assignment) for assignment in flags.assignments]
+    defined = _merged([*(file.variables for file in files), {each.name: each.value for each in assignments}])
+    variables = Variables(defined, [name for file in files for name in file.secrets], environ)
+
+    def last(values: Iterable[Text | None]) -> Text | None:
+        given = [value for value in values if value is not None]
+        return variables.expand_openly(given[-1]) if given else None
+
+    overrides, parameter_files, faults = [], {}, list[Problem]()
+    for file in files:
+        for name in map(variables.expand_openly, file.parameter_files):
+            try:
+                path = _parameter_file(folder.root, name)
+                parameter_files[path] = read_parameter_file(path)
+                overrides += parameter_files[path]
+            except Refused as refusal:
+                faults += refusal.problems
+        overrides += [Override(name, value) for name, value in file.parameters.items()]
+    triggers = _merged(
+        [{variables.expand_openly(name): state for name, state in file.triggers.items()} for file in files]
+    )
+    inherit = [variables.expand_openly(name) for file in files for name in file.inherit]
+    patches = [patch for file in files for patch in file.patches]
+    patched = [variables.expand_openly(patch.resource) for patch in patches]
+    rules, rule_faults = _rules(files, triggers, variables, flags)
+    _refuse(
+        *faults,
+        *rule_faults,
+        *(pattern_fault(name, name.location, with_type=False) for name in (*inherit, *triggers)),
+        *(pattern_fault(pattern, pattern.location, with_type=True) for pattern in patched),
+    )
+    return Group(
+        environment=paths[-1].stem,
+        root=folder.root,
+        location=location,
+        files=by_path,
+        parameter_files=parameter_files,
+        digest=digest([file.model_dump(warnings=False, exclude_defaults=True) for file in files]),
+        source=from_here(flags.source) or portable(last(file.source for file in files) or DEFAULT_SOURCE),
+        sandbox_start=portable(last(file.sandbox_start for file in files) or "") or None,
+        target=read_target(by_path, variables),
+        variables=variables,
+        overrides=overrides,
+        override_strings=flags.override_strings,
+        assignments=assignments,
+        inherit=inherit,
+        global_parameters=_merged([file.global_parameters for file in files]),
+        patches=patches,
+        generate=[generator for file in files for generator in file.generate],
+        trigger_names=list(triggers),
+        rules=rules,
+    )
+
+
+def portable(path: str) -> str:
+    """A path typed on Windows means the same on a Linux agent."""
+    return path.replace("\\", "/")
+
+
+def parse_allow_flags(values: Iterable[str]) -> tuple[Allowance, ...]:
+    allowances = tuple(map(Allowance.parse, values))
+    if faults := [fault for each in allowances if (fault := each.fault(Location("--allow"), in_file=False))]:
+        raise WrongUsage(*faults)
+    return allowances
+
+
+def _refuse(*faults: Problem | None) -> None:
+    if any(faults):
+        raise Refused(*filter(None, faults))
+
+
+def _read_all(paths: list[Path]) -> list[GroupFile]:
+    files, problems = [], list[Problem]()
+    for path in paths:
+        try:
+            files.append(read_group_file(path))
+        except Refused as refusal:
+            problems += refusal.problems
+    for file in files:
+        for names in (file.variables, file.parameters, file.global_parameters, file.triggers):
+            problems += repeated_names(list(names))
+    _refuse(*problems)
+    return files
+
+
+def _merged(layers: Iterable[Mapping[Text, _Value]]) -> dict[Text, _Value]:
+    """Key by key, ignoring case. A key set again moves to the end, where the last match wins."""
+    entries: dict[str, tuple[Text, _Value]] = {}
+    for layer in layers:
+        for name, value in layer.items():
+            entries.pop(name.lower(), None)
+            entries[name.lower()] = name, value
+    return dict(entries.values())
+
+
+def from_here(source: str | None) -> str | None:
+    """A path in a flag is relative to the shell's folder."""
+    # Unlike Path's, these tests take a name that is too long for one that is not there.
+    return str(Path(source).absolute()) if source and os.path.exists(source) else source  # noqa: PTH110
+
+
+def _parameter_file(root: Path, name: Text) -> Path:
+    path = root / portable(name)
+    if not os.path.isfile(path):  # noqa: PTH113
+        nearby = [
+            file.relative_to(root).as_posix() for pattern in ("*.json", "*/*.json") for file in root.glob(pattern)
+        ]
+        hint = f"{did_you_mean(name, nearby)}Paths are relative to the folder that holds the variable groups' folder."
+        raise Refused(Problem("unreadable-file", f"There is no parameter file {name}.", hint, name.location))
+    return path
+
+
+def _rules(
+    files: list[GroupFile], triggers: dict[Text, Text], variables: Variables, flags: Flags
+) -> tuple[Rules, list[Problem | None]]:
+    def added_up(key: str) -> list[Text]:
+        return [variables.expand_openly(item) for file in files for item in getattr(file, key)]
+
+    states = {name: variables.expand_openly(state) for name, state in triggers.items()}
+    pause, ignore, allow = added_up("pause"), added_up("ignore"), added_up("allow")
+    from_flags = parse_allow_flags(flags.allow)
+    faults = [
+        *(choice_fault(state, TRIGGER_STATES) for state in states.values()),
+        *(pattern_fault(name, name.location, with_type=False) for name in pause),
+        *(pattern_fault(name, name.location, with_type=True) for name in ignore),
+        *(Allowance.parse(text).fault(text.location, in_file=True) for text in allow),
+    ]
+    rules = Rules(
+        triggers=tuple((str(name), state.lower()) for name, state in states.items()),
+        pause=tuple(map(str, pause)),
+        ignore=tuple(map(str, ignore)),
+        allow=(*map(Allowance.parse, allow), *from_flags),
+        silence=tuple(map(Allowance.parse, added_up("silence"))),
+        delete=flags.delete,
+    )
+    return rules, faults
+
+
+def read_target(files: Mapping[Path, GroupFile], variables: Variables) -> Target:
+    given = {key: value for file in files.values() for key, value in file.target or () if value is not None}
+    fields = {key: variables.expand_openly(value) for key, value in given.items()}
+    cloud, faults = fields.pop("cloud", None), []
+    for key, meaning in TARGET_KEYS.items():
+        if key not in fields:
+            hint = f"Give it {meaning}, under target:."
+            where = locate_key(list(files)[-1], "target", key)
+            faults.append(Problem("bad-group", f"target.{key} is not filled in.", hint, where))
+        elif not is_target_name(fields[key]):
+            hint = f"Give it {meaning} alone, without slashes."
+            faults.append(Problem("bad-group", f"target.{key} is not a name.", hint, fields[key].location))
+    if cloud and (fault := choice_fault(cloud, CLOUDS)):
+        faults.append(fault)
+    if faults:
+        raise Refused(*faults)
+    return Target(**{key: value.strip() for key, value in fields.items()}, cloud=(cloud or "public").lower())
+
+
+def is_target_name(text: str) -> bool:
+    """Anything else would change the meaning of the URL that it goes into."""
+    return bool(text.strip(". ")) and "/" not in text and text.strip().isprintable()

@@ -1,0 +1,187 @@
+"""Parameter values from ARM parameter files, from `--set` and from the ARM task's `overrideParameters`."""
+
+import json
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from armdeploy.core.files import MEGABYTE, decode, display_path, read_bytes
+from armdeploy.core.jsontext import Json, json_spans, key_lines, parse_json
+from armdeploy.core.paths import lower_keys
+from armdeploy.core.problems import Location, Problem, Refused, WrongUsage
+from armdeploy.core.yamltext import Text
+from armdeploy.secrets.classifier import is_secret_name
+
+MAX_FILE_BYTES = 4 * MEGABYTE
+SET_FLAG = Location("--set")
+LINKED_MASTER_PARAMETERS = ("containeruri", "containersastoken")
+"""Pipelines pass these for Microsoft's linked templates; armdeploy needs no storage account."""
+
+FLAG = "--override-parameters"
+
+# A lone backslash or backtick at a line's end is the shell's way to go on.
+_GAP = re.compile(r"(?:\s|[\\`](?=[ \t]*\r?\n))*")
+_DASH_NAME = r"""-(?![0-9.]+(?:\s|\Z))([^\s"'()\[\]{}\\=]+)"""
+_NEXT_NAME = re.compile(rf"""{_DASH_NAME}(?:=|(?=\s|\Z))|-"[^"]+"(?=\s|\Z)""")
+_NAME = re.compile(rf"""(?:{_DASH_NAME}|-"([^"]+)"|"-([^"]+)")(=|(?=\s|\Z))|([\w.-]+)(=)""")
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+
+
+@dataclass(frozen=True)
+class Override:
+    name: Text
+    value: Json
+    """Text in it has its variables expanded; a plain str, as from a parameter file, is literal."""
+
+    @property
+    def location(self) -> Location:
+        return self.name.location
+
+
+def read_parameter_file(path: Path) -> list[Override]:
+    name = display_path(path)
+    text = decode(read_bytes(path, MAX_FILE_BYTES), name)
+    content = parse_json(text, name)
+    top = lower_keys(content)
+    entries = top.get("parameters", None if "$schema" in top else content)
+    if not isinstance(entries, dict) or "resources" in top:
+        hint = 'It should read {"parameters": {"name": {"value": ...}}}; the template goes under source:.'
+        raise Refused(Problem("bad-parameter-file", "This is not an ARM parameter file.", hint, Location(name)))
+    keys = _names_in(text, name, nested="parameters" in top)
+    overrides, problems = [], repeated_names(keys)
+    for key in keys:
+        fields = lower_keys(entries.get(key))
+        if "value" not in fields and "reference" not in fields:
+            message = f"The parameter '{key}' has neither a value nor a reference."
+            problems.append(Problem("bad-parameter-file", message, 'Write it as {"value": ...}.', key.location))
+        elif "reference" in fields:
+            overrides.append(Override(key, {"reference": fields["reference"]}))
+        elif fields["value"] is not None:
+            overrides.append(Override(key, fields["value"]))
+    if problems:
+        raise Refused(*problems)
+    return overrides
+
+
+def parse_set_flag(assignment: str) -> Override:
+    name, equals, value = assignment.partition("=")
+    if not equals or not name.strip():
+        raise WrongUsage(Problem("usage", "--set takes NAME=VALUE.", "Put the whole in quotes if it holds spaces."))
+    return Override(Text(name.strip(), SET_FLAG), Text(value, SET_FLAG))
+
+
+def repeated_names(names: list[Text]) -> list[Problem]:
+    first: dict[str, Text] = {}
+    return [
+        Problem("bad-group", f"'{name}' is also set in {twin.location}.", "Keep one; names ignore case.", name.location)
+        for name in names
+        if (twin := first.setdefault(name.lower(), name)) is not name
+    ]
+
+
+def _names_in(text: str, file: str, *, nested: bool) -> list[Text]:
+    """Each with its line, and with the repeats that a JSON parser would drop in silence."""
+    holder = json_spans(text)
+    if nested:
+        holder = [each.value for each in holder.entries if each.key and str(each.key.text).lower() == "parameters"][-1]
+    return [Text(key, Location(file, line)) for key, line in key_lines(text, holder)]
+
+
+def parse_override_string(
+    text: str, known_names: Collection[str] = (), file: str | None = None, secure_names: Collection[str] | None = None
+) -> tuple[list[Override], list[Problem]]:
+    """The pairs that could be read, and what could not. Messages quote no value, since it may be a secret.
+
+    Without `secure_names`, any known name may be secure.
+    """
+    known = {name.lower() for name in known_names}
+    secure = known if secure_names is None else {name.lower() for name in secure_names}
+    spaced = sorted((name for name in known_names if " " in name), key=len, reverse=True)
+    overrides: list[Override] = []
+    problems: list[Problem] = []
+    position, last_name, last_token = _skip_gap(text, 0), "", ""
+    while position < len(text):
+        where = Location(file, text.count("\n", 0, position) + 1) if file else Location(FLAG)
+        has_dash = text.startswith(("-", '"-'), position)
+        name, position, joined = _read_name(text, position, spaced)
+        position = position if joined else _skip_gap(text, position)
+        no_value = name and not joined and _NEXT_NAME.match(text, position)
+        end = position if no_value else _end_of_token(text, position)
+        token = text[position:end]
+        may_go_on = (last_name.lower() in secure or is_secret_name(last_name)) and last_token[:1] != '"'
+        # An unknown name is reported by name, so it must not be the rest of a secret.
+        if name and may_go_on and name.lower() not in known and not (has_dash and token and last_token):
+            name = ""
+        try:
+            overrides.append(Override(Text(name, where), Text(_value(name, text, position, end), where)))
+        except ValueError as error:
+            subject = f"The value of -{name}" if name else "A word"
+            after = f" after -{last_name}" if last_name and not name else ""
+            concerned = (name or last_name,)
+            problems.append(
+                Problem("bad-overrides", f"{subject}{after} {error.args[0]}.", error.args[1], where, concerned)
+            )
+        position = _skip_gap(text, len(text) if end is None else end)
+        if name:
+            last_name, last_token = name, token
+    return overrides, problems
+
+
+def _skip_gap(text: str, position: int) -> int:
+    gap = _GAP.match(text, position)
+    return gap.end() if gap else position
+
+
+def _read_name(text: str, position: int, spaced: list[str]) -> tuple[str, int, bool]:
+    """The name (empty if there is none), where it ends, and whether = joins it to its value."""
+    for name in spaced:
+        if match := re.compile(rf"-{re.escape(name)}(?=\s|\Z)", re.IGNORECASE).match(text, position):
+            return match[0][1:], match.end(), False
+    if match := _NAME.match(text, position):
+        return match[1] or match[2] or match[3] or match[5], match.end(), bool(match[4] or match[6])
+    return "", position, False
+
+
+def _end_of_token(text: str, start: int) -> int | None:
+    """None if a quote or bracket is never closed."""
+    awaited: list[str] = []
+    position = start
+    while position < len(text) and (awaited or not text[position].isspace()):
+        character, quoted = text[position], awaited[-1:] in (['"'], ["'"])
+        if character == "\\" and (awaited or not _NEXT_NAME.match(text, _skip_gap(text, position + 1))):
+            position += 1
+        elif awaited and character == awaited[-1]:
+            awaited.pop()
+        elif not quoted and character in _CLOSERS:
+            awaited.append(_CLOSERS[character])
+        # An apostrophe inside a word opens nothing.
+        elif not quoted and (character == '"' or (character == "'" and not text[start:position][-1:].isalnum())):
+            awaited.append(character)
+        position += 1
+    return None if awaited else min(position, len(text))
+
+
+def _value(name: str, text: str, start: int, end: int | None) -> str:
+    """Raises ValueError with the cause and the way out."""
+    if end is None:
+        hint = "Close it, or put the value in double quotes. Write a backslash before a closing quote twice."
+        raise ValueError("opens a quote or bracket that is never closed", hint)
+    if not name:
+        hint = 'Put a value or name with spaces, or a value that starts with a dash, in double quotes: -"a b" "c d".'
+        raise ValueError("belongs to no name", hint)
+    token = text[start:end]
+    if token[:1] in ("\u201c", "\u201d"):
+        raise ValueError("starts with a curly quote", 'Use straight quotes (").')
+    if len(token) > 1 and token[0] == token[-1] == '"':
+        token = token[1:-1]
+    try:
+        unescaped = str(json.loads(f'"{token}"', strict=False))
+    except ValueError:
+        return token
+    if not re.search(r"\\[bfnrt]", token.replace("\\\\", "")):
+        return unescaped
+    if re.match(r"[A-Za-z]:\\|\\\\\w", token):
+        return token
+    hint = "Write \\\\ for a backslash; for a line break or tab, set the value in the variable group."
+    raise ValueError("holds a backslash that the ARM task would turn into a control character", hint)

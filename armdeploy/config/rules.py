@@ -1,0 +1,137 @@
+"""What a variable group says about handling resources, and the patterns that select them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from armdeploy.adf.kinds import KINDS
+from armdeploy.adf.resources import Resource
+from armdeploy.core.problems import Location, Problem
+from armdeploy.core.similarity import did_you_mean
+
+GUARDS = (
+    "backfill",
+    "delete-infrastructure",
+    "dev-value",
+    "drift",
+    "git-factory",
+    "mass-delete",
+    "older-source",
+    "running-trigger",
+    "stale-override",
+    "takeover",
+)
+_ONE_RUN_ONLY = ("mass-delete", "older-source", "takeover")
+
+
+@dataclass(frozen=True)
+class Allowance:
+    code: str
+    pattern: str | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "Allowance":
+        code, colon, pattern = text.partition(":")
+        return cls(code.strip().lower(), pattern.strip() if colon else None)
+
+    def __str__(self) -> str:
+        return self.code if self.pattern is None else f"{self.code}:{self.pattern}"
+
+    def covers(self, problem: Problem) -> bool:
+        return self.applies_to(problem.code, problem.subjects, problem.folder)
+
+    def applies_to(self, code: str, names: Sequence[str], folder: str | None = None) -> bool:
+        if self.code != code or self.pattern is None:
+            return self.code == code
+        bare_names = [name.partition("/")[2] for name in names if name.partition("/")[0] in KINDS]
+        return any(matches(self.pattern, name, folder) for name in (*names, *bare_names))
+
+    def fault(self, where: Location, *, in_file: bool) -> Problem | None:
+        if self.code not in GUARDS:
+            hint = f"{did_you_mean(self.code, GUARDS)}The guards are {', '.join(GUARDS)}."
+            return Problem("bad-allow", f"'{self.code}' is not a guard that can be allowed.", hint, where)
+        if self.pattern == "":
+            return Problem("bad-allow", f"The pattern after '{self.code}:' is empty.", "Name what to allow.", where)
+        once = f"To lift it for one run, pass --allow {self.code}."
+        if in_file and self.code in _ONE_RUN_ONLY:
+            return Problem("bad-allow", f"'{self.code}' cannot be allowed in a file.", once, where)
+        if in_file and self.pattern is None and self.code != "git-factory":
+            return Problem("bad-allow", f"In a file, write '{self.code}:PATTERN' to say what for.", once, where)
+        return None
+
+
+@dataclass(frozen=True)
+class Rules:
+    triggers: tuple[tuple[str, str], ...] = ()
+    """Pattern and state, in the order given."""
+    pause: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    allow: tuple[Allowance, ...] = ()
+    silence: tuple[Allowance, ...] = ()
+    delete: bool = True
+
+    def ignores(self, resource: Resource | None) -> bool:
+        return resource is not None and any_matches(self.ignore, resource)
+
+    def ignores_label(self, label: str) -> bool:
+        return any(matches(pattern, label) for pattern in self.ignore)
+
+    def state_for(self, trigger: Resource) -> str | None:
+        found = (state for pattern, state in reversed(self.triggers) if matches(pattern, trigger.name, trigger.folder))
+        return next(found, None)
+
+    def pauses(self, trigger: Resource) -> bool:
+        return any(matches(pattern, trigger.name, trigger.folder) for pattern in self.pause)
+
+    def allows(self, problem: Problem) -> bool:
+        return any(allowance.covers(problem) for allowance in self.allow)
+
+    def allows_for(self, code: str, resource: Resource) -> bool:
+        return any(allowance.applies_to(code, [resource.label], resource.folder) for allowance in self.allow)
+
+    def unsilenced(self, advice: Iterable[Problem]) -> list[Problem]:
+        return [each for each in advice if not any(silencer.covers(each) for silencer in self.silence)]
+
+    def blocking(self, problems: Iterable[Problem]) -> list[Problem]:
+        return [problem for problem in dict.fromkeys(problems) if not self.allows(problem)]
+
+
+def pattern_fault(pattern: str, where: Location, *, with_type: bool) -> Problem | None:
+    """A pattern that can match nothing would protect nothing, in silence."""
+    if not pattern.strip() or pattern.endswith("@"):
+        return Problem("bad-pattern", "A pattern is empty.", 'Remove it, or write "*" to match everything.', where)
+    first, slash, name = pattern.partition("@")[0].partition("/")
+    if not with_type:
+        hint = f"Here a pattern matches the bare name: write '{name}'."
+        return Problem("bad-pattern", f"'{pattern}' holds a /.", hint, where) if slash else None
+    if not first or (any(matches(first, kind) for kind in KINDS) and (name or (not slash and "*" in first))):
+        return None
+    if first.startswith("*") and not slash:
+        return None
+    hint = f"{did_you_mean(first, KINDS)}Write type/name, as in triggers/app_*. The types are {', '.join(KINDS)}."
+    return Problem("bad-pattern", f"'{pattern}' can match no resource.", hint, where)
+
+
+def is_glob(pattern: str) -> bool:
+    return any(character in pattern for character in "*?[")
+
+
+def matches(pattern: str, text: str, folder: str | None = None) -> bool:
+    """A folder takes in its subfolders."""
+    if _glob(pattern, text):
+        return True
+    name_pattern, at, folder_pattern = pattern.rpartition("@")
+    if not at or folder is None or not _glob(name_pattern or "*", text):
+        return False
+    folder_pattern = folder_pattern.strip("/")
+    return _glob(folder_pattern, folder) or _glob(f"{folder_pattern}/*", folder)
+
+
+def any_matches(patterns: Iterable[str], resource: Resource) -> bool:
+    return any(matches(pattern, resource.label, resource.folder) for pattern in patterns)
+
+
+def _glob(pattern: str, text: str) -> bool:
+    pattern, text = pattern.lower(), text.lower()
+    # Brackets are legal in names, so a name always matches itself.
+    return pattern == text or (is_glob(pattern) and fnmatchcase(text, pattern))

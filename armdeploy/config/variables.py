@@ -1,0 +1,152 @@
+"""Expands `$(name)` from the variable groups and the environment."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from armdeploy.core.files import MEGABYTE
+from armdeploy.core.problems import Location, Problem, Refused
+from armdeploy.core.similarity import did_you_mean
+from armdeploy.core.yamltext import Text
+from armdeploy.secrets.classifier import has_secret_ending
+from armdeploy.secrets.values import SECRET_GAP, Secret
+
+MAX_DEPTH = 50
+MAX_LENGTH = MEGABYTE
+
+MACRO = re.compile(r"\$\$\(|\$\(([^()\n]+)\)")
+
+
+def marked_secret(environ: Mapping[str, str]) -> list[str]:
+    """An agent tells a task, though not a script, which variables are secret."""
+    return list(json.loads(environ.get("VSTS_SECRET_VARIABLES", "[]")))
+
+
+def environment_name(name: str) -> str:
+    """As a pipeline agent spells a variable in the environment."""
+    return re.sub(r"[. ]", "_", name).upper()
+
+
+@dataclass(frozen=True)
+class _Expansion:
+    text: str
+    outline: str
+    """With a hole for each secret or absent variable."""
+    secret_names: tuple[str, ...] = ()
+    absent: tuple[tuple[str, Problem], ...] = ()
+
+
+class Variables:
+    def __init__(self, defined: Mapping[Text, Text], secrets: Iterable[str], environ: Mapping[str, str]) -> None:
+        self._defined = {name.lower(): value for name, value in defined.items()}
+        self._environ = environ
+        self._marked = {environment_name(name) for name in marked_secret(environ)}
+        self._secret = self._marked | {environment_name(name) for name in secrets}
+        self._resolved: dict[tuple[str, bool], _Expansion] = {}
+        self.used: set[str] = set()
+        """In lower case."""
+        self.problems: list[Problem] = []
+        self.absent_secrets: dict[str, list[Problem]] = {}
+        """By the label of the Secret that lacks them. Only a release needs them."""
+        self.secret_values: list[str] = []
+
+    def is_secret(self, name: str) -> bool:
+        return environment_name(name) in self._secret or has_secret_ending(name)
+
+    def expand(self, text: Text, *, secure: bool = False) -> Text | Secret:
+        """A Secret if `secure` or if a secret goes into it; a missing Secret if any variable is absent."""
+        if "$(" not in text and not secure:
+            return text
+        result = self._expand(text, (), secure)
+        if not (secure or result.secret_names or result.absent):
+            return Text(result.text, text.location)
+        label = next(iter([name for name, _ in result.absent] + list(result.secret_names)), str(text.location))
+        for name, problem in result.absent:
+            needed_now = not (secure or result.secret_names or self.is_secret(name))
+            (self.problems if needed_now else self.absent_secrets.setdefault(label, [])).append(problem)
+        # A variable that is the whole of a secure value is a secret, whatever its name.
+        is_composed = SECRET_GAP in result.outline or ("$(" in text and not MACRO.fullmatch(text))
+        outline = result.outline if is_composed else None
+        return Secret(label, None if result.absent else result.text, outline, public_outline=not secure)
+
+    def expand_openly(self, text: Text) -> Text:
+        """For names and paths, which every command needs and prints."""
+        if "$(" not in text:
+            return text
+        result = self._expand(text, (), secure=False)
+        if result.absent:
+            raise Refused(*(problem for _, problem in result.absent))
+        if result.secret_names:
+            message = f"$({result.secret_names[0]}) is a secret, and this value is printed in every report."
+            hint = "Use a variable that is not secret and whose name does not end in password, secret, key or token."
+            raise Refused(Problem("bad-group", message, hint, text.location))
+        return Text(result.text, text.location)
+
+    def plain_values(self) -> dict[str, Text | Secret]:
+        """Every variable that the groups define, by lower-case name, reporting nothing about absent ones."""
+        values: dict[str, Text | Secret] = {}
+        for name, text in self._defined.items():
+            result = self._resolve(name, text.location, (), secure=False)
+            values[name] = Secret(name) if result.secret_names or result.absent else Text(result.text, text.location)
+        return values
+
+    def _expand(self, text: Text, trail: tuple[str, ...], secure: bool) -> _Expansion:
+        pieces, position, length = [], 0, 0
+        for macro in MACRO.finditer(text):
+            literal = text[position : macro.start()] + ("" if macro[1] else "$(")
+            pieces.append(_Expansion(literal, literal))
+            if macro[1]:
+                self.used.add(macro[1].strip().lower())
+                pieces.append(self._resolve(macro[1].strip(), text.location, trail, secure))
+            position, length = macro.end(), length + len(pieces[-1].text) + len(pieces[-1].outline) // 2
+            if length > 2 * MAX_LENGTH:
+                message = "With its variables expanded, this value is over 1 MB."
+                raise Refused(Problem("too-large", message, "Check the variables that it uses.", text.location))
+        pieces.append(_Expansion(text[position:], text[position:]))
+        return _Expansion(
+            "".join(piece.text for piece in pieces),
+            "".join(piece.outline for piece in pieces),
+            tuple(dict.fromkeys(name for piece in pieces for name in piece.secret_names)),
+            tuple(dict.fromkeys(entry for piece in pieces for entry in piece.absent)),
+        )
+
+    def _resolve(self, name: str, where: Location, trail: tuple[str, ...], secure: bool) -> _Expansion:
+        lower = name.lower()
+        # `name: $(name)` hands the environment's value on.
+        if lower not in self._defined or trail[-1:] == (lower,):
+            result = self._from_environment(name, where, secure)
+        elif lower in trail or len(trail) >= MAX_DEPTH:
+            message = f"Variables refer to each other in a circle, or over {MAX_DEPTH} deep: {' > '.join(trail[-5:])}."
+            raise Refused(Problem("bad-group", message, "Give one of them a plain value.", where))
+        else:
+            if (lower, secure) not in self._resolved:
+                self._resolved[lower, secure] = self._expand(self._defined[lower], (*trail, lower), secure)
+            result = self._resolved[lower, secure]
+        if not self.is_secret(name):
+            return result
+        if not result.absent:
+            self.secret_values.append(result.text)
+        return _Expansion(result.text, SECRET_GAP, (name,), result.absent)
+
+    def _from_environment(self, name: str, where: Location, secure: bool) -> _Expansion:
+        spelt = environment_name(name)
+        spellings = [spelt, name, *([f"SECRET_{spelt}"] if spelt in self._marked else [])]
+        value = next((self._environ[spelling] for spelling in spellings if spelling in self._environ), None)
+        secret = secure or self.is_secret(name)
+        macro = MACRO.fullmatch(value or "")
+        if value is None:
+            message = f"The variable '{name}' is not set."
+            hint = (
+                f"{did_you_mean(name, self._defined.keys() - {name.lower()})}Set {spelt} in the environment"
+                f"{' (in a pipeline, map a secret with env:)' if secret else ' or under variables:'}; "
+                "write $$( for a literal $(."
+            )
+        elif macro and macro[1] and (secret or environment_name(macro[1]) == spelt):
+            message = f"The variable '{name}' arrived as the unexpanded text {value}."
+            hint = "The pipeline has no variable of that name here. Link the Library group that holds it."
+        elif secret and not value:
+            message, hint = f"The secret variable '{name}' is empty.", f"Give {spelt} its value."
+        else:
+            return _Expansion(value, value)
+        return _Expansion("", SECRET_GAP, (), ((name, Problem("missing-variable", message, hint, where)),))

@@ -1,0 +1,68 @@
+"""Guesses what a misspelt name means, and which new thing replaces a removed one."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from armdeploy.core.jsontext import Json
+from armdeploy.core.paths import leaves
+
+# Past this many pairs of one kind, only identical bodies count as renamed.
+_MOST_PAIRS = 20_000
+
+
+class Candidate(NamedTuple):
+    """Something that was removed or added. Only two of the same kind can be a rename."""
+
+    kind: str
+    name: str
+    body: Json
+
+
+def closest(name: str, candidates: Iterable[str]) -> str | None:
+    by_lower_case = {candidate.lower(): candidate for candidate in candidates}
+    matches = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
+    return by_lower_case[matches[0]] if matches else None
+
+
+def did_you_mean(name: str, candidates: Iterable[str]) -> str:
+    """A sentence to open a hint with, or nothing."""
+    match = closest(name, candidates)
+    return f"Did you mean '{match}'? " if match else ""
+
+
+def likely_renames(
+    removed: Iterable[Candidate], added: Iterable[Candidate], threshold: float
+) -> dict[tuple[str, str], str]:
+    """Maps the kind and old name to the new name. `threshold` is the least share of values in common."""
+    by_kind: defaultdict[str, tuple[list[Candidate], list[Candidate]]] = defaultdict(lambda: ([], []))
+    for side, candidates in enumerate((removed, added)):
+        for candidate in candidates:
+            by_kind[candidate.kind][side].append(candidate)
+    renames: dict[tuple[str, str], str] = {}
+    for kind, (olds, news) in by_kind.items():
+        taken = set()
+        for *_, old, new in sorted(_scored(olds, news, threshold), key=lambda pair: pair[:2], reverse=True):
+            if (kind, old) not in renames and new not in taken:
+                renames[kind, old] = new
+                taken.add(new)
+    return renames
+
+
+def _scored(olds: list[Candidate], news: list[Candidate], threshold: float) -> Iterator[tuple[float, float, str, str]]:
+    """Yields how alike the bodies are, how alike the names are, and the two names."""
+    if not (olds and news):
+        return
+    before, after = (
+        {each.name: frozenset((path, repr(leaf)) for path, leaf in leaves(each.body)) for each in side}
+        for side in (olds, news)
+    )
+    if len(olds) * len(news) > _MOST_PAIRS:
+        by_values = {values: name for name, values in before.items()}
+        yield from ((1, 1, by_values[values], name) for name, values in after.items() if values in by_values)
+        return
+    for old, old_values in before.items():
+        for new, new_values in after.items():
+            if (share := len(old_values & new_values) / (len(old_values | new_values) or 1)) >= threshold:
+                yield share, difflib.SequenceMatcher(None, old.lower(), new.lower()).quick_ratio(), old, new

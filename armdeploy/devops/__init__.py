@@ -1,1 +1,0 @@
-"""Azure Pipelines: what we tell an agent, and the task that it starts."""

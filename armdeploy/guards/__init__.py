@@ -1,1 +1,0 @@
-"""What refuses a plan before the first write."""

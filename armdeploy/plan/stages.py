@@ -1,0 +1,102 @@
+"""Divides a plan's writes into stages, so that each trigger is paused for as short a time as possible."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from armdeploy.adf.graph import needs, pipelines_of, reach, referrers, upstream_of
+from armdeploy.adf.kinds import TRIGGERS
+from armdeploy.adf.resources import GLOBALS, Key, Resource
+from armdeploy.plan.model import Plan
+
+# So few writes cost a pause less than a deployment of their own costs the release.
+_FEW = 16
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Stop these, write those, and then start the others without waiting for them."""
+
+    writes: list[Resource]
+    stop: set[Key] = field(default_factory=set)
+    start: set[Key] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    changes: list[Stage]
+    """If one fails, all are undone."""
+    starts: set[Key]
+    """Those that wait for all changes, and for the triggers that they replace to stop."""
+    resend: Stage
+
+
+def make_schedule(plan: Plan) -> Schedule:
+    writes = {change.key: change.resource for change in plan.of("create", "update")}
+    _keep_dropped_globals(plan, writes)
+    resends = {change.key: change.resource for change in plan.of("resend")}
+    stopping = {key for key, move in plan.trigger_changes.items() if move.running_before}
+    held_by = {key: _holds(plan, key, writes) for key in stopping}
+    dependents = referrers(plan.live.resources.get(key, move.resource) for key, move in plan.trigger_changes.items())
+
+    def with_dependents(keys: Collection[Key]) -> set[Key]:
+        return reach(keys, lambda key: dependents[key] if key.type == TRIGGERS else ())
+
+    early = with_dependents({key for key in stopping if held_by[key]} | writes.keys()) & stopping
+    retiring = {key for key in stopping - early if not plan.trigger_changes[key].running_after}
+    deleted = {change.key for change in plan.of("delete")}
+    resent = with_dependents(resends.keys())
+    late = (with_dependents(retiring | deleted) & stopping) - early
+
+    def restarted(keys: set[Key]) -> set[Key]:
+        return {key for key in keys if plan.trigger_changes[key].running_after}
+
+    starting = plan.trigger_changes.keys() - stopping
+    # A dependent cannot restart before the new window that it now depends on runs.
+    upstream = reach(restarted(early), lambda key: upstream_of(plan.afterwards[key]) if key in plan.afterwards else ())
+    first_starts = restarted(early) | (upstream & starting)
+    held = {key for trigger in early for key in held_by[trigger]}
+    stages = _stages(plan, writes, held, early, first_starts)
+    # A trigger is never written while it runs, so one that is resent starts after its resend.
+    waiting = resent & (starting - first_starts)
+    stages += [Stage([], late)] if late else []
+    last_starts = restarted(late) | (starting - first_starts - waiting)
+    around_resend = restarted(resent & stopping) | (first_starts & resends.keys())
+    return Schedule(stages, last_starts, Stage(list(resends.values()), around_resend, around_resend | waiting))
+
+
+def _stages(plan: Plan, writes: dict[Key, Resource], held: set[Key], stop: set[Key], start: set[Key]) -> list[Stage]:
+    def stage(keys: Collection[Key], *trigger_changes: set[Key]) -> Stage:
+        return Stage([each for key, each in writes.items() if key in keys], *trigger_changes)
+
+    if not stop or len(writes.keys() - held) <= _FEW:
+        return [stage(writes, stop, start)] if writes else []
+    edges = needs(plan.afterwards)
+    # All that a restarted trigger reaches is new by then, so that no run sees half a release.
+    upstream_written = {key for key in reach(stop, needs(plan.live.resources)) & writes.keys() if key.type == TRIGGERS}
+    needed = reach(held | start | upstream_written, edges) & writes.keys()
+    held = held | upstream_written
+    before = {key for key in needed - held if not reach([key], edges) & held} if len(needed - held) > _FEW else set()
+    stages = [stage(before), stage(needed - before, stop, start), stage(writes.keys() - needed)]
+    return [each for each in stages if each.writes or each.stop]
+
+
+def _holds(plan: Plan, key: Key, writes: Collection[Key]) -> set[Key]:
+    """The writes during which this trigger must be stopped."""
+    move = plan.trigger_changes[key]
+    if plan.desired.rules.pauses(move.resource):
+        return reach([key], needs(plan.live.resources, plan.wanted)).intersection(writes)
+    if key not in writes and move.running_after:
+        return set()
+    return {key, *pipelines_of(move.resource), *pipelines_of(plan.live.resources[key])}.intersection(writes)
+
+
+def _keep_dropped_globals(plan: Plan, writes: dict[Key, Resource]) -> None:
+    """Dropping a global parameter is a deletion, so it waits until the deployment has succeeded."""
+    if plan.dropped_globals:
+        old = plan.live.resources[GLOBALS]
+        interim = old.with_properties(
+            writes[GLOBALS].properties | {name: old.properties[name] for name in plan.dropped_globals}
+        )
+        writes[GLOBALS] = interim
+        if interim.text == old.text:
+            del writes[GLOBALS]

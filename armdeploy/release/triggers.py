@@ -1,0 +1,153 @@
+"""Stops, starts and subscribes triggers. Dependents stop first and start last."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from concurrent.futures import Future, wait
+from functools import partial
+
+from armdeploy.adf.graph import graph_among, referrers, runs_on_events, upstream_of
+from armdeploy.adf.resources import Key, Resource, Resources
+from armdeploy.azure.client import AzureError
+from armdeploy.azure.factory import Factory
+from armdeploy.config.rules import Rules
+from armdeploy.core.problems import Problem, counted, some_of
+from armdeploy.core.progress import Progress
+from armdeploy.core.threads import parallel_map, raise_first, run_in_order, spawn
+from armdeploy.release.outcome import problems_of
+
+
+class TriggerController:
+    def __init__(self, factory: Factory, progress: Progress) -> None:
+        self._factory, self._progress = factory, progress
+        self._starting: dict[Key, Future[None]] = {}
+        self._stopping: defaultdict[Key, threading.Lock] = defaultdict(threading.Lock)
+        self.stopped: dict[Key, Resource] = {}
+        """Those that we asked to stop and have not started since."""
+        self.started: set[Key] = set()
+        self.failures: dict[Key, Problem] = {}
+
+    def stop(self, triggers: Collection[Resource], unsubscribe: Collection[Key] = ()) -> None:
+        if not triggers:
+            return
+        by_key = {trigger.key: trigger for trigger in triggers}
+        for key in by_key.keys() & self._starting.keys():
+            self._starting[key].result()
+        dependents = referrers(triggers)
+
+        def stop_one(key: Key) -> None:
+            with self._stopping[key]:
+                self._factory.client.sleep(0)
+                self.stopped[key] = by_key[key]
+                self.started.discard(key)
+                self._factory.stop(by_key[key])
+            if key in unsubscribe:
+                self._factory.set_subscription(by_key[key], enabled=False)
+            step.advance()
+
+        with self._progress.step(f"Stop {_named(triggers)}", len(triggers)) as step:
+            raise_first(run_in_order(graph_among(by_key, lambda key: dependents[key]), stop_one).values())
+
+    def start(self, triggers: Collection[Resource], resubscribe: Collection[Key] = ()) -> None:
+        """Returns at once; see `wait`."""
+        if triggers:
+            earlier = {self._starting[key] for each in triggers for key in upstream_of(each) if key in self._starting}
+            batch = spawn(lambda: self._start_all(triggers, resubscribe, earlier))
+            self._starting.update(dict.fromkeys((trigger.key for trigger in triggers), batch))
+
+    def wait(self) -> None:
+        for batch in set(self._starting.values()):
+            batch.result()
+
+    def start_in_haste(self, factory: Factory, triggers: Collection[Resource]) -> None:
+        """For a cancelled run, which has no time for subscriptions or for one start after another."""
+
+        attempts: dict[Key, Future[None]] = {}
+
+        def start_one(trigger: Resource) -> None:
+            # A stop still in flight would land after the start.
+            with self._stopping[trigger.key]:
+                try:
+                    factory.start(trigger)
+                except AzureError:
+                    if not (upstream := [attempts[key] for key in graph[trigger.key]]):
+                        raise
+                    wait(upstream)
+                    factory.start(trigger)
+            self._note_started(trigger.key)
+
+        by_key = {trigger.key: trigger for trigger in triggers}
+        graph = graph_among(by_key, lambda key: upstream_of(by_key[key]))
+        for key in graph:
+            attempts[key] = spawn(partial(start_one, by_key[key]))
+        wait(attempts.values())
+
+    def running(self, before: Resources) -> set[Key]:
+        """All that run now, given the factory before we began."""
+        were = {key for key, each in before.items() if each.kind.pausable and each.running}
+        return (were | self.started) - self.stopped.keys()
+
+    def _start_all(
+        self, triggers: Collection[Resource], resubscribe: Collection[Key], earlier: set[Future[None]]
+    ) -> None:
+        by_key = {trigger.key: trigger for trigger in triggers}
+
+        def start_one(key: Key) -> None:
+            for batch in earlier if upstream_of(by_key[key]) else ():
+                batch.result()
+            if runs_on_events(by_key[key]):
+                self._subscribe(by_key[key], afresh=key in resubscribe)
+            self._factory.start(by_key[key])
+            self._note_started(key)
+            step.advance()
+
+        with self._progress.step(f"Start {_named(triggers)}", len(triggers)) as step:
+            for key, error in run_in_order(
+                graph_among(by_key, lambda key: upstream_of(by_key[key])), start_one
+            ).items():
+                reason = " ".join(problem.message for problem in problems_of(error))
+                step.outcome = "failed"
+                hint = "Mend the cause and run `armdeploy recover`; the next release tries again too."
+                self.failures[key] = by_key[key].problem(
+                    "trigger-left-off", f"{by_key[key].label} is off. {reason}", hint
+                )
+
+    def _subscribe(self, trigger: Resource, *, afresh: bool) -> None:
+        try:
+            if afresh or self._factory.subscription_status(trigger) != "Enabled":
+                self._factory.set_subscription(trigger, enabled=True)
+        except AzureError as error:
+            # Otherwise the start may yet subscribe by itself, and says what is wrong if it cannot.
+            if error.code == "Timeout":
+                raise
+
+    def _note_started(self, key: Key) -> None:
+        self.started.add(key)
+        self.stopped.pop(key, None)
+        self.failures.pop(key, None)
+
+
+def _named(triggers: Collection[Resource]) -> str:
+    return f"{counted(len(triggers), 'trigger')}: {some_of(sorted(trigger.name for trigger in triggers), 3)}"
+
+
+def unsubscribed_triggers(factory: Factory, triggers: Iterable[Resource], rules: Rules) -> list[Resource] | None:
+    """Running event triggers that have lost their subscription. None if we may not ask, as a Reader may not."""
+    listening = {one.key: one for one in triggers if one.running and runs_on_events(one) and not rules.ignores(one)}
+    try:
+        statuses = parallel_map(listening, lambda key: factory.subscription_status(listening[key]))
+    except AzureError as error:
+        if error.status == 403:
+            return None
+        raise
+    return [listening[key] for key, status in statuses.items() if status not in ("Enabled", "Provisioning")]
+
+
+def resubscribe(factory: Factory, triggers: list[Resource], progress: Progress) -> list[Problem]:
+    by_key = {trigger.key: trigger for trigger in triggers}
+    with progress.step(f"Subscribe {counted(len(triggers), 'trigger')} to their events") as step:
+        errors = run_in_order(
+            {key: [] for key in by_key}, lambda key: factory.set_subscription(by_key[key], enabled=True)
+        )
+        step.outcome = "failed" if errors else "done"
+    return [problem for error in errors.values() for problem in problems_of(error)]

@@ -1,0 +1,312 @@
+"""Deployments: their entries in a resource group's history, and how they run."""
+
+import json
+import threading
+import time
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from http import HTTPStatus
+from uuid import uuid4
+
+from armdeploy.core.jsontext import Json
+from armdeploy.sandbox.exchange import Rejected, Reply, at, copied, crashed
+from armdeploy.sandbox.factory import Factories
+from armdeploy.sandbox.template import Expansion, Step
+from armdeploy.sandbox.world import SandboxState
+
+_STATUS_NAMES = {status.value: status.phrase.replace(" ", "") for status in HTTPStatus}
+
+_STORED_AS = "deployment"
+_QUOTA, _PRUNED_ABOVE, _PRUNED_TO = 800, 700, 600
+
+
+@dataclass
+class Deployment:
+    """Plain JSON throughout and free of secrets, so that it is stored as it is."""
+
+    group_id: str
+    name: str
+    started: str
+    timestamp: str
+    state: str = "Accepted"
+    correlation_id: str = field(default_factory=lambda: str(uuid4()))
+    tags: Json = None
+    template_hash: str = "0"
+    parameters: dict[str, Json] = field(default_factory=dict)
+    outputs: dict[str, Json] = field(default_factory=dict)
+    resource_types: list[str] = field(default_factory=list)
+    dependencies: list[Json] = field(default_factory=list)
+    operations: list[Json] = field(default_factory=list)
+    failures: list[Json] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, expansion: Expansion, group_id: str, name: str, tags: Json, now: str) -> "Deployment":
+        return cls(
+            group_id,
+            name,
+            started=now,
+            timestamp=now,
+            tags=tags,
+            template_hash=expansion.template_hash,
+            parameters=expansion.parameters,
+            outputs=expansion.outputs,
+            resource_types=sorted({step.type.partition("/")[2] for step in expansion.steps}),
+            dependencies=[
+                {"dependsOn": [need.described() for need in step.needs], **step.described()}
+                for step in expansion.steps
+                if step.needs
+            ],
+        )
+
+    @property
+    def id(self) -> str:
+        return f"{self.group_id}/providers/Microsoft.Resources/deployments/{self.name}"
+
+    @property
+    def is_active(self) -> bool:
+        return self.state in ("Accepted", "Running")
+
+    def status(self) -> dict[str, Json]:
+        return {"status": self.state, **self._error()}
+
+    def view(self) -> dict[str, Json]:
+        types = [{"resourceType": name, "locations": [None]} for name in self.resource_types]
+        properties = {
+            "templateHash": self.template_hash,
+            **({"parameters": self.parameters} if self.parameters else {}),
+            "mode": "Incremental",
+            "provisioningState": self.state,
+            "timestamp": self.timestamp,
+            "duration": _duration(self.started, self.timestamp),
+            "correlationId": self.correlation_id,
+            "providers": [{"namespace": "Microsoft.DataFactory", "resourceTypes": types}] if types else [],
+            "dependencies": self.dependencies,
+            **self._error(),
+        }
+        if self.state == "Succeeded":
+            properties |= {"outputs": self.outputs} if self.outputs else {}
+            properties["outputResources"] = [{"id": each["targetResource"]["id"]} for each in self.operations]
+        tags = {"tags": self.tags} if self.tags else {}
+        identity = {"id": self.id, "name": self.name, "type": "Microsoft.Resources/deployments"}
+        return {**identity, **tags, "properties": properties}
+
+    def operation_view(self, operation: dict[str, Json]) -> dict[str, Json]:
+        operation_id = operation["trackingId"].replace("-", "")[:16].upper()
+        return {"id": f"{self.id}/operations/{operation_id}", "operationId": operation_id, "properties": {**operation}}
+
+    def begin_operation(self, step: Step, now: str) -> dict[str, Json]:
+        operation = {
+            "provisioningOperation": "Create",
+            "provisioningState": "Running",
+            "timestamp": now,
+            "duration": "PT0S",
+            "trackingId": str(uuid4()),
+            "targetResource": step.described(),
+        }
+        self.operations.append(operation)
+        return operation
+
+    def end_operation(self, operation: dict[str, Json], now: str, failure: Reply | None, *, nested: bool) -> None:
+        status = _STATUS_NAMES.get(failure.status, str(failure.status)) if failure else "OK"
+        operation |= {
+            "provisioningState": "Failed" if failure else "Succeeded",
+            "duration": _duration(operation["timestamp"], now),
+            "timestamp": now,
+            "statusCode": status,
+        }
+        if failure:
+            error = at(failure.body, "error") or {"code": status, "message": "The resource could not be written."}
+            operation["statusMessage"] = {"status": "Failed", "error": error}
+            in_a_string = json.dumps({"error": error}, indent=2).replace("\n", "\r\n")
+            self.failures.append({"code": status, "message": in_a_string} if nested else error)
+
+    def end(self, state: str, now: str) -> None:
+        self.state, self.timestamp = state, now
+        for operation in self.operations:
+            if operation["provisioningState"] == "Running":
+                operation["provisioningState"] = "Canceled"
+
+    def _error(self) -> dict[str, Json]:
+        if self.state != "Failed":
+            return {}
+        message = (
+            "At least one resource deployment operation failed. Please list deployment operations for details."
+            " Please see https://aka.ms/arm-deployment-operations for usage details."
+        )
+        return {"error": {"code": "DeploymentFailed", "target": self.id, "message": message, "details": self.failures}}
+
+
+def _duration(start: str, end: str) -> str:
+    return f"PT{(datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds():.7f}S"
+
+
+class History:
+    """Callers hold the world's lock."""
+
+    def __init__(self, world: SandboxState) -> None:
+        self._world = world
+        self.locked_groups: set[str] = set()
+        """Ids in lower case."""
+        self._groups: defaultdict[str, dict[str, Deployment]] = defaultdict(dict)
+        for group, row in world.store.rows(_STORED_AS):
+            deployment = Deployment(**row)
+            self._groups[group][deployment.name.lower()] = deployment
+            if deployment.is_active:
+                deployment.end("Canceled", deployment.timestamp)
+
+    def newest_first(self, group_id: str) -> list[Deployment]:
+        return list(reversed(self._groups[group_id.lower()].values()))
+
+    def find(self, group_id: str, name: str) -> Deployment | None:
+        return self._groups[group_id.lower()].get(name.lower())
+
+    def get(self, group_id: str, name: str) -> Deployment:
+        if deployment := self.find(group_id, name):
+            return deployment
+        raise Rejected(404, "DeploymentNotFound", f"Deployment '{name}' could not be found.")
+
+    def accept(self, deployment: Deployment) -> None:
+        """It is active from now until `end`."""
+        group = self._groups[deployment.group_id.lower()]
+        previous = group.get(deployment.name.lower())
+        if previous and previous.is_active:
+            if self._world.behaviour.active_deployment_conflicts:
+                raise _still_active(previous)
+            self.end(previous, "Canceled")
+        if not previous and (count := len(group)) >= _QUOTA:
+            # As in Azure, the refusal itself sets pruning off, so a second try passes.
+            self._prune(deployment.group_id)
+            message = (
+                f"Creating the deployment '{deployment.name}' would exceed the quota of '{_QUOTA}'. The current"
+                f" deployment count is '{count}', please delete some deployments before creating a new one."
+            )
+            raise Rejected(409, "DeploymentQuotaExceeded", message)
+        self._add(deployment)
+        self._world.begin_work()
+        self._prune(deployment.group_id)
+
+    def end(self, deployment: Deployment, state: str) -> None:
+        if deployment.is_active:
+            deployment.end(state, self._world.clock.timestamp())
+            self._world.end_work()
+            self._save(deployment)
+
+    def remove(self, deployment: Deployment) -> None:
+        if deployment.is_active:
+            raise _still_active(deployment)
+        group, name = deployment.group_id.lower(), deployment.name.lower()
+        del self._groups[group][name]
+        self._world.store.remove(_STORED_AS, group, name)
+
+    def fill(self, group_id: str, count: int) -> None:
+        now = self._world.clock.timestamp()
+        for _ in range(count):
+            deployment = Deployment(group_id, "", now, now, "Succeeded")
+            deployment.name = f"other-{deployment.correlation_id}"
+            self._add(deployment)
+
+    def _add(self, deployment: Deployment) -> None:
+        group, name = self._groups[deployment.group_id.lower()], deployment.name.lower()
+        group.pop(name, None)
+        group[name] = deployment
+        self._save(deployment)
+
+    def _save(self, deployment: Deployment) -> None:
+        self._world.store.save(_STORED_AS, deployment.group_id.lower(), deployment.name.lower(), vars(deployment))
+
+    def _prune(self, group_id: str) -> None:
+        group = self._groups[group_id.lower()]
+        if len(group) > _PRUNED_ABOVE and group_id.lower() not in self.locked_groups:
+            for deployment in [each for each in group.values() if not each.is_active][: len(group) - _PRUNED_TO]:
+                self.remove(deployment)
+
+
+def _still_active(deployment: Deployment) -> Rejected:
+    started = datetime.fromisoformat(deployment.started)
+    message = (
+        f"Unable to edit or replace deployment '{deployment.name}': previous deployment from '{started:%x %X}'"
+        f" is still active (expiration time is '{started + timedelta(days=7):%x %X}')."
+    )
+    return Rejected(409, "DeploymentActive", message)
+
+
+class DeploymentRun:
+    def __init__(
+        self, world: SandboxState, factories: Factories, history: History, deployment: Deployment, steps: list[Step]
+    ) -> None:
+        self._world, self._factories, self._history, self._deployment = world, factories, history, deployment
+        self._ready = deque(step for step in steps if not step.needs)
+        self._unmet = {step: len(step.needs) for step in steps}
+        self._dependents = defaultdict(list)
+        for step in steps:
+            for need in step.needs:
+                self._dependents[need].append(step)
+        self._workers = 0
+
+    def start(self, not_before: float) -> None:
+        """Call with the lock held. `not_before` is by `time.monotonic()`."""
+        self._deployment.state = "Running"
+        self._add_worker(not_before)
+
+    def _add_worker(self, not_before: float = 0) -> None:
+        self._workers += 1
+        threading.Thread(target=self._work, args=(not_before,), name="sandbox-deployment", daemon=True).start()
+
+    def _work(self, not_before: float) -> None:
+        self._world.wait(not_before - time.monotonic())
+        while step := self._take():
+            self._run(step)
+
+    def _take(self) -> Step | None:
+        """The next step for this worker. The last worker to find none ends the deployment."""
+        with self._world.lock:
+            if self._world.closing.is_set():
+                self._history.end(self._deployment, "Canceled")
+            if self._ready and self._deployment.is_active:
+                step = self._ready.popleft()
+                if self._ready and self._workers < self._world.settings.arm_width:
+                    self._add_worker()
+                return step
+            self._workers -= 1
+            if not self._workers:
+                self._history.end(self._deployment, "Failed" if self._deployment.failures else "Succeeded")
+            return None
+
+    def _run(self, step: Step) -> None:
+        world, deployment = self._world, self._deployment
+        with world.lock:
+            if not deployment.is_active:
+                return
+            operation = deployment.begin_operation(step, world.clock.timestamp())
+        failure = self._ask_hook(step)
+        with world.after(world.delays.write):
+            if not deployment.is_active or world.closing.is_set():
+                return
+            failure = failure or self._write(step)
+            nested = world.behaviour.nested_failure_details
+            deployment.end_operation(operation, world.clock.timestamp(), failure, nested=nested)
+            for dependent in () if failure else self._dependents[step]:
+                self._unmet[dependent] -= 1
+                if not self._unmet[dependent]:
+                    self._ready.append(dependent)
+
+    def _ask_hook(self, step: Step) -> Reply | None:
+        hook = self._world.on_write
+        try:
+            return hook(step.key, copied(step.body.get("properties"))) if hook else None
+        except Exception:
+            return crashed()
+
+    def _write(self, step: Step) -> Reply | None:
+        try:
+            if step.address:
+                factory = self._factories.get(step.factory_id)
+                factory.write(step.address, step.body.get("properties"), exposed=step.exposed)
+            else:
+                self._factories.write(step.factory_id, step.body, step.exposed)
+        except Rejected as rejection:
+            return rejection.reply
+        except Exception:
+            return crashed()
+        return None

@@ -1,0 +1,1 @@
+"""Secrets: the value that holds one, what counts as one, and how it is masked."""

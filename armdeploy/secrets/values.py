@@ -1,0 +1,88 @@
+"""The `Secret` value. It stands in a body as an object, so that it cannot be printed or serialised by accident."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from armdeploy.core.jsontext import Json
+from armdeploy.core.paths import map_leaves
+
+MASK = "********"
+SECRET_GAP = "\0"
+"""Stands in an outline where a secret variable goes."""
+
+ACCESS = "[]"
+"""The `function` of a ComputedSecret that reads a property or item of its first argument."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Secret:
+    label: str
+    """The parameter or variable that it comes from."""
+    value: Json = None
+    """None when it is not at hand, as in a plan stage without secrets."""
+    outline: str | None = None
+    """The text around the secret variables in it, which a plan can compare without them."""
+    public_outline: bool = False
+    """False for a secure parameter, all of which is secret."""
+
+    def __repr__(self) -> str:
+        return MASK
+
+    @property
+    def missing(self) -> bool:
+        """Whether nobody, ARM included, could supply it."""
+        return self.value is None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class VaultSecret(Secret):
+    """A Key Vault reference, which ARM resolves."""
+
+    reference: Json = None
+
+    @property
+    def missing(self) -> bool:
+        return False
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ComputedSecret(Secret):
+    """A template function of a Key Vault reference, which is left for ARM to work out."""
+
+    function: str = ""
+    arguments: Sequence[Json] = field(default=())
+
+    @property
+    def missing(self) -> bool:
+        return False
+
+
+def secrets_in(value: Json) -> Iterator[Secret]:
+    if isinstance(value, Secret):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from secrets_in(child)
+
+
+def map_secrets(value: Json, change: Callable[[Secret], Json]) -> Json:
+    return map_leaves(value, lambda leaf: change(leaf) if isinstance(leaf, Secret) else leaf)
+
+
+def derive(function: str, arguments: Sequence[Json], compute: Callable[[list[Json]], Json]) -> Secret:
+    """The result of a template function with a secret among its arguments: a secret too."""
+    inputs = list(secrets_in(arguments))
+    if missing := [secret for secret in inputs if secret.missing]:
+        return Secret(missing[0].label)
+    if any(secret.value is None for secret in inputs):
+        return ComputedSecret(inputs[0].label, function=function, arguments=tuple(arguments))
+    return Secret(inputs[0].label, compute(map_secrets(arguments, lambda secret: secret.value)))
+
+
+def is_asterisks(value: Json) -> bool:
+    """What Azure and Studio leave in a secret's place."""
+    return isinstance(value, str) and len(value) >= 3 and not value.strip("*")
+
+
+def is_secure_string(value: Json) -> bool:
+    return isinstance(value, dict) and "value" in value and str(value.get("type")).lower() == "securestring"

@@ -1,0 +1,1 @@
+"""Where resources come from: git, published templates and generated files."""

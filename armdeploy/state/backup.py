@@ -1,0 +1,164 @@
+"""A backup: what a release is about to touch, as it was. It holds the paths of secrets, never their values."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import field_validator
+
+from armdeploy.adf.kinds import KINDS
+from armdeploy.adf.normalization import ENCRYPTED_CREDENTIAL, masked_paths
+from armdeploy.adf.resources import Resource, Target, parse_label, tracked
+from armdeploy.core.files import MEGABYTE, decode, display_path, read_bytes, state_folder, write_privately
+from armdeploy.core.paths import ABSENT, PropertyPath, blanked, dig, format_path, leaves, value_at
+from armdeploy.core.problems import Problem, Refused, format_time
+from armdeploy.plan.model import Change, Plan
+from armdeploy.plan.triggers import pending_restarts
+from armdeploy.secrets.masking import Redactor
+from armdeploy.secrets.values import is_secure_string
+from armdeploy.state.drift import drift_of, recorded_secrets
+from armdeploy.state.record import Run
+from armdeploy.state.stored import Model, StoredFormat
+
+MAX_BYTES = 128 * MEGABYTE
+
+
+class Saved(Model):
+    type: str
+    name: str
+    parent: str | None
+    properties: dict[str, Any]
+    secrets: tuple[str, ...]
+    replaced_secrets: tuple[str, ...]
+    """Those that the release was seen to change."""
+    sealed: bool
+    """Whether the service held a secret for it that it does not show."""
+    released: bool
+    hotfix: bool
+
+    @field_validator("type")
+    @classmethod
+    def _is_known(cls, value: str) -> str:
+        return KINDS[value].type
+
+    def resource(self) -> Resource:
+        return Resource(self.type, self.name, self.properties, self.parent)
+
+
+class Backup(StoredFormat):
+    FORMAT = "backup"
+    VERSION = 1
+
+    run: Run
+    previous: Run | None
+    resources: tuple[Saved, ...]
+    created: tuple[str, ...]
+    was_running: dict[str, bool]
+
+    @classmethod
+    def of(cls, plan: Plan, run: Run, redactor: Redactor) -> "Backup":
+        saved, created, left_off = list[Saved](), list[str](), pending_restarts(plan.record)
+        for change in plan.of("create", "update", "delete"):
+            old = tracked([change.live] if change.live else [])
+            new = tracked([change.resource] if change.action != "delete" else [])
+            created += [part.label for key, part in new.items() if key not in old]
+            saved += [_save(part, change, plan, redactor) for part in change.overwritten]
+        return cls(
+            factory=plan.desired.target.id,
+            run=run,
+            previous=plan.record.last if plan.record else None,
+            resources=tuple(saved),
+            created=tuple(created),
+            was_running={
+                move.resource.label: move.running_before or key in left_off
+                for key, move in plan.trigger_changes.items()
+            },
+        )
+
+    def after(self, earlier: "Backup") -> "Backup":
+        """As if the two releases were one: what the earlier one saw counts."""
+        seen = {*(saved.resource().key for saved in earlier.resources), *map(parse_label, earlier.created)}
+        moved = set(map(parse_label, earlier.was_running))
+        later_states = {label: state for label, state in self.was_running.items() if parse_label(label) not in moved}
+        return self.model_copy(
+            update={
+                "previous": earlier.previous,
+                "resources": (*earlier.resources, *(one for one in self.resources if one.resource().key not in seen)),
+                "created": (*earlier.created, *(label for label in self.created if parse_label(label) not in seen)),
+                "was_running": earlier.was_running | later_states,
+            }
+        )
+
+    def with_secrets_taken_back(self) -> "Backup":
+        """For when a rollback has done that already, which no comparison could tell."""
+        resources = tuple(saved.model_copy(update={"replaced_secrets": ()}) for saved in self.resources)
+        return self.model_copy(update={"resources": resources})
+
+    def write(self, root: Path, environment: str) -> Path:
+        stamp = format_time(self.run.time).replace(":", "").replace(" UTC", "").replace(" ", "-")
+        path = state_folder(root, "backups") / f"{environment}-{stamp}-{self.run.id}.json"
+        try:
+            write_privately(path, self.to_text())
+        except OSError as error:
+            message = f"Cannot write the backup {display_path(path)}: {error.strerror}."
+            raise Refused(Problem("unwritable-file", message, "No release starts without one.")) from None
+        return path
+
+    @classmethod
+    def open(cls, path: Path | None, root: Path, target: Target, wanted: Run) -> "Backup":
+        hint = (
+            f"Pass --backup with the file that ends in {wanted.id}.json, from .armdeploy/backups/ of the release on "
+            f"{format_time(wanted.time)} by {wanted.by}; a pipeline publishes it as an artifact. "
+            "Without it, release the older commit with --allow older-source."
+        )
+        folder = path or root / ".armdeploy" / "backups"
+        found = next(folder.rglob(f"*{wanted.id}.json"), None) if folder.is_dir() else path
+        if found is None:
+            raise Refused(
+                Problem("bad-backup", f"The backup of release {wanted.id} is not in {display_path(folder)}.", hint)
+            )
+        backup = cls.from_text(
+            decode(read_bytes(found, MAX_BYTES), display_path(found)), target, display_path(found), hint
+        )
+        if backup.run.id != wanted.id:
+            raise cls.refusal(
+                display_path(found), f"is from {format_time(backup.run.time)}, not from the last release", hint
+            )
+        return backup
+
+
+def _save(live: Resource, change: Change, plan: Plan, redactor: Redactor) -> Saved:
+    sealed = dig(live.properties, "typeProperties", ENCRYPTED_CREDENTIAL) is not None
+    body = blanked(live.properties, ("typeProperties", ENCRYPTED_CREDENTIAL))
+    ours = plan.secret_paths(change.key)
+    paths = {path for path in ours if value_at(body, path) is not ABSENT} | _other_secrets(live, redactor)
+    if sealed:
+        # The service may have left a secret out altogether.
+        paths |= recorded_secrets(live, plan.record) or (set() if paths else ours)
+    for path in paths:
+        body = blanked(body, path)
+    replaced = filter(change.comparison.differs_at, paths) if change.comparison else ()
+    entry = plan.record.by_key.get(live.key) if plan.record else None
+    return Saved(
+        type=live.type,
+        name=live.name,
+        parent=live.parent,
+        properties=body,
+        secrets=tuple(sorted(map(format_path, paths))),
+        replaced_secrets=tuple(sorted(map(format_path, replaced))),
+        sealed=sealed,
+        released=bool(entry and entry.released),
+        hotfix=bool(plan.record and drift_of(live, plan.record)),
+    )
+
+
+def _other_secrets(live: Resource, redactor: Redactor) -> set[PropertyPath]:
+    """Masks, SecureStrings that the service echoes, and our own secrets in places where we did not expect them."""
+    found = set(masked_paths(live))
+    # A short secret is also part of many innocent values, which must be restored.
+    known = redactor.within(live.text, shortest=8)
+    if "securestring" in live.text.lower() or known:
+        for path, leaf in leaves(live.properties):
+            is_secure = path[-1] == "value" and is_secure_string(value_at(live.properties, path[:-1]))
+            if isinstance(leaf, str) and (is_secure or known.within(leaf)):
+                found.add(path)
+    return found
