@@ -1,3 +1,20 @@
-"""Releases Azure Data Factory."""
+"""Releases Azure Data Factory. docs/python-api.md describes what this package exports."""
 
+from typing import TYPE_CHECKING
+
+from armdeploy.core.problems import ArmdeployError, Problem, Refused, WrongUsage
+
+if TYPE_CHECKING:
+    from armdeploy.project import Outcome, Plan, Project
+
+__all__ = ["ArmdeployError", "Outcome", "Plan", "Problem", "Project", "Refused", "WrongUsage"]
 __version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> object:
+    """Loads the API on first use, so that `armdeploy --help` stays quick."""
+    if name not in __all__:
+        raise AttributeError(f"module 'armdeploy' has no attribute '{name}'")
+    from armdeploy import project
+
+    return getattr(project, name)

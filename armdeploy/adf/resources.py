@@ -53,11 +53,8 @@ def parse_label(label: str) -> Key:
     return key_of(resource_type, name)
 
 
-def global_label(name: str) -> str:
-    return f"{GLOBAL_PARAMETERS}/{name}"
-
-
 GLOBALS = key_of(GLOBAL_PARAMETERS, "default")
+"""The one resource in which ARM holds all global parameters. See `split_globals`."""
 DEFAULT_RUNTIME = key_of(RUNTIMES, "AutoResolveIntegrationRuntime")
 """Every factory has it, listed or not."""
 
@@ -110,6 +107,20 @@ class Resource:
         return f"{self.type}/{self.name}"
 
     @property
+    def arm_key(self) -> Key:
+        """The key of the ARM resource that holds it."""
+        return GLOBALS if self.type == GLOBAL_PARAMETERS else self.key
+
+    @property
+    def arm_label(self) -> str:
+        return str(GLOBALS) if self.type == GLOBAL_PARAMETERS else self.label
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Every label that a pattern may match."""
+        return tuple(dict.fromkeys((self.label, self.arm_label)))
+
+    @property
     def folder(self) -> str | None:
         name = dig(self.properties, "folder", "name")
         return name if isinstance(name, str) else None
@@ -159,7 +170,7 @@ class Resource:
         return found
 
     def problem(self, code: str, message: str, hint: str, location: Location | None = None) -> Problem:
-        return Problem(code, message, hint, location, (self.label,), self.folder)
+        return Problem(code, message, hint, location, self.labels, self.folder)
 
 
 Resources: TypeAlias = Mapping[Key, Resource]
@@ -183,11 +194,35 @@ def references_in(body: Json, *, skip_inactive: bool = False) -> dict[Key, str]:
     return found
 
 
-def tracked(resources: Iterable[Resource]) -> dict[Key, Resource]:
-    found: list[Resource] = []
-    for each in resources:
-        if each.key == GLOBALS:
-            found += [Resource(GLOBAL_PARAMETERS, name, {name: entry}) for name, entry in each.properties.items()]
-        else:
-            found.append(each)
-    return {each.key: each for each in found}
+def global_parameter(name: str, entry: Json) -> Resource:
+    return Resource(GLOBAL_PARAMETERS, name, {name: entry})
+
+
+def split_globals(resources: Resources) -> dict[Key, Resource]:
+    """Converts from ARM's form to the model's, in which each global parameter is a resource of its own."""
+    others = {key: each for key, each in resources.items() if key != GLOBALS}
+    entries = resources[GLOBALS].properties.items() if GLOBALS in resources else ()
+    return others | keyed(global_parameter(name, entry) for name, entry in entries)
+
+
+def join_globals(resources: Resources) -> dict[Key, Resource]:
+    """Converts to ARM's form, in which one resource holds all global parameters. Deployments and reports use it."""
+    others = {key: each for key, each in resources.items() if key.type != GLOBAL_PARAMETERS}
+    whole = global_set(resources.values())
+    return others | ({GLOBALS: whole} if whole.properties else {})
+
+
+def global_set(resources: Iterable[Resource]) -> Resource:
+    """Returns `globalParameters/default` with the global parameters among these resources."""
+    parameters = (each.properties for each in resources if each.type == GLOBAL_PARAMETERS)
+    return Resource(
+        GLOBAL_PARAMETERS, GLOBALS.name, {name: entry for each in parameters for name, entry in each.items()}
+    )
+
+
+def keyed(resources: Iterable[Resource]) -> dict[Key, Resource]:
+    return {resource.key: resource for resource in resources}
+
+
+def labels_of(resources: Iterable[Resource]) -> list[str]:
+    return sorted({resource.label for resource in resources})

@@ -6,19 +6,19 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from armdeploy.adf.kinds import TRIGGERS
-from armdeploy.adf.resources import GLOBALS
+from armdeploy.adf.kinds import GLOBAL_PARAMETERS, TRIGGERS
+from armdeploy.adf.resources import key_of
 from armdeploy.authoring.editing import Edit, EditedFile
 from armdeploy.authoring.renames import Renames, Successors
 from armdeploy.authoring.scaffold import offer
 from armdeploy.authoring.secret_variables import SecretVariables, expand_as_published
 from armdeploy.authoring.yaml_writing import scalar
-from armdeploy.checks.environments import Environment
 from armdeploy.config.overrides import LINKED_MASTER_PARAMETERS
 from armdeploy.config.rules import is_glob, matches
 from armdeploy.core.files import display_path
 from armdeploy.core.problems import Location, Problem, counted, some_of
 from armdeploy.core.yamltext import Text
+from armdeploy.desired.model import Environment
 
 # After any other, resources or properties may be missing that the template does have.
 _LEAVE_THE_FACTORY_WHOLE = ("stale-override", "unset-parameter", "dev-value")
@@ -51,10 +51,10 @@ def verdicts(environment: Environment) -> dict[WrittenOverride, Verdict]:
 
 class _Judge:
     def __init__(self, environment: Environment) -> None:
-        self._environment, self._group, self._desired = environment, environment.group, environment.desired
+        self._environment, self._group, self._found = environment, environment.group, environment.diagnostics
         self._renames = Renames(environment)
         self._in_use = Verdict(stale=False, objection=f"{environment.name} still uses it")
-        self._triggers = [each for each in self._desired.published.values() if each.type == TRIGGERS]
+        self._triggers = [each for each in self._found.published.values() if each.type == TRIGGERS]
 
     def all(self) -> Iterator[tuple[WrittenOverride, Verdict]]:
         for path, overrides in self._group.parameter_files.items():
@@ -79,13 +79,15 @@ class _Judge:
         return self._stale([name], self._renames.of_parameter(name))
 
     def _global(self, name: Text) -> Verdict:
-        if self._desired.merge_globals is not None:
+        published, origins = self._found.published, self._environment.desired.origins
+        if not self._environment.scope.owns_globals or key_of(GLOBAL_PARAMETERS, name) in published:
             return self._in_use
-        published = self._desired.published[GLOBALS].properties
-        if name.lower() in map(str.lower, published):
-            return self._in_use
-        decided = {path[0] for path, by in self._desired.origins.get(GLOBALS, {}).items() if path and by.decided}
-        return self._stale([name], self._renames.of_global(name, published.keys() - decided), needs_resources=True)
+        undecided = [
+            each.name
+            for key, each in published.items()
+            if key.type == GLOBAL_PARAMETERS and not any(origin.decided for origin in origins.get(key, {}).values())
+        ]
+        return self._stale([name], self._renames.of_global(name, undecided), needs_resources=True)
 
     def _trigger(self, name: Text) -> Verdict:
         exact = self._group.variables.expand_openly(name)
@@ -96,20 +98,20 @@ class _Judge:
         return self._stale([f"{TRIGGERS}/{exact}"], likely, needs_resources=True)
 
     def _patch(self, position: int, *subjects: Text) -> Verdict:
-        if position not in self._desired.stale_patches:
+        if position not in self._found.stale_patches:
             return self._in_use
         expanded = map(self._group.variables.expand_openly, subjects)
-        likely = self._desired.stale_patches[position]
+        likely = self._found.stale_patches[position]
         successors = Successors([likely], "that has its path or a like name") if likely else None
         return self._stale(expanded, successors, needs_resources=True)
 
     def _stale(self, subjects: Iterable[str], likely: Successors | None, *, needs_resources: bool = False) -> Verdict:
-        name, desired = self._environment.name, self._desired
-        if desired.rules.allows(Problem("stale-override", "", subjects=tuple(subjects))):
+        name, found = self._environment.name, self._found
+        if self._group.rules.allows(Problem("stale-override", "", subjects=tuple(subjects))):
             return Verdict(stale=False, objection=f"{name} allows it")
-        if desired.template_is_empty:
+        if found.template_is_empty:
             return Verdict(objection=f"the template of {name} is empty, as after a broken publish")
-        if needs_resources and any(problem.code not in _LEAVE_THE_FACTORY_WHOLE for problem in desired.problems):
+        if needs_resources and any(problem.code not in _LEAVE_THE_FACTORY_WHOLE for problem in found.problems):
             return Verdict(objection=f"the other problems of {name} may hide what it matches; mend those first")
         if likely:
             names = some_of((f"'{each}'" for each in likely.names), 3)
@@ -198,9 +200,9 @@ def offer_new(environment: Environment) -> FixResult:
 
 
 def _undecided(environment: Environment) -> Iterator[str]:
-    desired = environment.desired
-    unset = (each.subjects[0].lower() for each in desired.problems if each.code == "unset-parameter" and each.subjects)
-    return (name for name in unset if name not in desired.parameters.set_at)
+    found = environment.diagnostics
+    unset = (each.subjects[0].lower() for each in found.problems if each.code == "unset-parameter" and each.subjects)
+    return (name for name in unset if name not in found.parameters.set_at)
 
 
 def _is_offered(name: str, text: str) -> bool:

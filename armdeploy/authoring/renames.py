@@ -10,12 +10,12 @@ from typing import NamedTuple
 from armdeploy.adf.kinds import PIPELINES, TRIGGERS
 from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources
 from armdeploy.authoring.secret_variables import expand_as_published
-from armdeploy.checks.environments import Environment
 from armdeploy.core.jsontext import Json
 from armdeploy.core.paths import PropertyPath, dig
 from armdeploy.core.problems import ArmdeployError
 from armdeploy.core.similarity import closest
 from armdeploy.core.yamltext import Text
+from armdeploy.desired.model import Environment
 from armdeploy.sources.expansion import Expansion
 from armdeploy.sources.locate import read_source
 from armdeploy.sources.template import FACTORY_NAME, Template, load_template, name_parts, short_name, similar_parameters
@@ -92,7 +92,7 @@ class Successors(NamedTuple):
 class Renames:
     def __init__(self, environment: Environment) -> None:
         self._environment, self._template = environment, environment.template
-        self._use, self._history = environment.desired.parameters, History(environment)
+        self._use, self._history = environment.diagnostics.parameters, History(environment)
 
     def certain_name(self, name: str) -> str | None:
         new = next((new for new, claimants in self._claims.items() if claimants == {name.lower()}), None)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from armdeploy.adf.kinds import CDCS, ENDPOINTS, GLOBAL_PARAMETERS, KINDS, NETWORKS, TRIGGERS
-from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources, Target
+from armdeploy.adf.resources import Key, Resource, Resources, Target, global_parameter, keyed
 from armdeploy.azure.client import PROVISIONING, AzureError, Client, segment
 from armdeploy.core.jsontext import Json
 from armdeploy.core.paths import dig
@@ -63,14 +63,17 @@ class Factory:
 
             raise ArmdeployError(explain_missing(self.client, self.target)) from None
 
-    def read_some(self, wanted: Collection[Resource]) -> dict[Key, Resource]:
-        """Those of them that exist, as they are now."""
-        by_key = {resource.key: resource for resource in wanted}
-        if len(by_key) > _MOST_SINGLE_READS:
+    def read_some(self, resources: Collection[Resource]) -> dict[Key, Resource]:
+        """Reads these resources again. Those that do not exist are left out."""
+        wanted = keyed(resources)
+        single = [key for key in wanted if key.type != GLOBAL_PARAMETERS]
+        if len(single) > _MOST_SINGLE_READS:
             found: Iterable[Resource | None] = self.read().resources.values()
         else:
-            found = parallel_map(by_key, lambda key: self._read_one(by_key[key])).values()
-        return {resource.key: resource for resource in found if resource and resource.key in by_key}
+            head = spawn(self._read_head) if len(single) < len(wanted) else None
+            found = [*parallel_map(single, lambda key: self._read_one(wanted[key])).values()]
+            found += head.result().resources.values() if head else ()
+        return keyed(resource for resource in found if resource and resource.key in wanted)
 
     def stop(self, resource: Resource) -> None:
         self.client.send("POST", self._url(resource, "stop"), f"stop {resource.label}")
@@ -116,8 +119,8 @@ class Factory:
         reply = self.client.send("GET", self._path(), operation)
         if not isinstance(dig(reply.body, "properties"), dict):
             raise AzureError(operation, reply.status, "BadAnswer", "The answer is not a factory.")
-        parameters = dig(reply.body, "properties", "globalParameters")
-        resources = {GLOBALS: Resource(GLOBAL_PARAMETERS, GLOBALS.name, parameters)} if parameters else {}
+        parameters = dig(reply.body, "properties", "globalParameters") or {}
+        resources = keyed(global_parameter(name, entry) for name, entry in parameters.items())
         return LiveFactory(resources, reply.time, bool(dig(reply.body, "properties", "repoConfiguration")))
 
     def _list_with_children(self, resource_type: str, step: Step | None) -> list[Resource]:
@@ -136,8 +139,6 @@ class Factory:
         return found
 
     def _read_one(self, resource: Resource) -> Resource | None:
-        if resource.type == GLOBAL_PARAMETERS:
-            return self._read_head().resources.get(GLOBALS)
         if resource.type == ENDPOINTS:
             # Reading a missing endpoint gives 400, not 404.
             return next((other for other in self._list(ENDPOINTS, resource.parent) if other.key == resource.key), None)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from armdeploy.adf.kinds import TRIGGERS
-from armdeploy.adf.resources import GLOBALS, global_label
+from armdeploy.adf.kinds import GLOBAL_PARAMETERS, TRIGGERS
+from armdeploy.adf.resources import global_set, keyed
 from armdeploy.core.problems import Problem, counted, some_of
 from armdeploy.plan.model import Plan
 
@@ -13,21 +13,19 @@ SHARE = 0.25
 
 
 def mass_delete(plan: Plan) -> Iterator[Problem]:
-    going = {change.resource.label: change.resource.folder for change in plan.of("delete")}
-    only_globals = not going and GLOBALS in plan.wanted and bool(plan.wanted[GLOBALS].properties)
-    going |= dict.fromkeys(map(global_label, plan.dropped_globals))
-    is_empty = plan.desired.template_is_empty and not only_globals
+    going = keyed(change.resource for change in plan.of("delete"))
+    only_globals = all(key.type == GLOBAL_PARAMETERS for key in going) and global_set(plan.wanted.values()).properties
+    is_empty = plan.diagnostics.template_is_empty and not only_globals
     if is_empty:
         # Even with --no-delete, a broken export would stop every schedule.
-        going |= {
-            move.resource.label: move.resource.folder for move in plan.trigger_changes.values() if move.action == "stop"
-        }
-    patterns = [allowance for allowance in plan.desired.rules.allow if allowance.pattern]
+        going |= keyed(change.resource for change in plan.trigger_changes.values() if change.action == "stop")
+    patterns = [allowance for allowance in plan.rules.allow if allowance.pattern]
     labels = [
-        label for label in going if not any(each.applies_to("mass-delete", [label], going[label]) for each in patterns)
+        resource.label
+        for resource in going.values()
+        if not any(each.applies_to("mass-delete", [resource.label], resource.folder) for each in patterns)
     ]
-    live = plan.live.resources
-    size = len(live) + (len(live[GLOBALS].properties) - 1 if GLOBALS in live else 0)
+    size = len(plan.live.resources)
     hint = "Check the source. If it is meant, pass --allow mass-delete"
     if is_empty and labels:
         message = f"The template is empty, so this would remove {counted(len(labels), 'resource')}: {some_of(labels)}."

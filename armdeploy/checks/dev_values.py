@@ -1,14 +1,12 @@
 """Finds a host or resource id that an override replaced in one place and that still stands in another."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
 
-from armdeploy.adf.resources import Key, Resource
 from armdeploy.core.jsontext import Json
 from armdeploy.core.paths import PropertyPath, format_path, leaves, overlap
-from armdeploy.core.problems import Location, Problem, some_of
-from armdeploy.desired.model import Origin
+from armdeploy.core.problems import Problem, some_of
+from armdeploy.desired.model import Goal, Replacement
 from armdeploy.secrets.masking import mask_text
 from armdeploy.secrets.values import Secret
 
@@ -29,22 +27,10 @@ _HOST_PROPERTY = re.compile(r"host|server|endpoint|domain|url|uri", re.IGNORECAS
 _COMMON_HOSTS = re.compile(r"(?:management|login|graph|vault|storage|database)\.(?:azure|microsoft|windows|core)")
 
 
-@dataclass(frozen=True)
-class Replacement:
-    name: str
-    """The parameter, or the path of a patch."""
-    old: Json
-    new: Json
-    location: Location
-
-
-def dev_values(
-    replacements: Iterable[Replacement],
-    resources: Iterable[Resource],
-    origins: Mapping[Key, Mapping[PropertyPath, Origin]],
-) -> Iterator[Problem]:
+def dev_values(goal: Goal) -> Iterator[Problem]:
+    resources, origins = goal.desired.resources.values(), goal.desired.origins
     replaced: dict[str, Replacement] = {}
-    for each in replacements:
+    for each in goal.diagnostics.replacements:
         kept = {name for _, text in _texts(each.new) for name in _NAMES.findall(text)}
         replaced.update(dict.fromkeys(sorted(_addresses(each) - kept), each))
     # Searching a body's text is far quicker than walking it. Many addresses share a few endings.
@@ -64,10 +50,10 @@ def dev_values(
             yield Problem(
                 "dev-value",
                 f"{resource.label} still holds {address} at {some_of(paths, 3)}, though '{by.name}' replaces it.",
-                f"Set the parameter behind it, or add a patch: {{resource: {resource.label}, path: '{paths[0]}', "
+                f"Set the parameter behind it, or add a patch: {{resource: {resource.arm_label}, path: '{paths[0]}', "
                 f"value: ...}}. If it is meant, --allow 'dev-value:{resource.label}'.",
                 by.location,
-                (resource.label, address),
+                (*resource.labels, address),
                 resource.folder,
             )
 

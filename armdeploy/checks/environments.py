@@ -1,29 +1,17 @@
-"""Finds what one environment sets and another has forgotten."""
+"""Checks of `armdeploy check` alone: references without the live factory, and one environment against the others."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
-from armdeploy.adf.resources import GLOBALS
-from armdeploy.config.group import Group
+from armdeploy.adf.graph import dangling_references
+from armdeploy.adf.kinds import GLOBAL_PARAMETERS
+from armdeploy.adf.resources import Key, Resource
 from armdeploy.config.rules import matches
 from armdeploy.core.paths import format_path, overlap
 from armdeploy.core.problems import Location, Problem, some_of
-from armdeploy.desired.model import Desired
+from armdeploy.desired.model import Environment, Goal
 from armdeploy.desired.parameters import is_own_factory
-from armdeploy.sources.template import Template
 
 FORGOTTEN = "forgotten-override"
-
-
-@dataclass(frozen=True)
-class Environment:
-    group: Group
-    template: Template
-    desired: Desired
-
-    @property
-    def name(self) -> str:
-        return self.group.environment
 
 
 def forgotten_in(environment: Environment, every: Sequence[Environment]) -> list[Problem]:
@@ -33,14 +21,14 @@ def forgotten_in(environment: Environment, every: Sequence[Environment]) -> list
     found: dict[tuple[str, ...], Problem] = {}
     for other in every:
         if other is not environment:
-            for problem in (*_parameters(environment, other), *_places(environment, other)):
+            for problem in (*_parameters(environment, other), *_properties(environment, other)):
                 found.setdefault(problem.subjects, problem)
     return list(found.values())
 
 
 def _parameters(environment: Environment, other: Environment) -> Iterator[Problem]:
-    use = environment.desired.parameters
-    for name, where in other.desired.parameters.set_at.items():
+    use = environment.diagnostics.parameters
+    for name, where in other.diagnostics.parameters.set_at.items():
         if name in use.overlooked and name in use.used:
             spelt = environment.template.parameters[name].name
             pattern = next((each for each in environment.group.inherit if matches(each, name)), None)
@@ -49,27 +37,35 @@ def _parameters(environment: Environment, other: Environment) -> Iterator[Proble
             yield _finding(f"The parameter '{spelt}'", where, result, hint, (spelt,), environment, other)
 
 
-def _places(environment: Environment, other: Environment) -> Iterator[Problem]:
-    """Patches and global parameters. A place counts as set, whichever way sets it."""
-    desired = environment.desired
-    lacking: dict[tuple[Location, str], list[str]] = {}
-    for key, origins in other.desired.origins.items():
-        if key not in desired.resources and (key != GLOBALS or key in desired.ignored or not desired.merge_globals):
+def _properties(environment: Environment, other: Environment) -> Iterator[Problem]:
+    """Compares patches and global parameters. A property counts as set, whichever way sets it."""
+    desired, scope = environment.desired, environment.scope
+    lacking: dict[tuple[Location, str], list[Resource]] = {}
+    for key, resource in other.desired.resources.items():
+        is_global = key.type == GLOBAL_PARAMETERS
+        if key not in desired.resources and not (
+            is_global and not scope.owns_globals and not scope.rules.ignores(resource)
+        ):
             continue
-        decided = [place for place, origin in desired.origins.get(key, {}).items() if place and origin.decided]
-        for place, origin in origins.items():
-            if origin.set_at and not any(overlap(place, each) for each in decided):
-                label = other.desired.resources[key].label
-                lacking.setdefault((origin.set_at, format_path(place[:1] if key == GLOBALS else place)), []).append(
-                    label
-                )
-    for (where, path), labels in lacking.items():
-        is_global = labels == [str(GLOBALS)]
-        what = f"The global parameter '{path}'" if is_global else f"{path} of {some_of(labels, 3)}"
+        decided = [path for path, origin in desired.origins.get(key, {}).items() if path and origin.decided]
+        for path, origin in other.desired.origins.get(key, {}).items():
+            if origin.set_at and not any(overlap(path, each) for each in decided):
+                lacking.setdefault((origin.set_at, format_path(path[:1] if is_global else path)), []).append(resource)
+    for (where, name), resources in lacking.items():
+        labels, is_global = [each.arm_label for each in resources], resources[0].type == GLOBAL_PARAMETERS
+        what = f"The global parameter '{name}'" if is_global else f"{name} of {some_of(labels, 3)}"
         hint = (
-            f"Set it here too. If that is meant, list '{FORGOTTEN}:{path if is_global else labels[0]}' under silence:."
+            f"Set it here too. If that is meant, list '{FORGOTTEN}:{name if is_global else labels[0]}' under silence:."
         )
-        yield _finding(what, where, ".", hint, (*labels, path), environment, other)
+        yield _finding(what, where, ".", hint, (*labels, name), environment, other)
+
+
+def missing_references_offline(goal: Goal) -> Iterator[Problem]:
+    def exists(key: Key) -> bool:
+        return key in goal.desired.resources or key in goal.scope.ignored or goal.scope.rules.ignores_label(str(key))
+
+    hint = "Add it in dev. If it is managed elsewhere, list it under ignore:."
+    return dangling_references(goal.desired.resources.values(), exists, hint)
 
 
 def _finding(

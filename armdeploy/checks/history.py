@@ -8,18 +8,15 @@ from armdeploy.state.drift import drift_of
 
 
 def drift(plan: Plan) -> Iterator[Problem]:
-    for change in plan.of("update", "resend", "delete") if plan.record else ():
-        for part in change.overwritten:
-            if plan.record and (how := drift_of(part, plan.record)):
-                fate = "delete" if change.action == "delete" or part.name in plan.dropped_globals else "overwrite"
-                yield Problem(
-                    "drift",
-                    f"Someone {how} {part.label} outside armdeploy, and this would {fate} it.",
-                    "To keep their work, make the same change in dev or list the resource under ignore:. "
-                    f"To {fate} it, pass --allow 'drift:{part.label}'.",
-                    subjects=(part.label, change.resource.label),
-                    folder=part.folder,
-                )
+    for change in plan.changes:
+        if plan.record and (live := change.live) and (how := drift_of(live, plan.record)):
+            verb = "delete" if change.action == "delete" else "overwrite"
+            yield live.problem(
+                "drift",
+                f"Someone {how} {live.label} outside armdeploy, and this would {verb} it.",
+                "To keep their work, make the same change in dev or list the resource under ignore:. "
+                f"To {verb} it, pass --allow 'drift:{live.label}'.",
+            )
 
 
 def older_source(plan: Plan) -> Iterator[Problem]:

@@ -1,41 +1,186 @@
-"""Every guard and piece of advice, and the review that runs them over a plan."""
+"""Every guard and piece of advice, with its code and whether it can be lifted, and the functions that run them."""
 
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import chain
 
-from armdeploy.checks.deletions import mass_delete, running_trigger
-from armdeploy.checks.history import drift, git_factory, older_source
-from armdeploy.checks.triggers import backfill, cannot_start, fixed_window, lost_schedule, stopped_upstream
-from armdeploy.checks.writes import masked_secrets, missing_references, private_endpoints, runtime_kind, sizes
+from armdeploy.adf.resources import Resource, Resources, report_order
+from armdeploy.checks import advice, deletions, history, triggers, writes
+from armdeploy.checks.dev_values import dev_values
+from armdeploy.checks.environments import FORGOTTEN
+from armdeploy.config.rules import Allowance
+from armdeploy.core.problems import Location, Problem, Refused, WrongUsage
+from armdeploy.core.similarity import did_you_mean
+from armdeploy.desired.model import Goal
 from armdeploy.plan.model import Plan
 
-_CHECKS = (
-    git_factory,
-    older_source,
-    mass_delete,
-    running_trigger,
-    drift,
-    backfill,
-    fixed_window,
-    cannot_start,
-    stopped_upstream,
-    lost_schedule,
-    missing_references,
-    masked_secrets,
-    runtime_kind,
-    private_endpoints,
-    sizes,
-)
-NO_RECORD = (
-    "This factory has no release record, so armdeploy cannot tell hotfixes from changes. The first release writes one."
-)
+
+class Allow(Enum):
+    """Where a guard can be lifted."""
+
+    NEVER = auto()
+    FLAG = auto()
+    """Only with --allow, for one run."""
+    PATTERN = auto()
+    """With --allow, or in a variable group for what a pattern names."""
+    ANYWHERE = auto()
 
 
-def review(plan: Plan) -> Plan:
-    found = list(dict.fromkeys([*plan.desired.problems, *(problem for check in _CHECKS for problem in check(plan))]))
-    rules = plan.desired.rules
-    return replace(
-        plan,
-        problems=rules.blocking(found),
-        allowed=[problem for problem in found if rules.allows(problem)],
-        notes=[*plan.notes, *([] if plan.record else [NO_RECORD])],
+@dataclass(frozen=True)
+class Guard:
+    """A check that refuses. One with neither function is raised where its problem is found."""
+
+    code: str
+    allow: Allow = Allow.NEVER
+    on_plan: Callable[[Plan], Iterable[Problem]] | None = None
+    offline: Callable[[Goal], Iterable[Problem]] | None = None
+
+
+@dataclass(frozen=True)
+class Advice:
+    """A check that never refuses. `silence:` turns it off."""
+
+    code: str
+    rule: Callable[[Resource, advice.Surroundings], str | None] | None = None
+    why: str = ""
+
+
+CHECKS: tuple[Guard | Advice, ...] = (
+    Guard("stale-override", Allow.PATTERN),
+    Guard("dev-value", Allow.PATTERN, offline=dev_values),
+    Guard("takeover", Allow.FLAG),
+    Guard("git-factory", Allow.ANYWHERE, history.git_factory),
+    Guard("older-source", Allow.FLAG, history.older_source),
+    Guard("mass-delete", Allow.FLAG, deletions.mass_delete),
+    Guard("delete-infrastructure", Allow.PATTERN),
+    Guard("running-trigger", Allow.PATTERN, deletions.running_trigger),
+    Guard("drift", Allow.PATTERN, history.drift),
+    Guard("backfill", Allow.PATTERN, triggers.backfill),
+    Guard("tumbling-window", on_plan=triggers.fixed_window),
+    Guard("trigger-cannot-start", on_plan=triggers.cannot_start),
+    Guard("trigger-cannot-start", on_plan=triggers.stopped_upstream),
+    Guard("lost-schedule", on_plan=triggers.lost_schedule),
+    Guard("missing-reference", on_plan=writes.missing_references),
+    Guard("masked-secret", on_plan=writes.masked_secrets),
+    Guard("runtime-kind", on_plan=writes.runtime_kind),
+    Guard("private-endpoint", on_plan=writes.private_endpoints),
+    Guard("too-large", on_plan=writes.sizes),
+    Advice(
+        "written-secret",
+        advice.written_secret,
+        "Anyone who can read the repository has it, for ever. Change it, and keep the new one in Key Vault.",
+    ),
+    Advice(
+        "environment-name",
+        advice.named_after_environment,
+        "A name is the same in every environment, so it misleads in all but one. Name it for its job.",
+    ),
+    Advice(
+        "seven-day-timeout",
+        advice.seven_day_timeouts,
+        "An activity that hangs will run, and cost money, for a week before anyone is told. Set a real timeout.",
+    ),
+    Advice(
+        "parallel-set-variable",
+        advice.racing_variables,
+        "All iterations share one variable and overwrite each other. "
+        "Make the loop sequential, or move its body to a pipeline of its own.",
+    ),
+    Advice(
+        "missing-global-parameter",
+        advice.missing_global_parameters,
+        "It deploys, then fails when it runs. Set it under global_parameters:, "
+        "or have Studio include global parameters in the ARM template.",
+    ),
+    Advice(
+        "unused", advice.unused, "It still has to be configured, secured and released everywhere. Delete it in dev."
+    ),
+    Advice(FORGOTTEN),
+)
+GUARDS = [check for check in CHECKS if isinstance(check, Guard)]
+ADVICE = {check.code: check for check in CHECKS if isinstance(check, Advice)}
+ALLOWABLE = {guard.code: guard.allow for guard in GUARDS if guard.allow is not Allow.NEVER}
+
+
+class CheckedPlan:
+    """A plan with the verdict of every guard. Making one runs them, so a release cannot get an unchecked plan."""
+
+    def __init__(self, plan: Plan) -> None:
+        on_plan = (problem for guard in GUARDS if guard.on_plan for problem in guard.on_plan(plan))
+        self._plan, self._found = plan, tuple(dict.fromkeys([*offline_problems(plan), *on_plan]))
+
+    @property
+    def plan(self) -> Plan:
+        return self._plan
+
+    @property
+    def problems(self) -> list[Problem]:
+        return self._plan.rules.blocking(self._found)
+
+    @property
+    def allowed(self) -> list[Problem]:
+        return list(filter(self._plan.rules.allows, self._found))
+
+
+def offline_problems(goal: Goal) -> list[Problem]:
+    """Lists what can be found without Azure, whether it is allowed or not."""
+    found = (problem for guard in GUARDS if guard.offline for problem in guard.offline(goal))
+    return [*goal.diagnostics.problems, *found]
+
+
+def advise(
+    resources: Resources,
+    published: Resources,
+    *,
+    others: Resources,
+    global_parameters: Collection[str] | None,
+    environments: Collection[str],
+) -> list[Problem]:
+    """Gives at most one finding for each resource and rule. `others` is what else the factory will hold."""
+    around = advice.Surroundings(
+        published,
+        {key for resource in chain(resources.values(), others.values()) for key in resource.references},
+        None if global_parameters is None else {name.lower() for name in global_parameters},
+        advice.environment_words(environments),
     )
+    return [
+        resource.problem(each.code, f"{resource.label} {message}.", each.why)
+        for resource in (resources[key] for key in sorted(resources, key=report_order))
+        for each in ADVICE.values()
+        if each.rule and (message := each.rule(resource, around))
+    ]
+
+
+def validate_allowances(allowances: Iterable[Allowance]) -> None:
+    """Raises WrongUsage for a bad --allow, and Refused for a bad `allow:` in a variable group."""
+    faults = [(each.location, fault) for each in allowances if (fault := _allowance_fault(each))]
+    if in_flags := [Problem("bad-allow", *fault, Location("--allow")) for where, fault in faults if where is None]:
+        raise WrongUsage(*in_flags)
+    if faults:
+        raise Refused(*(Problem("bad-allow", *fault, where) for where, fault in faults))
+
+
+def silence_problems(silences: Iterable[Allowance]) -> Iterator[Problem]:
+    for each in silences:
+        if each.code not in ADVICE:
+            hint = f"{did_you_mean(each.code, ADVICE)}The codes are {', '.join(ADVICE)}."
+            yield Problem("bad-group", f"'{each.code}' is not advice that can be silenced.", hint, each.location)
+        elif each.pattern == "":
+            message = f"The pattern after '{each.code}:' is empty."
+            yield Problem("bad-pattern", message, "Name what to silence, or leave the colon out.", each.location)
+
+
+def _allowance_fault(allowance: Allowance) -> tuple[str, str] | None:
+    code, allow = allowance.code, ALLOWABLE.get(allowance.code)
+    if allow is None:
+        hint = f"{did_you_mean(code, ALLOWABLE)}The guards are {', '.join(sorted(ALLOWABLE))}."
+        return f"'{code}' is not a guard that can be allowed.", hint
+    if allowance.pattern == "":
+        return f"The pattern after '{code}:' is empty.", "Name what to allow."
+    once = f"To lift it for one run, pass --allow {code}."
+    if allowance.location and allow is Allow.FLAG:
+        return f"'{code}' cannot be allowed in a file.", once
+    if allowance.location and allow is Allow.PATTERN and allowance.pattern is None:
+        return f"In a file, write '{code}:PATTERN' to say what it is allowed for.", once
+    return None

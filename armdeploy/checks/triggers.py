@@ -11,7 +11,6 @@ from armdeploy.core.jsontext import canonical
 from armdeploy.core.paths import dig
 from armdeploy.core.problems import Problem
 from armdeploy.plan.model import Plan
-from armdeploy.plan.triggers import pending_restarts, unborn
 
 MOST_PAST_WINDOWS = 24
 
@@ -20,15 +19,15 @@ _SECONDS = {"minute": 60, "hour": 3600}
 
 
 def backfill(plan: Plan) -> Iterator[Problem]:
-    left_off = pending_restarts(plan.record)
-    for key, move in plan.trigger_changes.items():
+    pending = plan.pending_restarts
+    for key, change in plan.trigger_changes.items():
         was_window = key in plan.live.resources and trigger_type(plan.live.resources[key]) == _TUMBLING
-        goes_on = was_window and (move.running_before or key in left_off)
-        if move.running_after and trigger_type(move.resource) == _TUMBLING and not goes_on:
-            windows = _past_windows(move.resource, datetime.fromtimestamp(plan.live.time, UTC))
+        goes_on = was_window and (change.running_before or key in pending)
+        if change.running_after and trigger_type(change.resource) == _TUMBLING and not goes_on:
+            windows = _past_windows(change.resource, datetime.fromtimestamp(plan.live.time, UTC))
             if windows > MOST_PAST_WINDOWS:
-                label = move.resource.label
-                yield move.resource.problem(
+                label = change.resource.label
+                yield change.resource.problem(
                     "backfill",
                     f"Starting {label} runs every window since its start that has not run yet: up to {windows} runs.",
                     "Move its startTime forward, or set it to stopped under triggers:. "
@@ -58,10 +57,10 @@ def fixed_window(plan: Plan) -> Iterator[Problem]:
 
 
 def cannot_start(plan: Plan) -> Iterator[Problem]:
-    for move in plan.trigger_changes.values():
-        trigger = move.resource
+    for change in plan.trigger_changes.values():
+        trigger = change.resource
         is_rerun = trigger_type(trigger) == "reruntumblingwindowtrigger"
-        if move.running_after and trigger.type == TRIGGERS and not is_rerun and not pipelines_of(trigger):
+        if change.running_after and trigger.type == TRIGGERS and not is_rerun and not pipelines_of(trigger):
             yield trigger.problem(
                 "trigger-cannot-start",
                 f"{trigger.label} should be running afterwards, but it has no pipeline.",
@@ -71,18 +70,18 @@ def cannot_start(plan: Plan) -> Iterator[Problem]:
 
 def stopped_upstream(plan: Plan) -> Iterator[Problem]:
     """A window waits for its upstream's for ever, and Azure may refuse to start it at all."""
-    for move in plan.trigger_changes.values():
-        for key in sorted(upstream_of(move.resource) & plan.afterwards.keys()) if move.running_after else ():
+    for change in plan.trigger_changes.values():
+        for key in sorted(upstream_of(change.resource) & plan.afterwards.keys()) if change.running_after else ():
             upstream = plan.afterwards[key].label
             is_idle = key not in plan.live.resources or not plan.live.resources[key].running
             if (
                 not plan.trigger_changes[key].running_after
                 if key in plan.trigger_changes
-                else (is_idle and not move.running_before)
+                else (is_idle and not change.running_before)
             ):
-                yield move.resource.problem(
+                yield change.resource.problem(
                     "trigger-cannot-start",
-                    f"{move.resource.label} should run afterwards, but it depends on {upstream}, which will not.",
+                    f"{change.resource.label} should run afterwards, but it depends on {upstream}, which will not.",
                     "Give both the same state under triggers:.",
                 )
 
@@ -90,18 +89,13 @@ def stopped_upstream(plan: Plan) -> Iterator[Problem]:
 def lost_schedule(plan: Plan) -> Iterator[Problem]:
     """A trigger renamed in dev, where it is stopped, would end production's schedule in silence."""
     retiring: dict[Key, Resource] = {}
-    for key, move in plan.trigger_changes.items():
-        if move.action == "stop" and key not in plan.wanted and not plan.desired.restoring:
-            retiring.update(dict.fromkeys(pipelines_of(move.resource), move.resource))
-    as_good_as_new = unborn(plan.record)
+    for key, change in plan.trigger_changes.items():
+        if change.action == "stop" and key not in plan.wanted and not plan.desired.restoring:
+            retiring.update(dict.fromkeys(pipelines_of(change.resource), change.resource))
+    count_as_new = plan.new_triggers
     for key, new in plan.wanted.items() if retiring else ():
-        is_new = key not in plan.live.resources or (key in as_good_as_new and not plan.live.resources[key].running)
-        if (
-            new.type == TRIGGERS
-            and is_new
-            and key not in plan.trigger_changes
-            and not plan.desired.rules.state_for(new)
-        ):
+        is_new = key not in plan.live.resources or (key in count_as_new and not plan.live.resources[key].running)
+        if new.type == TRIGGERS and is_new and key not in plan.trigger_changes and not plan.rules.state_for(new):
             for pipeline in sorted(pipelines_of(new) & retiring.keys())[:1]:
                 yield new.problem(
                     "lost-schedule",

@@ -21,9 +21,9 @@ def missing_references(plan: Plan) -> Iterator[Problem]:
 
 
 def masked_secrets(plan: Plan) -> Iterator[Problem]:
-    for change in plan.of("create", "update", "resend"):
+    for change in plan.arm_changes_of("create", "update", "resend"):
         resource = change.resource
-        ours = (path for path in plan.secret_paths(change.key) if is_asterisks(value_at(resource.properties, path)))
+        ours = (path for path in plan.arm_secret_paths(change.key) if is_asterisks(value_at(resource.properties, path)))
         for path in dict.fromkeys([*masked_paths(resource), *ours]):
             yield resource.problem(
                 "masked-secret",
@@ -66,7 +66,7 @@ def private_endpoints(plan: Plan) -> Iterator[Problem]:
 
 
 def sizes(plan: Plan) -> Iterator[Problem]:
-    for change in plan.of("create", "update", "resend"):
+    for change in plan.arm_changes_of("create", "update", "resend"):
         if len(change.resource.text) > MAX_RESOURCE_BYTES:
             message = f"{change.resource.label} is over 1 MB, the most that ARM takes for one resource."
             yield change.resource.problem("too-large", message, "Split it in dev.")

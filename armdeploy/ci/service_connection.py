@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from azure.core.credentials import TokenCredential
 
 from armdeploy.adf.resources import Target
-from armdeploy.azure.auth import CLOUDS, authority_options, federated_credential, may_sign_in
+from armdeploy.azure.auth import CLOUDS, authority_options, endpoint_for, federated_credential, may_sign_in
 from armdeploy.core.problems import Problem, Refused
 
 _CLOUD_NAMES = {"azurecloud": "public", "azureusgovernment": "usgov", "azurechinacloud": "china"}
@@ -38,7 +38,15 @@ class ServiceConnection:
             raise _unusable(f"is for the cloud {name}", "Use one for Azure's public, US Government or China cloud.")
         return _CLOUD_NAMES[name.lower()]
 
-    def place(self, target: Target) -> Target:
+    def sign_in(
+        self, target: Target, environ: Mapping[str, str]
+    ) -> tuple[Target, Mapping[str, str], TokenCredential | None]:
+        """Returns the target and the endpoint in this connection's cloud, and its credential."""
+        target = self._in_cloud(target)
+        environ = {**environ, "ARMDEPLOY_ENDPOINT": environ.get("ARMDEPLOY_ENDPOINT") or self.url}
+        return target, environ, self.credential(endpoint_for(CLOUDS[target.cloud], environ), environ)
+
+    def _in_cloud(self, target: Target) -> Target:
         """In the connection's cloud. `public` is also what a variable group that names none has."""
         if target.cloud not in ("public", self.cloud):
             raise _unusable(f"is for the cloud {self.cloud}, and target.cloud is {target.cloud}", "Make them agree.")

@@ -1,33 +1,32 @@
-"""The `armdeploy` command."""
+"""The commands and their options. Each imports its action when it runs, so that `--help` stays quick."""
 
 import atexit
 import gc
 import signal
 import sys
-from typing import Annotated
+import time
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer import Argument, Option
 
 from armdeploy import __version__
-from armdeploy.cli.commands import (
-    check,
-    generate,
-    init,
-    plan,
-    recover,
-    release,
-    render,
-    rollback,
-    sandbox,
-    schema,
-    status,
-)
-from armdeploy.cli.options import examples
-from armdeploy.cli.signals import CANCELLING
+from armdeploy.cli import options
+from armdeploy.cli.terminal import CANCELLING, write
+from armdeploy.core.files import display_path
+from armdeploy.core.problems import ArmdeployError, Exit, Problem, WrongUsage, counted
+
+if TYPE_CHECKING:
+    from armdeploy.cli.session import Session
+
+_Several = list[str] | None
 
 app = typer.Typer(
     help="Release Azure Data Factory from its published ARM template.",
-    epilog=examples("armdeploy init --example", "armdeploy plan prod --sandbox", "armdeploy release prod")
+    epilog=options.examples("armdeploy init --example", "armdeploy plan prod --sandbox", "armdeploy release prod")
     + "\n\nExit codes: 0 done; 1 failed; 2 wrong usage; 3 refused, with nothing written; 4 changes or drift.",
     no_args_is_help=True,
     rich_markup_mode=None,
@@ -35,9 +34,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-for module in (init, check, render, plan, release, status, recover, rollback, generate, sandbox, schema):
-    app.command(module.__name__.rpartition(".")[2], epilog=module.EXAMPLES)(module.command)
 
 
 def _print_version(asked: bool) -> None:
@@ -55,8 +51,337 @@ def _top(
     pass
 
 
-def main() -> None:
-    # A factory is millions of small objects and no garbage; the default spends half the run looking for some.
+def _session(command: str, groups: Path, form: str = "text", **settings: Any) -> AbstractContextManager["Session"]:
+    from armdeploy.cli.session import Session
+
+    return Session(command, groups, form, **settings).boundary()
+
+
+@app.command(
+    "init",
+    epilog=options.examples(
+        "armdeploy init --example",
+        "armdeploy init staging prod --resource-group 'rg-sales-$(env)' --factory 'adf-sales-$(env)'",
+        "armdeploy init staging prod --parameter-file staging=test.json --parameter-file prod=live.json",
+        "armdeploy init prod --source build/arm --override-parameters-file overrides.txt",
+    ),
+)
+def _init(
+    environments: Annotated[_Several, Argument(metavar="[ENV]...", help="The environments to write.")] = None,
+    example: Annotated[bool, Option("--example", help="Write an example to try, into this folder.")] = False,
+    source: options.Source = None,
+    groups: options.Groups = options.DEFAULT_GROUPS,
+    subscription: Annotated[_Several, Option(metavar="[ENV=]ID", help="The target's subscription.")] = None,
+    resource_group: Annotated[_Several, Option(metavar="[ENV=]NAME", help="The target's resource group.")] = None,
+    factory: Annotated[_Several, Option(metavar="[ENV=]NAME", help="The target factory.")] = None,
+    parameter_file: Annotated[_Several, Option(metavar="[ENV=]FILE", help="Import an ARM parameter file.")] = None,
+    override_parameters: Annotated[
+        _Several, Option(metavar="[ENV=]STRING", help="Import the ARM task's overrideParameters.")
+    ] = None,
+    override_parameters_file: Annotated[
+        _Several, Option(metavar="[ENV=]FILE", help="Import that string from a file.")
+    ] = None,
+) -> None:
+    """Write variable groups for a published factory. Offline.
+
+    It never overwrites a file or writes a secret. An option is for every environment, or after ENV= for one.
+    """
+    from armdeploy.actions.init import InitFlags, init, init_example
+
+    target = {"subscription": subscription or (), "resource_group": resource_group or (), "factory": factory or ()}
+    imports = parameter_file or (), override_parameters_file or (), override_parameters or ()
+    with _session("init", groups, source=source) as session:
+        if not example:
+            session.show_init(init(session.context, InitFlags(environments or (), target, *imports)))
+        elif any([environments, source, groups != options.DEFAULT_GROUPS, *target.values(), *imports]):
+            raise WrongUsage(Problem("usage", "--example takes no environment or other option.", "Run it alone."))
+        else:
+            init_example()
+            session.show_example()
+
+
+@app.command(
+    "check",
+    epilog=options.examples(
+        "armdeploy check", "armdeploy check --fix", "armdeploy check prod --source origin/adf_publish"
+    ),
+)
+def _check(
+    environments: Annotated[
+        list[str] | None,
+        Argument(metavar="[ENV]...", help="All by default.", autocompletion=options.complete_environment),
+    ] = None,
+    fix: Annotated[bool, Option("--fix", help="Remove stale overrides, and offer new parameters as comments.")] = False,
+    form: options.PlainFormat = options.PlainForm.text,
+    source: options.Source = None,
+    groups: options.Groups = options.DEFAULT_GROUPS,
+    assignments: options.Assignments = None,
+    override_strings: options.OverrideStrings = None,
+    allow: options.Allow = None,
+) -> None:
+    """Check the variable groups against the template and each other. Offline."""
+    from armdeploy.actions.check import check
+
+    with _session(
+        "check", groups, form, source=source, assignments=assignments, override_strings=override_strings, allow=allow
+    ) as session:
+        session.end_check(check(session.context, environments or (), fix=fix))
+
+
+@app.command(
+    "render",
+    epilog=options.examples("armdeploy render prod", "armdeploy render prod --source origin/adf_publish > prod.json"),
+)
+def _render(
+    environment: options.Environment,
+    source: options.Source = None,
+    groups: options.Groups = options.DEFAULT_GROUPS,
+    assignments: options.Assignments = None,
+    override_strings: options.OverrideStrings = None,
+    allow: options.Allow = None,
+) -> None:
+    """Print what would be deployed, with secrets masked. Offline."""
+    from armdeploy.actions.plan import render
+
+    with _session(
+        "render", groups, source=source, assignments=assignments, override_strings=override_strings, allow=allow
+    ) as session:
+        write(sys.stdout, render(session.context, environment))
+
+
+@app.command(
+    "plan",
+    epilog=options.examples(
+        "armdeploy plan prod",
+        "armdeploy plan prod --report plan.html --out prod.plan",
+        "armdeploy plan prod --format json --exit-code",
+    ),
+)
+def _plan(
+    environment: options.Environment,
+    form: options.Format = options.Form.text,
+    reports: options.Reports = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Save the plan, for `release --plan`.")] = None,
+    exit_code: Annotated[bool, Option("--exit-code", help="Exit with 4 if there are changes.")] = False,
+    no_delete: options.NoDelete = False,
+    source: options.Source = None,
+    groups: options.Groups = options.DEFAULT_GROUPS,
+    assignments: options.Assignments = None,
+    override_strings: options.OverrideStrings = None,
+    allow: options.Allow = None,
+    sandbox: options.InSandbox = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Show what a release would do. It only reads."""
+    from armdeploy.actions.plan import plan, save_plan
+
+    flags = {"source": source, "assignments": assignments, "override_strings": override_strings, "allow": allow}
+    with _session("plan", groups, form, sandbox=sandbox, verbose=verbose, delete=not no_delete, **flags) as session:
+        report = session.start_report(environment, reports or (), out)
+        if out:
+            session.reserve_plan_file(out)
+        checked = plan(session.context, environment, report)
+        if out:
+            save_plan(session.context, checked, out)
+        session.end(report.planned(), Exit.PENDING if exit_code and checked.plan.has_changes else Exit.DONE)
+
+
+@app.command(
+    "release",
+    epilog=options.examples(
+        "armdeploy release prod",
+        "armdeploy release prod --sandbox",
+        "armdeploy release prod --plan prod.plan --yes --report release.html",
+    ),
+)
+def _release(
+    environment: options.Environment,
+    yes: options.Yes = False,
+    dry_run: options.DryRun = False,
+    plan: Annotated[Path | None, Option(metavar="FILE", help="Release only if this saved plan still holds.")] = None,
+    no_delete: options.NoDelete = False,
+    form: options.Format = options.Form.text,
+    reports: options.Reports = None,
+    source: options.Source = None,
+    groups: options.Groups = options.DEFAULT_GROUPS,
+    assignments: options.Assignments = None,
+    override_strings: options.OverrideStrings = None,
+    allow: options.Allow = None,
+    sandbox: options.InSandbox = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Plan, confirm and apply."""
+    from armdeploy.actions.release import load_plan, release
+
+    flags = {"source": source, "assignments": assignments, "override_strings": override_strings, "allow": allow}
+    with _session(
+        "release", groups, form, sandbox=sandbox, verbose=verbose, ask=not yes, delete=not no_delete, **flags
+    ) as session:
+        report = session.start_report(environment, reports or (), plan)
+        approved = load_plan(session.context, environment, plan, report) if plan else None
+        session.require_terminal(not (yes or dry_run))
+        session.end(release(session.context, environment, report, approved=approved, dry_run=dry_run))
+
+
+@app.command(
+    "status", epilog=options.examples("armdeploy status prod", "armdeploy status prod --exit-code --format json")
+)
+def _status(
+    environment: options.Environment,
+    exit_code: Annotated[bool, Option("--exit-code", help="Exit with 4 unless all is as last released.")] = False,
+    form: options.PlainFormat = options.PlainForm.text,
+    source: options.UnusedSource = None,
+    groups: options.Groups = options.DEFAULT_GROUPS,
+    assignments: options.Assignments = None,
+    sandbox: options.InSandbox = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Show the last release, drift since, and triggers that are off."""
+    from armdeploy.actions.status import status
+
+    with _session(
+        "status", groups, form, sandbox=sandbox, verbose=verbose, source=source, assignments=assignments
+    ) as session:
+        found = status(session.context, environment)
+        session.show_status(found)
+        raise typer.Exit(Exit.PENDING if exit_code and not found.is_clean else Exit.DONE)
+
+
+@app.command(
+    "recover", epilog=options.examples("armdeploy recover prod", "armdeploy recover prod --yes --allow takeover")
+)
+def _recover(
+    environment: options.Environment,
+    yes: options.Yes = False,
+    source: options.UnusedSource = None,
+    groups: options.Groups = options.DEFAULT_GROUPS,
+    assignments: options.Assignments = None,
+    allow: options.Allow = None,
+    sandbox: options.InSandbox = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Clean up after a release that was killed, and bring its triggers back."""
+    from armdeploy.actions.recover import recover
+
+    with _session(
+        "recover",
+        groups,
+        sandbox=sandbox,
+        verbose=verbose,
+        ask=not yes,
+        source=source,
+        assignments=assignments,
+        allow=allow,
+    ) as session:
+        result = recover(session.context, environment)
+        session.say(result.messages)
+        if result.problems:
+            raise ArmdeployError(*result.problems)
+
+
+@app.command(
+    "rollback",
+    epilog=options.examples("armdeploy rollback prod", "armdeploy rollback prod --backup downloads/backups --dry-run"),
+)
+def _rollback(
+    environment: options.Environment,
+    backup: Annotated[
+        Path | None, Option(metavar="FILE", help="The backup, or its folder, if not in .armdeploy/backups/.")
+    ] = None,
+    yes: options.Yes = False,
+    dry_run: options.DryRun = False,
+    no_delete: options.NoDelete = False,
+    form: options.Format = options.Form.text,
+    reports: options.Reports = None,
+    source: options.Source = None,
+    groups: options.Groups = options.DEFAULT_GROUPS,
+    assignments: options.Assignments = None,
+    override_strings: options.OverrideStrings = None,
+    allow: options.Allow = None,
+    sandbox: options.InSandbox = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Undo the last release from its backup."""
+    from armdeploy.actions.rollback import rollback
+
+    flags = {"source": source, "assignments": assignments, "override_strings": override_strings, "allow": allow}
+    with _session(
+        "rollback", groups, form, sandbox=sandbox, verbose=verbose, ask=not yes, delete=not no_delete, **flags
+    ) as session:
+        report = session.start_report(environment, reports or (), backup)
+        session.require_terminal(not (yes or dry_run))
+        session.end(rollback(session.context, environment, report, backup=backup, dry_run=dry_run))
+
+
+@app.command(
+    "generate",
+    epilog=options.examples("armdeploy generate dev --out factory", "armdeploy generate --out factory --check"),
+)
+def _generate(
+    out: Annotated[Path, Option(metavar="DIR", help="The root folder of the factory in Git mode.")],
+    environment: Annotated[
+        str | None,
+        Argument(
+            metavar="[ENV]",
+            help="Whose variables to use; by default dev, or any if all give the same.",
+            autocompletion=options.complete_environment,
+        ),
+    ] = None,
+    check: Annotated[bool, Option("--check", help="Change nothing, and fail if the files are out of date.")] = False,
+    groups: options.Groups = options.DEFAULT_GROUPS,
+    assignments: options.Assignments = None,
+) -> None:
+    """Write the generated resources as files for Studio's Git mode."""
+    from armdeploy.actions.generate import generate
+
+    with _session("generate", groups, assignments=assignments) as session:
+        sync, count = generate(session.context, environment, out, check=check)
+        session.say(f"wrote    {display_path(path)}" for path in sync.written)
+        session.say(f"removed  {display_path(path)}" for path in sync.removed)
+        session.say([f"{counted(count, 'generated resource')} up to date."])
+
+
+@app.command(
+    "sandbox",
+    epilog=options.examples(
+        "armdeploy sandbox --port 8080",
+        "armdeploy sandbox --factory SUBSCRIPTION/rg-test/adf-test",
+        "armdeploy sandbox --tls",
+    ),
+)
+def _sandbox(
+    port: Annotated[int, Option(min=0, max=65535, help="On 127.0.0.1; 0 takes a free one.")] = 0,
+    factories: Annotated[
+        list[str] | None,
+        Option("--factory", metavar="SUBSCRIPTION/GROUP/NAME", help="An empty factory to add. Repeatable."),
+    ] = None,
+    delays: Annotated[bool, Option("--delays", help="Answer as slowly as Azure, and throttle.")] = False,
+    tls: Annotated[bool, Option("--tls", help="Speak HTTPS, and write a config folder for the az CLI.")] = False,
+    groups: options.Groups = options.DEFAULT_GROUPS,
+) -> None:
+    """Serve the local stand-in for Azure, with each environment's factory."""
+    from armdeploy.actions.sandbox import serve
+
+    with _session("sandbox", groups) as session:
+        variables = serve(session.context, factories or (), port=port, delays=delays, tls=tls)
+        session.say(f"{name}={value}" for name, value in variables.items())
+        session.display.say("Serving until Ctrl+C. Any bearer token is accepted.")
+        with suppress(KeyboardInterrupt):
+            while True:
+                time.sleep(0.5)
+
+
+@app.command("schema", epilog=options.examples("armdeploy schema > variable_groups/variable-group.schema.json"))
+def _schema() -> None:
+    """Print the JSON schema of variable groups, for editors."""
+    from armdeploy.config.schema import schema_text
+
+    write(sys.stdout, schema_text())
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Runs a command, by default the process's own, and exits."""
+    # A factory is millions of small objects and no garbage. By default, half the run is spent looking for some.
     gc.set_threshold(5_000_000)
     atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
@@ -65,4 +390,4 @@ def main() -> None:
         # nohup asks for a hang-up to be ignored.
         if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
-    app(prog_name="armdeploy", windows_expand_args=False)
+    app(arguments, prog_name="armdeploy", windows_expand_args=False)

@@ -1,101 +1,226 @@
-"""One command's surroundings, and the one boundary at which an error becomes a message and an exit code."""
+"""One command's input and output: prompts, reports, and the one place where an error becomes an exit code."""
 
 import os
+import signal
 import sys
+import threading
 import traceback
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
 
-from armdeploy.ci.azure_pipelines import in_pipeline, issue_commands
-from armdeploy.cli.terminal import Display, show, write
-from armdeploy.config.group import Flags, Group, GroupFolder, load_group
-from armdeploy.core.problems import ArmdeployError, Exit, Problem, Refused, WrongUsage, internal_error
-from armdeploy.core.progress import Progress
-from armdeploy.desired.build import build_desired
-from armdeploy.desired.model import Desired
-from armdeploy.report.build import findings
-from armdeploy.report.document import Report
-from armdeploy.report.lines import safe_json
-from armdeploy.report.text import finding_lines
-from armdeploy.secrets.masking import Redactor
-from armdeploy.sources.locate import read_source
-from armdeploy.sources.template import Template, load_template
+from armdeploy.actions.context import Callbacks, Context
+from armdeploy.adf.resources import Target
+from armdeploy.ci.azure_pipelines import CONNECTION_VARIABLE, in_pipeline, issue_commands, summary_commands
+from armdeploy.cli.terminal import CANCELLING, Display, show, write
+from armdeploy.config.group import Flags
+from armdeploy.core.files import display_path
+from armdeploy.core.problems import ArmdeployError, Exit, Problem, Refused, WrongUsage, counted, internal_error
+from armdeploy.report.build import ReportBuilder, findings
+from armdeploy.report.document import Report, Verdict
+from armdeploy.report.formats import SUFFIXES, render
+from armdeploy.report.lines import BLANK, line
+from armdeploy.report.status import status_json, status_lines
+from armdeploy.report.text import ending_lines, finding_lines, finding_section, headline, report_lines, section
+from armdeploy.state.drift import Status
+
+if TYPE_CHECKING:
+    from azure.core.credentials import TokenCredential
+
+    from armdeploy.actions.check import CheckResult
+    from armdeploy.actions.init import InitResult
 
 
 class Session:
     def __init__(
-        self, command: str, groups: Path, flags: Flags, *, as_json: bool = False, verbose: bool = False
+        self,
+        command: str,
+        groups: Path,
+        form: str,
+        *,
+        sandbox: bool = False,
+        verbose: bool = False,
+        ask: bool = False,
+        **flags: Any,
     ) -> None:
-        self.command, self.flags, self.as_json, self.verbose = command, flags, as_json, verbose
-        self.environ = os.environ
-        self.redactor = Redactor()
+        self._command, self._form, self._verbose, self._ask = command, form, verbose, ask
         self.display = Display()
-        self.progress = Progress(self.display.hear)
-        self.cleanup = ExitStack()
-        self.on_error: Callable[[Sequence[Problem], Exit], None] = self._print_problems
-        self._groups = groups
-
-    @cached_property
-    def folder(self) -> GroupFolder:
-        return GroupFolder.open(self._groups)
-
-    def group(self, environment: str) -> Group:
-        return load_group(self.folder, environment, self.flags, self.environ)
-
-    def template(self, group: Group, *, fetch: bool, source: str | None = None) -> Template:
-        return load_template(read_source(source or group.source, group.root, fetch=fetch))
-
-    def desired(self, group: Group, *, fetch: bool) -> Desired:
-        return build_desired(self.template(group, fetch=fetch), group, self.redactor)
-
-    def require_someone_to_ask(self, yes: bool) -> None:
-        if not (yes or sys.stdin.isatty()):
-            message = f"There is no terminal to confirm the {self.command} at."
-            raise WrongUsage(Problem("usage", message, "Pass --yes to go ahead without asking."))
-
-    def confirm(self, question: str) -> None:
-        write(sys.stderr, f"\n{question} [y/N] ")
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise Refused(Problem("declined", "Not confirmed."))
-
-    def tell_agent(self, commands: Iterator[str], *, on_stdout: bool) -> None:
-        """An agent reads both streams, so a document on standard output can stay whole."""
-        if in_pipeline(self.environ):
-            write(sys.stdout if on_stdout else sys.stderr, "".join(f"{command}\n" for command in commands))
+        callbacks = Callbacks(
+            self.display.on_step, self._log_request, self._preview, self._confirm if ask else None, _ignore_signals
+        )
+        given = Flags(**{name: value for name, value in flags.items() if value is not None})
+        self.context = Context(groups, given, os.environ, sandbox, callbacks, _sign_in)
+        self._report: ReportBuilder | None = None
+        self._report_files: list[Path] = []
+        self._previewed: Report | None = None
 
     @contextmanager
     def boundary(self) -> Iterator["Session"]:
         try:
-            with self.cleanup, closing(self.display):
+            with self.context, closing(self.display):
                 yield self
         except typer.Exit:
             raise
         except ArmdeployError as error:
-            self._end(error.problems, error.exit_code)
+            self._fail(error.problems, error.exit_code)
         except KeyboardInterrupt:
-            self._end([Problem("cancelled", "Cancelled.")], Exit.FAILED)
+            self._fail([Problem("cancelled", "Cancelled.")], Exit.FAILED)
         except Exception as error:
-            if self.verbose:
+            if self._verbose:
                 write(sys.stderr, "".join(traceback.format_tb(error.__traceback__)))
-            self._end([internal_error(error)], Exit.FAILED)
+            self._fail([internal_error(error)], Exit.FAILED)
 
-    def _end(self, problems: Sequence[Problem], code: Exit) -> None:
-        self.on_error(problems, code)
+    def require_terminal(self, is_needed: bool = True) -> None:
+        if is_needed and not sys.stdin.isatty():
+            message = f"There is no terminal in which to confirm the {self._command}."
+            raise WrongUsage(Problem("usage", message, "Pass --yes to go ahead without asking."))
+
+    def start_report(self, environment: str, files: Sequence[Path], other_file: Path | None) -> ReportBuilder:
+        """Checks the report files now. After a deployment it is too late to find that one cannot be written."""
+        self._report = self.context.new_report(self._command, environment)
+        for path in files:
+            name = display_path(path)
+            if path.suffix.lower() not in SUFFIXES:
+                hint = "End its name in .md, .html, .json or .txt."
+                raise WrongUsage(Problem("usage", f"The format of the report {name} is unknown.", hint))
+            if other_file and other_file.resolve() == path.resolve():
+                raise WrongUsage(Problem("usage", f"The report would overwrite {name}.", "Give it its own name."))
+            _require_writable(path)
+            self._report_files.append(path)
+        return self._report
+
+    def reserve_plan_file(self, path: Path) -> None:
+        if path.resolve().parent == self.context.folder.path.resolve() and path.suffix.lower() in (".yml", ".yaml"):
+            message = f"{display_path(path)} would be a variable group."
+            raise WrongUsage(Problem("usage", message, "Give --out another name."))
+        _require_writable(path)
+
+    def end(self, report: Report, code: Exit = Exit.DONE) -> NoReturn:
+        is_published = self._publish(report)
+        raise typer.Exit(code if is_published and report.mood != "bad" else Exit.FAILED)
+
+    def end_check(self, result: "CheckResult") -> NoReturn:
+        report = result.report
+        if self._form == "json":
+            write(sys.stdout, render(report, "json"))
+        else:
+            show(
+                [
+                    *(line(0, (f"{name}: ", "bold"), summary) for name, summary in result.summaries.items()),
+                    *section("Fixed", (line(2, each) for each in result.fixes.done)),
+                    *section("Left for you", (line(2, each) for each in result.fixes.kept)),
+                    *finding_section("Problems", report.problems, "red"),
+                    *finding_section("Advice", report.advice, "cyan"),
+                    *section("Notes", (line(2, note) for note in result.notes)),
+                    BLANK,
+                    headline(report),
+                ]
+            )
+        self._tell_agent(issue_commands(report), on_stdout=self._form == "text")
+        raise typer.Exit(Exit.REFUSED if report.problems else Exit.DONE)
+
+    def show_status(self, status: Status) -> None:
+        if self._form == "json":
+            write(sys.stdout, status_json(status))
+        else:
+            show(status_lines(status))
+
+    def show_init(self, result: "InitResult") -> None:
+        self.say([f"Read {counted(result.parameters, 'parameter')} from {result.source}."])
+        self.say(f"Wrote {display_path(path)}" for path in result.files)
+        secrets = (line(2, (name, "bold"), f" for {env}: the secret in {where}") for name, env, where in result.secrets)
+        show(finding_section("Not carried over", result.not_imported, "yellow"))
+        show(section("Secrets, which were not written: set these in the environment", secrets))
+        show(section("Next", (line(2, step) for step in result.next_steps)))
+
+    def show_example(self) -> None:
+        steps = ("check", "plan prod --sandbox", "release prod --sandbox", "status prod --sandbox")
+        self.say(["Wrote example/ (a published factory) and variable_groups/ (staging and prod)."])
+        show(section("Next, with no Azure account", (line(2, f"armdeploy {step}") for step in steps)))
+
+    def say(self, texts: Iterable[str]) -> None:
+        show(line(0, text) for text in texts)
+
+    def _log_request(self, text: str) -> None:
+        if self._verbose:
+            self.display.say(f"       {text}")
+
+    def _preview(self, report: ReportBuilder) -> None:
+        if self._form == "text" or self._ask:
+            self._previewed = report.planned()
+            show([*report_lines(self._previewed), BLANK], sys.stdout if self._form == "text" else sys.stderr)
+
+    def _confirm(self, question: str) -> bool:
+        self.require_terminal()
+        write(sys.stderr, f"\n{question} [y/N] ")
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+    def _publish(self, report: Report) -> bool:
+        """Writes the report everywhere that it goes. Returns False if a file could not be written."""
+        self.display.close()
+        # Files first: a cancelled run has seconds left.
+        failures = [failure for path in self._report_files if (failure := _write_report(path, report))]
+        if self._form != "text":
+            write(sys.stdout, render(report, self._form))
+            if report.problems:
+                show(ending_lines(report, report.notes), sys.stderr)
+        else:
+            show(ending_lines(report, self._previewed.notes) if self._previewed else report_lines(report))
+        show([line(0, (failure, "red")) for failure in failures], sys.stderr)
+        self._tell_agent(issue_commands(report), on_stdout=self._form == "text")
+        self._tell_agent(summary_commands(report, os.environ), on_stdout=self._form == "text")
+        return not failures
+
+    def _fail(self, problems: Sequence[Problem], code: Exit) -> NoReturn:
+        if self._report:
+            self._publish(self._report.failed(problems, code))
+            raise typer.Exit(code)
+        found = findings(problems, self.context.redactor)
+        verdict: Verdict = "error" if code == Exit.FAILED else "refused"
+        report = Report(command=self._command, verdict=verdict, headline=found[0].message, problems=found)
+        show(finding_lines(found, "red", 0), sys.stderr)
+        if self._form == "json":
+            write(sys.stdout, render(report, "json"))
+        self._tell_agent(issue_commands(report), on_stdout=False)
         raise typer.Exit(code)
 
-    def _print_problems(self, problems: Sequence[Problem], code: Exit) -> None:
-        found = findings(problems, self.redactor)
-        report = Report(
-            command=self.command,
-            verdict="error" if code == Exit.FAILED else "refused",
-            headline=found[0].message,
-            problems=found,
-        )
-        show(finding_lines(found, "red", 0), sys.stderr)
-        if self.as_json:
-            write(sys.stdout, safe_json(report.model_dump()))
-        self.tell_agent(issue_commands(report), on_stdout=False)
+    def _tell_agent(self, commands: Iterator[str], *, on_stdout: bool) -> None:
+        """An agent reads both streams, so a document on standard output can stay whole."""
+        if in_pipeline(os.environ):
+            write(sys.stdout if on_stdout else sys.stderr, "".join(f"{command}\n" for command in commands))
+
+
+def _sign_in(target: Target, environ: Mapping[str, str]) -> tuple[Target, Mapping[str, str], "TokenCredential | None"]:
+    if not (connection_id := environ.get(CONNECTION_VARIABLE)):
+        return target, environ, None
+    from armdeploy.ci.service_connection import ServiceConnection
+
+    return ServiceConnection.read(connection_id, environ).sign_in(target, environ)
+
+
+def _ignore_signals() -> None:
+    """An agent sends SIGTERM 7.5 s after SIGINT, while the run may still be starting triggers."""
+    for number in CANCELLING if threading.current_thread() is threading.main_thread() else ():
+        signal.signal(number, signal.SIG_IGN)
+
+
+def _require_writable(path: Path) -> None:
+    try:
+        existed = path.exists() or path.is_symlink()
+        path.open("a").close()
+        if not existed:
+            path.unlink()
+    except OSError as error:
+        message = f"Cannot write {display_path(path)}: {error.strerror}."
+        raise Refused(Problem("unwritable-file", message, "Create its folder, or choose another path.")) from None
+
+
+def _write_report(path: Path, report: Report) -> str | None:
+    try:
+        path.write_text(render(report, SUFFIXES[path.suffix.lower()]), encoding="utf-8")
+    except OSError as error:
+        return f"Cannot write {display_path(path)}: {error.strerror}."
+    return None

@@ -160,9 +160,8 @@ def _choose_connection(inputs: Inputs) -> None:
 
 def _run(arguments: list[str]) -> int:
     """In this process, so that a cancel arrives and no list of processes shows the arguments."""
-    sys.argv[1:] = arguments
     try:
-        command_line()
+        command_line(arguments)
     except SystemExit as ending:
         return int(ending.code or 0)
     return Exit.DONE

@@ -1,5 +1,6 @@
 """Writes reports and progress to a terminal or a log."""
 
+import signal
 import sys
 import threading
 from collections.abc import Iterable
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
     from rich.live import Live
 
+CANCELLING = [signal.Signals[name] for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
+"""The signals with which a person or a pipeline agent cancels a run."""
 _LOG_EVERY = 15
 
 
@@ -68,7 +71,7 @@ class Display:
         if not self._is_terminal:
             spawn(self._log_long_steps)
 
-    def hear(self, step: Step) -> None:
+    def on_step(self, step: Step) -> None:
         # A terminal that has gone must not stop a release midway.
         with self._lock, suppress(OSError):
             if self._closed.is_set():

@@ -26,6 +26,7 @@ from armdeploy.core.problems import Location, Problem, Refused, WrongUsage
 from armdeploy.core.similarity import did_you_mean
 from armdeploy.core.yamltext import Text
 
+DEFAULT_FOLDER = "variable_groups"
 COMMON = "common"
 
 DEFAULT_SOURCE = "adf_publish"
@@ -179,13 +180,6 @@ def portable(path: str) -> str:
     return path.replace("\\", "/")
 
 
-def parse_allow_flags(values: Iterable[str]) -> tuple[Allowance, ...]:
-    allowances = tuple(map(Allowance.parse, values))
-    if faults := [fault for each in allowances if (fault := each.fault(Location("--allow"), in_file=False))]:
-        raise WrongUsage(*faults)
-    return allowances
-
-
 def _refuse(*faults: Problem | None) -> None:
     if any(faults):
         raise Refused(*filter(None, faults))
@@ -240,18 +234,16 @@ def _rules(
 
     states = {name: variables.expand_openly(state) for name, state in triggers.items()}
     pause, ignore, allow = added_up("pause"), added_up("ignore"), added_up("allow")
-    from_flags = parse_allow_flags(flags.allow)
     faults = [
         *(choice_fault(state, TRIGGER_STATES) for state in states.values()),
         *(pattern_fault(name, name.location, with_type=False) for name in pause),
         *(pattern_fault(name, name.location, with_type=True) for name in ignore),
-        *(Allowance.parse(text).fault(text.location, in_file=True) for text in allow),
     ]
     rules = Rules(
         triggers=tuple((str(name), state.lower()) for name, state in states.items()),
         pause=tuple(map(str, pause)),
         ignore=tuple(map(str, ignore)),
-        allow=(*map(Allowance.parse, allow), *from_flags),
+        allow=tuple(map(Allowance.parse, [*allow, *flags.allow])),
         silence=tuple(map(Allowance.parse, added_up("silence"))),
         delete=flags.delete,
     )

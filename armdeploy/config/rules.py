@@ -1,7 +1,7 @@
 """What a variable group says about handling resources, and the patterns that select them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from armdeploy.adf.kinds import KINDS
@@ -9,30 +9,18 @@ from armdeploy.adf.resources import Resource
 from armdeploy.core.problems import Location, Problem
 from armdeploy.core.similarity import did_you_mean
 
-GUARDS = (
-    "backfill",
-    "delete-infrastructure",
-    "dev-value",
-    "drift",
-    "git-factory",
-    "mass-delete",
-    "older-source",
-    "running-trigger",
-    "stale-override",
-    "takeover",
-)
-_ONE_RUN_ONLY = ("mass-delete", "older-source", "takeover")
-
 
 @dataclass(frozen=True)
 class Allowance:
     code: str
     pattern: str | None = None
+    location: Location | None = field(default=None, compare=False)
+    """Its line in a variable group, if it comes from one."""
 
     @classmethod
     def parse(cls, text: str) -> "Allowance":
         code, colon, pattern = text.partition(":")
-        return cls(code.strip().lower(), pattern.strip() if colon else None)
+        return cls(code.strip().lower(), pattern.strip() if colon else None, getattr(text, "location", None))
 
     def __str__(self) -> str:
         return self.code if self.pattern is None else f"{self.code}:{self.pattern}"
@@ -45,19 +33,6 @@ class Allowance:
             return self.code == code
         bare_names = [name.partition("/")[2] for name in names if name.partition("/")[0] in KINDS]
         return any(matches(self.pattern, name, folder) for name in (*names, *bare_names))
-
-    def fault(self, where: Location, *, in_file: bool) -> Problem | None:
-        if self.code not in GUARDS:
-            hint = f"{did_you_mean(self.code, GUARDS)}The guards are {', '.join(GUARDS)}."
-            return Problem("bad-allow", f"'{self.code}' is not a guard that can be allowed.", hint, where)
-        if self.pattern == "":
-            return Problem("bad-allow", f"The pattern after '{self.code}:' is empty.", "Name what to allow.", where)
-        once = f"To lift it for one run, pass --allow {self.code}."
-        if in_file and self.code in _ONE_RUN_ONLY:
-            return Problem("bad-allow", f"'{self.code}' cannot be allowed in a file.", once, where)
-        if in_file and self.pattern is None and self.code != "git-factory":
-            return Problem("bad-allow", f"In a file, write '{self.code}:PATTERN' to say what for.", once, where)
-        return None
 
 
 @dataclass(frozen=True)
@@ -74,7 +49,8 @@ class Rules:
         return resource is not None and any_matches(self.ignore, resource)
 
     def ignores_label(self, label: str) -> bool:
-        return any(matches(pattern, label) for pattern in self.ignore)
+        resource_type, _, name = label.partition("/")
+        return self.ignores(Resource(resource_type, name, {}))
 
     def state_for(self, trigger: Resource) -> str | None:
         found = (state for pattern, state in reversed(self.triggers) if matches(pattern, trigger.name, trigger.folder))
@@ -87,7 +63,7 @@ class Rules:
         return any(allowance.covers(problem) for allowance in self.allow)
 
     def allows_for(self, code: str, resource: Resource) -> bool:
-        return any(allowance.applies_to(code, [resource.label], resource.folder) for allowance in self.allow)
+        return any(allowance.applies_to(code, resource.labels, resource.folder) for allowance in self.allow)
 
     def unsilenced(self, advice: Iterable[Problem]) -> list[Problem]:
         return [each for each in advice if not any(silencer.covers(each) for silencer in self.silence)]
@@ -128,7 +104,7 @@ def matches(pattern: str, text: str, folder: str | None = None) -> bool:
 
 
 def any_matches(patterns: Iterable[str], resource: Resource) -> bool:
-    return any(matches(pattern, resource.label, resource.folder) for pattern in patterns)
+    return any(matches(pattern, label, resource.folder) for pattern in patterns for label in resource.labels)
 
 
 def _glob(pattern: str, text: str) -> bool:

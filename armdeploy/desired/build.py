@@ -2,10 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS, TRIGGERS
-from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources
-from armdeploy.checks.dev_values import Replacement, dev_values
+from armdeploy.adf.resources import (
+    GLOBALS,
+    Key,
+    Resource,
+    Resources,
+    global_parameter,
+    global_set,
+    key_of,
+    keyed,
+    split_globals,
+)
 from armdeploy.config.group import Group
 from armdeploy.config.rules import is_glob, matches
 from armdeploy.core.jsontext import Json
@@ -13,7 +23,17 @@ from armdeploy.core.paths import PropertyPath, dig, transform, value_at
 from armdeploy.core.problems import Problem, Refused
 from armdeploy.core.similarity import did_you_mean
 from armdeploy.desired import parameters
-from armdeploy.desired.model import Desired, Origin, ParameterUse, Revision
+from armdeploy.desired.model import (
+    DesiredState,
+    Diagnostics,
+    Environment,
+    Origin,
+    ParameterUse,
+    Replacement,
+    Revision,
+    Scope,
+    SourceInputs,
+)
 from armdeploy.desired.patches import apply_patches, merge_globals
 from armdeploy.secrets.masking import Redactor
 from armdeploy.secrets.values import Secret, is_asterisks, is_secure_string
@@ -21,9 +41,25 @@ from armdeploy.sources.expansion import expand
 from armdeploy.sources.template import Template
 
 
-def build_desired(template: Template, group: Group, redactor: Redactor) -> Desired:
-    """Never stops at a problem: all of them are in the result. `redactor` learns every secret on the way."""
+def build_environment(template: Template, group: Group, redactor: Redactor) -> Environment:
+    """Builds the desired state. Problems are collected, not raised. `redactor` learns every secret on the way."""
     return _Builder(template, group, redactor).build()
+
+
+def with_live_global_types(environment: Environment, live: Resources) -> Environment:
+    """Gives the group's global parameters the type and spelling that the factory has, if the template has none."""
+    group, desired = environment.group, environment.desired
+    if environment.scope.owns_globals or not group.global_parameters:
+        return environment
+    merged, applied, problems = merge_globals(
+        global_set(live.values()).properties, group.global_parameters, group.variables, may_add=True
+    )
+    if problems:
+        raise Refused(*problems)
+    retyped = keyed(global_parameter(name, merged[name]) for name in applied)
+    patched = {key for key in retyped if any(each.is_patch for each in desired.origins.get(key, {}).values())}
+    resources = {key: each if key in patched else retyped.get(key, each) for key, each in desired.resources.items()}
+    return replace(environment, desired=replace(desired, resources=resources))
 
 
 class _Builder:
@@ -34,50 +70,45 @@ class _Builder:
         self._resources = dict(self._expansion.resources)
         self._problems = [*self._binding.problems, *self._expansion.problems]
         self._set_directly: defaultdict[Key, dict[PropertyPath, Origin]] = defaultdict(dict)
-        self._patched_globals: set[str] = set()
         self._replacements: list[Replacement] = []
         self._stale_patches: dict[int, str | None] = {}
 
-    def build(self) -> Desired:
+    def build(self) -> Environment:
         template, group, rules = self._template, self._group, self._group.rules
         is_whole = self._generate()
-        published = dict(self._resources)
+        published = split_globals(self._resources)
         self._set_globals()
         self._patch()
         final = {key: _with_secrets(each.without_service_fields()) for key, each in self._resources.items()}
-        ignored = {key: each for key, each in final.items() if rules.ignores(each)}
-        resources = {key: each for key, each in final.items() if key not in ignored}
-        origins, used = self._origins(resources)
+        evaluated = {key: each for key, each in final.items() if not rules.ignores(each)}
+        origins, used = self._origins(evaluated)
         self._problems += parameters.undecided(used, self._binding, template, group)
         self._problems += _stale_trigger_names(group, final)
         if not is_whole:
             # What seems to match nothing may be meant for a resource that failed to render.
             self._problems = [problem for problem in self._problems if problem.code != "stale-override"]
             self._stale_patches = {}
-        if not parameters.is_own_factory(template, group):
-            self._problems += dev_values(self._all_replacements(), resources.values(), origins)
-        secrets = [secret for each in resources.values() for secret in each.secrets.values()]
+        secrets = [secret for each in evaluated.values() for secret in each.secrets.values()]
         for value in (*group.variables.secret_values, *(secret.value for secret in secrets)):
             self._redactor.learn(value)
         stale = parameters.stale_overrides(self._binding, template, group)
-        absent = group.variables.absent_secrets
-        source = template.source
-        return Desired(
-            environment=group.environment,
-            target=group.target,
-            revision=Revision(source.description, source.commit, source.commit_time),
-            rules=rules,
-            resources=resources,
-            ignored=ignored,
-            published=published,
-            template_is_empty=not self._expansion.resources.keys() - {GLOBALS},
-            template_digest=template.digest,
-            group_digest=group.digest,
-            origins=origins,
-            merge_globals=None if GLOBALS in self._expansion.resources else self._over_live_globals,
+        absent, source, resources = group.variables.absent_secrets, template.source, split_globals(final)
+        ignored = {key: each for key, each in resources.items() if rules.ignores(each)}
+        desired = DesiredState(
+            group.environment,
+            group.target,
+            Revision(source.description, source.commit, source.commit_time),
+            {key: each for key, each in resources.items() if key not in ignored},
+            origins,
+            SourceInputs(evaluated, template.digest, group.digest),
+        )
+        diagnostics = Diagnostics(
             problems=list(dict.fromkeys([*stale, *group.variables.problems, *self._problems])),
             missing_secrets=[problem for each in secrets if each.missing for problem in _lacking(each, absent)],
             notes=[*self._binding.notes, *_idle_pauses(group, final)],
+            published=published,
+            template_is_empty=not self._expansion.resources.keys() - {GLOBALS},
+            replacements=[] if parameters.is_own_factory(template, group) else list(self._all_replacements()),
             parameters=ParameterUse(
                 frozenset(used),
                 {name: override.location for name, override in self._binding.overrides.items()},
@@ -85,12 +116,14 @@ class _Builder:
             ),
             stale_patches=self._stale_patches,
         )
+        scope = Scope(rules, ignored, owns_globals=GLOBALS in self._expansion.resources)
+        return Environment(desired, scope, diagnostics, group, template)
 
     def _generate(self) -> bool:
         """False if some resources could not be rendered."""
         if not self._group.generate:
             return True
-        from armdeploy.sources.generate.render import generate_resources
+        from armdeploy.sources.generate.render import generate_resources  # Jinja is slow to load.
 
         generated, problems = generate_resources(self._group)
         self._problems += problems
@@ -104,7 +137,7 @@ class _Builder:
     def _set_globals(self) -> None:
         if not self._group.global_parameters:
             return
-        resource = self._resources.get(GLOBALS, Resource(GLOBAL_PARAMETERS, GLOBALS.name, {}))
+        resource = self._resources.get(GLOBALS, global_set([]))
         merged, applied, problems = merge_globals(
             resource.properties,
             self._group.global_parameters,
@@ -120,23 +153,15 @@ class _Builder:
             old = dig(resource.properties, key, "value")
             self._replacements.append(Replacement(key, old, merged[key]["value"], name.location))
 
-    def _over_live_globals(self, live: dict[str, Json]) -> dict[str, Json]:
-        merged, _, problems = merge_globals(live, self._group.global_parameters, self._group.variables, may_add=True)
-        if problems:
-            raise Refused(*problems)
-        return merged | {name: self._resources[GLOBALS].properties[name] for name in self._patched_globals}
-
     def _patch(self) -> None:
         patched = apply_patches(self._resources, self._group.patches, self._group.variables)
         self._resources, self._stale_patches = patched.resources, patched.stale
         self._problems += patched.problems
         for each in patched.applied:
             where = each.patch.resource.location
-            self._set_directly[each.key][each.place] = Origin(f"the patch in {where}", set_at=where)
-            new = value_at(self._resources[each.key].properties, each.place)
+            self._set_directly[each.key][each.path] = Origin(f"the patch in {where}", set_at=where, is_patch=True)
+            new = value_at(self._resources[each.key].properties, each.path)
             self._replacements.append(Replacement(each.patch.path, each.old, new, where))
-            if each.key == GLOBALS and each.place[0] in self._resources[GLOBALS].properties:
-                self._patched_globals.add(str(each.place[0]))
 
     def _origins(self, resources: Resources) -> tuple[dict[Key, dict[PropertyPath, Origin]], set[str]]:
         """Also the parameters that are still in use: a patch takes over from the parameter under it."""
@@ -149,6 +174,9 @@ class _Builder:
                 if not any(path[:length] in direct for length in range(len(path) + 1)):
                     used |= names
                     origins[key][path] = self._origin_of(sorted(names))
+        for path, origin in origins.pop(GLOBALS, {}).items():
+            if path:
+                origins.setdefault(key_of(GLOBAL_PARAMETERS, str(path[0])), {})[path] = origin
         return origins, used
 
     def _origin_of(self, names: list[str]) -> Origin:

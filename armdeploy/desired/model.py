@@ -1,13 +1,16 @@
-"""What a plan aims at."""
+"""What a plan aims at: the desired state, the scope that it may touch, and what was found on the way."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from armdeploy.adf.kinds import GLOBAL_PARAMETERS
 from armdeploy.adf.resources import Key, Resources, Target
+from armdeploy.config.group import Group
 from armdeploy.config.rules import Rules
 from armdeploy.core.jsontext import Json
 from armdeploy.core.paths import PropertyPath
 from armdeploy.core.problems import Location, Problem
+from armdeploy.sources.template import Template
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Origin:
     """False for a value that is only inherited."""
     set_at: Location | None = None
     """The line of the patch or global parameter; None for a template parameter."""
+    is_patch: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,42 +44,104 @@ class ParameterUse:
 
 
 @dataclass(frozen=True)
-class Restoring:
-    scope: frozenset[Key]
-    """Only these are written or deleted."""
-    not_ours: frozenset[Key]
-    """What comes back though no release of ours made it."""
-    hotfixes: frozenset[Key]
-    """What comes back as someone had edited it."""
-    partial: bool
-    """Whether something cannot be restored."""
-    trigger_states: Mapping[Key, bool]
-    """Whether each should run afterwards."""
+class Replacement:
+    name: str
+    """The parameter, or the path of a patch."""
+    old: Json
+    new: Json
+    location: Location
 
 
 @dataclass(frozen=True)
-class Desired:
+class SourceInputs:
+    """What the desired state was made from. A saved plan checks that none of it has changed."""
+
+    evaluated: Resources = field(default_factory=dict)
+    """The resources in ARM's form, as `render` prints them."""
+    template_digest: str = ""
+    group_digest: str = ""
+
+
+@dataclass(frozen=True)
+class Restoring:
+    """What a desired state also needs when it comes from a backup."""
+
+    unreleased: frozenset[Key]
+    """Resources that come back although armdeploy never released them."""
+    hotfixes: frozenset[Key]
+    """Resources that come back as someone had edited them."""
+    trigger_states: Mapping[Key, bool]
+    """Whether each trigger should run afterwards."""
+    untouched_globals: Resources
+    """Global parameters that stay as they are, with their secrets. ARM writes them again with the others."""
+
+
+@dataclass(frozen=True)
+class DesiredState:
     environment: str
     target: Target
     revision: Revision
-    rules: Rules
     resources: Resources
-    """What may be written."""
-    ignored: Resources = field(default_factory=dict)
-    published: Resources = field(default_factory=dict)
-    """Before patches, generated and ignored ones included."""
-    template_is_empty: bool = False
-    template_digest: str = ""
-    group_digest: str = ""
     origins: Mapping[Key, Mapping[PropertyPath, Origin]] = field(default_factory=dict)
-    merge_globals: Callable[[dict[str, Json]], dict[str, Json]] | None = None
-    """Lays the group's global parameters over the live ones, when the template has none."""
+    inputs: SourceInputs = field(default_factory=SourceInputs)
+    restoring: Restoring | None = None
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a plan may touch."""
+
+    rules: Rules
+    ignored: Resources = field(default_factory=dict)
+    """The source's resources that `ignore:` holds back."""
+    only: frozenset[Key] | None = None
+    """If set, nothing else is deleted."""
+    owns_globals: bool = True
+    """False if the source has no global parameters. The factory then keeps its own."""
+
+    def ignored_keys(self, live: Resources) -> set[Key]:
+        """A resource is ignored if its folder on either side says so."""
+        return {*self.ignored, *(key for key, each in live.items() if self.rules.ignores(each))}
+
+    def may_delete(self, key: Key) -> bool:
+        return (self.only is None or key in self.only) and (self.owns_globals or key.type != GLOBAL_PARAMETERS)
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """What was found while the desired state was built, for the checks and for `check --fix`."""
+
     problems: Sequence[Problem] = ()
     missing_secrets: Sequence[Problem] = ()
-    """Problems for a release, though not for a plan."""
+    """These refuse a release, but not a plan."""
+    not_restored: Sequence[Problem] = ()
+    """What a backup cannot bring back. The run goes ahead, and fails at its end."""
     notes: Sequence[str] = ()
+    published: Resources = field(default_factory=dict)
+    """The resources before patches, generated and ignored ones included."""
+    template_is_empty: bool = False
+    replacements: Sequence[Replacement] = ()
     parameters: ParameterUse = field(default_factory=ParameterUse)
     stale_patches: Mapping[int, str | None] = field(default_factory=dict)
-    """By position among the group's patches, each with what its resource or path may be called now."""
-    restoring: Restoring | None = None
-    """Set when it comes from a backup."""
+    """For each stale patch, by its position in the group, the likely new name of its resource or path."""
+
+
+@dataclass(frozen=True)
+class Goal:
+    """All that a plan needs, apart from the live factory and its record."""
+
+    desired: DesiredState
+    scope: Scope
+    diagnostics: Diagnostics
+
+
+@dataclass(frozen=True)
+class Environment(Goal):
+    """The goal of a release, with the variable group and the template that it comes from."""
+
+    group: Group
+    template: Template
+
+    @property
+    def name(self) -> str:
+        return self.group.environment

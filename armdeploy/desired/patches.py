@@ -40,7 +40,7 @@ _TYPES = ("string", "int", "float", "bool", "array", "object")
 class Applied:
     patch: Patch
     key: Key
-    place: PropertyPath
+    path: PropertyPath
     old: Json
 
 
@@ -189,7 +189,7 @@ def _entry(name: str, value: Json, old: Json, variables: Variables) -> dict[str,
     }
 
 
-def loose_secret(group: Group, redactor: Redactor, resource: Resource, path: PropertyPath) -> Secret | None:
+def secret_from_group(group: Group, redactor: Redactor, resource: Resource, path: PropertyPath) -> Secret | None:
     """From a patch of that place, or from the parameter that Studio would export for it."""
     holder = path[:-1] if path[-1] == "value" else path
     exported = f"{resource.name}_{holder[-1]}".lower()

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, TypeAlias
 
-from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources, tracked
+from armdeploy.adf.kinds import GLOBAL_PARAMETERS
+from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources, global_set, report_order
 from armdeploy.azure.factory import LiveFactory
+from armdeploy.config.rules import Rules
 from armdeploy.core.paths import PropertyPath
-from armdeploy.core.problems import Problem
-from armdeploy.desired.model import Desired
-from armdeploy.plan.compare import Comparison
+from armdeploy.desired.model import Goal
+from armdeploy.plan.compare import Comparison, compare
 from armdeploy.state.drift import recorded_secrets
 from armdeploy.state.record import Record
 
@@ -28,14 +29,6 @@ class Change:
     @property
     def key(self) -> Key:
         return self.resource.key
-
-    @property
-    def overwritten(self) -> list[Resource]:
-        """The live parts that it replaces or deletes."""
-        parts = list(tracked([self.live] if self.live else []).values())
-        if self.key != GLOBALS or self.comparison is None:
-            return parts
-        return [part for part in parts if self.comparison.differs_at((part.name,))]
 
     @property
     def is_open(self) -> bool:
@@ -66,35 +59,81 @@ class TriggerChange:
 
 
 @dataclass(frozen=True)
-class Plan:
-    desired: Desired
+class Plan(Goal):
+    """The checks have not seen it yet. A release takes only a `CheckedPlan`."""
+
     live: LiveFactory
     record: Record | None
     wanted: Resources
-    """The desired resources that are ours to write, with the global parameters as they will be."""
+    """The desired resources that are not ignored."""
     changes: Sequence[Change]
-    dropped_globals: Sequence[str] = ()
     kept: Sequence[Kept] = ()
     trigger_changes: Mapping[Key, TriggerChange] = field(default_factory=dict)
-    problems: Sequence[Problem] = ()
-    allowed: Sequence[Problem] = ()
-    notes: Sequence[str] = ()
+
+    @property
+    def rules(self) -> Rules:
+        return self.scope.rules
 
     def of(self, *actions: Action) -> list[Change]:
         return [change for change in self.changes if change.action in actions]
 
     @property
     def has_changes(self) -> bool:
-        """A resend, and the pause that it needs, is no change."""
-        moves_state = any(move.action != "pause" for move in self.trigger_changes.values())
-        return moves_state or bool(self.of("create", "update", "delete"))
+        """A resend, and the pause that it needs, is not a change."""
+        changes_state = any(change.action != "pause" for change in self.trigger_changes.values())
+        return changes_state or bool(self.of("create", "update", "delete"))
+
+    @property
+    def pending_restarts(self) -> set[Key]:
+        return self.record.pending_restarts if self.record else set()
+
+    @property
+    def new_triggers(self) -> set[Key]:
+        return self.record.new_triggers if self.record else set()
 
     @cached_property
     def afterwards(self) -> dict[Key, Resource]:
+        """The factory as the plan leaves it."""
         deleted = {change.key for change in self.of("delete")}
-        return {key: each for key, each in {**self.live.resources, **self.wanted}.items() if key not in deleted}
+        untouched = self.desired.restoring.untouched_globals if self.desired.restoring else {}
+        resources = {**self.live.resources, **untouched, **self.wanted}
+        return {key: each for key, each in resources.items() if key not in deleted}
+
+    @cached_property
+    def arm_changes(self) -> list[Change]:
+        """The changes as ARM makes them and reports show them: all global parameters are one resource."""
+        others = [change for change in self.changes if change.key.type != GLOBAL_PARAMETERS]
+        actions = {change.action for change in self.changes if change.key.type == GLOBAL_PARAMETERS}
+        if not actions:
+            return others
+        old, new = global_set(self.live.resources.values()), global_set(self.afterwards.values())
+        if not old.properties:
+            whole = Change("create", new)
+        elif self.desired.restoring and not new.properties:
+            whole = Change("delete", old, old)
+        else:
+            whole = Change("resend" if actions == {"resend"} else "update", new, old, compare(new, old))
+        return sorted([*others, whole], key=lambda change: report_order(change.key))
+
+    def arm_changes_of(self, *actions: Action) -> list[Change]:
+        return [change for change in self.arm_changes if change.action in actions]
+
+    @cached_property
+    def dropped_globals(self) -> list[Resource]:
+        """The global parameters that are deleted by writing the others without them."""
+        is_updated = any(change.key == GLOBALS for change in self.arm_changes_of("update"))
+        return [each.resource for each in self.of("delete") if is_updated and each.key.type == GLOBAL_PARAMETERS]
 
     def secret_paths(self, key: Key) -> set[PropertyPath]:
-        """Where we put a secret, or did at the last release."""
-        recorded = recorded_secrets(self.live.resources[key], self.record) if key in self.live.resources else set()
-        return recorded.union(self.wanted[key].secrets if key in self.wanted else ())
+        """Returns where armdeploy puts a secret, or did at the last release."""
+        recorded = recorded_secrets(key, self.record) if key in self.live.resources else set()
+        return recorded.union(self.afterwards[key].secrets if key in self.afterwards else ())
+
+    def arm_secret_paths(self, key: Key) -> set[PropertyPath]:
+        """The same for a resource of `arm_changes`."""
+        keys = (
+            [each for each in {**self.live.resources, **self.wanted} if each.type == key.type]
+            if key == GLOBALS
+            else [key]
+        )
+        return {path for each in keys for path in self.secret_paths(each)}

@@ -8,11 +8,10 @@ from armdeploy.core.jsontext import Json, digest
 from armdeploy.core.paths import format_path
 from armdeploy.core.problems import Problem, some_of
 from armdeploy.plan.model import Change, Plan
-from armdeploy.plan.triggers import pending_restarts
 from armdeploy.secrets.classifier import is_secret_part
 from armdeploy.secrets.connection_strings import parts_of
 from armdeploy.secrets.values import SECRET_GAP, Secret, VaultSecret
-from armdeploy.state.drift import drift_of, telling_etag
+from armdeploy.state.drift import drift_of, etag_to_watch
 from armdeploy.state.fingerprint_v1 import fingerprint, mask
 from armdeploy.state.stored import Model, StoredFormat
 
@@ -21,7 +20,7 @@ MAX_BYTES = 16 * MEGABYTE
 _PLAN_AGAIN = "Plan again, and have the new plan approved."
 
 
-class Intent(Model):
+class PlannedChange(Model):
     action: str
     live: str | None = None
     """The fingerprint of what it replaces or deletes."""
@@ -42,7 +41,7 @@ class SavedPlan(StoredFormat):
     """A digest of the resources as evaluated, without secrets: flags and the environment count too."""
     connections: dict[str, str]
     """A digest of each part of a secure connection string that is not secret and came from a variable."""
-    changes: dict[str, Intent]
+    changes: dict[str, PlannedChange]
     hotfixes: dict[str, str]
     """The etag of each resource with secrets that the record does not vouch for."""
     running_after: dict[str, bool]
@@ -51,18 +50,18 @@ class SavedPlan(StoredFormat):
     def of(cls, plan: Plan, *, sandbox: bool) -> "SavedPlan":
         """Holds nothing that depends on a secret's value, since the plan may have been made without them."""
         desired = plan.desired
-        open_changes = {change.key: change for change in plan.changes if change.is_open}
+        open_changes = {change.key: change for change in plan.arm_changes if change.is_open}
         return cls(
             factory=desired.target.id,
             environment=desired.environment,
             sandbox=sandbox,
             commit=desired.revision.commit,
-            allow=tuple(map(str, desired.rules.allow)),
-            delete=desired.rules.delete,
-            template=desired.template_digest,
-            groups=desired.group_digest,
-            values=digest([[str(key), _public_text(each)] for key, each in sorted(desired.resources.items())]),
-            changes={change.resource.label: _intent(plan, change) for change in open_changes.values()},
+            allow=tuple(map(str, plan.rules.allow)),
+            delete=plan.rules.delete,
+            template=desired.inputs.template_digest,
+            groups=desired.inputs.group_digest,
+            values=digest([[str(key), _public_text(each)] for key, each in sorted(desired.inputs.evaluated.items())]),
+            changes={change.resource.label: _planned(plan, change) for change in open_changes.values()},
             connections=_connections(plan),
             hotfixes=_hotfixes(plan),
             running_after=_trigger_states(plan, set(open_changes)),
@@ -73,13 +72,15 @@ class SavedPlan(StoredFormat):
         hint = "Give --plan the file that `armdeploy plan --out` wrote for this environment."
         return cls.from_text(decode(read_bytes(path, MAX_BYTES), display_path(path)), target, display_path(path), hint)
 
-    def moved(self, now: "SavedPlan") -> list[Problem]:
+    def staleness(self, now: "SavedPlan") -> list[Problem]:
         # A variable that only one of the two runs had is taken for a secret.
         reconnected = any(now.connections.get(part, value) != value for part, value in self.connections.items())
         moved = (
             _differing(getattr(now, field), getattr(self, field)) for field in ("changes", "hotfixes", "running_after")
         )
-        if now.sandbox != self.sandbox:
+        if now.factory != self.factory:
+            what = f"The plan was made for another factory, {self.factory}."
+        elif now.sandbox != self.sandbox:
             what = f"The plan was made {'with' if self.sandbox else 'without'} --sandbox."
         elif now.template != self.template:
             commits = f" (commit {self.commit[:10]}, now {now.commit[:10]})" if self.commit and now.commit else ""
@@ -95,9 +96,9 @@ class SavedPlan(StoredFormat):
         return [Problem("stale-plan", what, _PLAN_AGAIN)]
 
 
-def _intent(plan: Plan, change: Change) -> Intent:
-    paths = plan.secret_paths(change.key)
-    return Intent(action=change.action, live=fingerprint(change.live, paths) if change.live else None)
+def _planned(plan: Plan, change: Change) -> PlannedChange:
+    paths = plan.arm_secret_paths(change.key)
+    return PlannedChange(action=change.action, live=fingerprint(change.live, paths) if change.live else None)
 
 
 def _connections(plan: Plan) -> dict[str, str]:
@@ -117,18 +118,18 @@ def _hotfixes(plan: Plan) -> dict[str, str]:
     return {
         live.label: etag
         for live in holders
-        if (etag := telling_etag(live, plan.wanted[live.key].secrets))
+        if (etag := etag_to_watch(live, plan.wanted[live.key].secrets))
         and (not plan.record or drift_of(live, plan.record))
     }
 
 
 def _trigger_states(plan: Plan, changing: set[Key]) -> dict[str, bool]:
     """Starting again what an earlier release left off needs no approval, and may have happened since."""
-    left_off = pending_restarts(plan.record)
+    pending = plan.pending_restarts
     return {
-        move.resource.label: move.running_after
-        for key, move in plan.trigger_changes.items()
-        if key in changing or (move.running_before or key in left_off) != move.running_after
+        trigger_change.resource.label: trigger_change.running_after
+        for key, trigger_change in plan.trigger_changes.items()
+        if key in changing or (trigger_change.running_before or key in pending) != trigger_change.running_after
     }
 
 

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from armdeploy.adf.graph import needs, pipelines_of, reach, referrers, upstream_of
-from armdeploy.adf.kinds import TRIGGERS
-from armdeploy.adf.resources import GLOBALS, Key, Resource
+from armdeploy.adf.kinds import GLOBAL_PARAMETERS, TRIGGERS
+from armdeploy.adf.resources import GLOBALS, Key, Resource, global_set, keyed
 from armdeploy.plan.model import Plan
 
 # So few writes cost a pause less than a deployment of their own costs the release.
@@ -22,7 +22,7 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Schedule:
+class Stages:
     changes: list[Stage]
     """If one fails, all are undone."""
     starts: set[Key]
@@ -30,10 +30,9 @@ class Schedule:
     resend: Stage
 
 
-def make_schedule(plan: Plan) -> Schedule:
-    writes = {change.key: change.resource for change in plan.of("create", "update")}
-    _keep_dropped_globals(plan, writes)
-    resends = {change.key: change.resource for change in plan.of("resend")}
+def make_stages(plan: Plan) -> Stages:
+    writes = _changed_resources(plan)
+    resends = keyed(change.resource for change in plan.arm_changes_of("resend"))
     stopping = {key for key, move in plan.trigger_changes.items() if move.running_before}
     held_by = {key: _holds(plan, key, writes) for key in stopping}
     dependents = referrers(plan.live.resources.get(key, move.resource) for key, move in plan.trigger_changes.items())
@@ -61,7 +60,7 @@ def make_schedule(plan: Plan) -> Schedule:
     stages += [Stage([], late)] if late else []
     last_starts = restarted(late) | (starting - first_starts - waiting)
     around_resend = restarted(resent & stopping) | (first_starts & resends.keys())
-    return Schedule(stages, last_starts, Stage(list(resends.values()), around_resend, around_resend | waiting))
+    return Stages(stages, last_starts, Stage(list(resends.values()), around_resend, around_resend | waiting))
 
 
 def _stages(plan: Plan, writes: dict[Key, Resource], held: set[Key], stop: set[Key], start: set[Key]) -> list[Stage]:
@@ -83,20 +82,18 @@ def _stages(plan: Plan, writes: dict[Key, Resource], held: set[Key], stop: set[K
 def _holds(plan: Plan, key: Key, writes: Collection[Key]) -> set[Key]:
     """The writes during which this trigger must be stopped."""
     move = plan.trigger_changes[key]
-    if plan.desired.rules.pauses(move.resource):
+    if plan.rules.pauses(move.resource):
         return reach([key], needs(plan.live.resources, plan.wanted)).intersection(writes)
     if key not in writes and move.running_after:
         return set()
     return {key, *pipelines_of(move.resource), *pipelines_of(plan.live.resources[key])}.intersection(writes)
 
 
-def _keep_dropped_globals(plan: Plan, writes: dict[Key, Resource]) -> None:
-    """Dropping a global parameter is a deletion, so it waits until the deployment has succeeded."""
+def _changed_resources(plan: Plan) -> dict[Key, Resource]:
+    """Returns what to deploy. Dropping a global parameter is a deletion, so it waits for the deployment."""
+    writes = keyed(change.resource for change in plan.arm_changes_of("create", "update"))
     if plan.dropped_globals:
-        old = plan.live.resources[GLOBALS]
-        interim = old.with_properties(
-            writes[GLOBALS].properties | {name: old.properties[name] for name in plan.dropped_globals}
-        )
-        writes[GLOBALS] = interim
-        if interim.text == old.text:
-            del writes[GLOBALS]
+        del writes[GLOBALS]
+        if any(change.key.type == GLOBAL_PARAMETERS for change in plan.of("create", "update")):
+            writes[GLOBALS] = global_set([*plan.afterwards.values(), *plan.dropped_globals])
+    return writes

@@ -4,33 +4,19 @@ from collections.abc import Collection
 
 from armdeploy.adf.graph import needs, reach, referrers
 from armdeploy.adf.kinds import TRIGGERS
-from armdeploy.adf.resources import Key, Resource, parse_label, report_order
+from armdeploy.adf.resources import Key, Resource, report_order
 from armdeploy.plan.model import Plan, TriggerChange
-from armdeploy.state.record import Record
-
-
-def pending_restarts(record: Record | None) -> set[Key]:
-    """Triggers that we stopped and did not start again."""
-    if record is None:
-        return set()
-    return set(map(parse_label, (*record.left_off, *(record.underway.stops if record.underway else ()))))
-
-
-def unborn(record: Record | None) -> set[Key]:
-    """Triggers that exist and still count as new: their state is ours, not a choice that someone made."""
-    retired = (key for key, entry in record.by_key.items() if entry.retired) if record else ()
-    return {*map(parse_label, record.unborn if record else ()), *retired}
 
 
 def plan_trigger_changes(plan: Plan, ignored: Collection[Key]) -> dict[Key, TriggerChange]:
-    return _Mover(plan, ignored).trigger_changes()
+    return _TriggerPlanner(plan, ignored).trigger_changes()
 
 
-class _Mover:
+class _TriggerPlanner:
     def __init__(self, plan: Plan, ignored: Collection[Key]) -> None:
-        self._plan, self._live, self._rules = plan, plan.live.resources, plan.desired.rules
-        self._actions = {change.key: change.action for change in plan.changes}
-        self._owed, self._unborn = pending_restarts(plan.record), unborn(plan.record)
+        self._plan, self._live, self._rules = plan, plan.live.resources, plan.rules
+        self._actions = {change.key: change.action for change in plan.arm_changes}
+        self._pending_restarts, self._new = plan.pending_restarts, plan.new_triggers
         everything = {**self._live, **plan.wanted}
         self._triggers = {key: each for key, each in everything.items() if each.kind.pausable and key not in ignored}
 
@@ -59,9 +45,9 @@ class _Mover:
         elif key.type == TRIGGERS:
             if rule := self._rules.state_for(trigger):
                 return trigger.running if rule == "template" else rule == "started", f"triggers: says {rule}"
-            if key not in self._live or (key in self._unborn and not before):
+            if key not in self._live or (key in self._new and not before):
                 return trigger.running, "it is new, and started in the template"
-        return before or key in self._owed, "an earlier release left it off"
+        return before or key in self._pending_restarts, "an earlier release left it off"
 
     def _why_paused(self, trigger: Resource) -> str | None:
         action = self._actions.get(trigger.key)
@@ -71,7 +57,9 @@ class _Mover:
             reached = reach([trigger.key], needs(self._live, self._plan.wanted))
             changing = [key for key in reached if self._actions.get(key) in ("create", "update")]
             if changing:
-                return f"it is under pause: and reaches {self._plan.wanted[max(changing, key=report_order)].label}"
+                key = max(changing, key=report_order)
+                label = self._plan.wanted[key].arm_label if key in self._plan.wanted else key
+                return f"it is listed under pause:, and {label} changes"
         return "its secret is resent" if action == "resend" else None
 
     def _pause_dependents(self, trigger_changes: dict[Key, TriggerChange]) -> None:

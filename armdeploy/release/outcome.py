@@ -10,12 +10,11 @@ from armdeploy.azure.client import Interrupted
 from armdeploy.core.problems import ArmdeployError, Problem, internal_error
 
 RECOVER = "Run `armdeploy recover` to make sure of the triggers, then release again."
-
 Result: TypeAlias = Literal["done", "incomplete", "undone", "failed", "cancelled"]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunResult:
     result: Result
     """`incomplete`: deployed, but a later step failed. `failed`: not deployed, and not wholly undone."""
     problems: Sequence[Problem] = ()
@@ -24,16 +23,15 @@ class Outcome:
 
 
 def problems_of(error: Exception) -> list[Problem]:
+    """Turns any error into problems, except the one that halts a run."""
     if isinstance(error, Interrupted):
         raise error
-    if isinstance(error, ArmdeployError):
-        return list(error.problems)
-    return [internal_error(error)]
+    return list(error.problems) if isinstance(error, ArmdeployError) else [internal_error(error)]
 
 
 @contextmanager
-def noting(problems: list[Problem]) -> Iterator[None]:
-    """Notes a failure and goes on: even a fault of our own must not keep the triggers from starting."""
+def collecting(problems: list[Problem]) -> Iterator[None]:
+    """Adds an error to `problems` and goes on. Even a bug in armdeploy must not keep the triggers from starting."""
     try:
         yield
     except Exception as error:

@@ -1,275 +1,318 @@
-"""Carries out a checked plan, phase by phase."""
+"""The phases of a release. Each takes the run's state so far, and returns the next state."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from functools import partial
+from typing import TypeAlias
 
-from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources, parse_label, tracked
-from armdeploy.azure.client import Interrupted
-from armdeploy.azure.deployments import UNDO
-from armdeploy.azure.factory import Factory
+from armdeploy.adf.graph import runs_on_events
+from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources, global_set, keyed, parse_label
+from armdeploy.azure.deployments import CHANGES, RESEND, UNDO
 from armdeploy.config.rules import Allowance, Rules
-from armdeploy.core.problems import ArmdeployError, Problem, some_of
+from armdeploy.core.paths import dig
+from armdeploy.core.problems import ArmdeployError, Problem, counted, some_of
 from armdeploy.core.progress import Progress
 from armdeploy.core.threads import spawn
-from armdeploy.desired.model import Desired
 from armdeploy.plan.compare import compare
-from armdeploy.plan.model import Plan
+from armdeploy.plan.model import Change, Plan
 from armdeploy.plan.planner import make_plan
-from armdeploy.plan.restore import SecretSources, restoration
-from armdeploy.plan.triggers import pending_restarts
-from armdeploy.release.deployer import Rollout
-from armdeploy.release.outcome import RECOVER, Outcome, Result, noting
-from armdeploy.release.recovery import abandon
+from armdeploy.plan.restore import SecretSources, goal_from_backup
+from armdeploy.plan.stages import Stage, Stages, make_stages
+from armdeploy.release.deployer import Deployer, not_deleted
+from armdeploy.release.outcome import RECOVER, collecting, problems_of
 from armdeploy.release.triggers import TriggerController
-from armdeploy.secrets.masking import Redactor
+from armdeploy.state import transitions
 from armdeploy.state.backup import Backup
 from armdeploy.state.lock import Lock
-from armdeploy.state.record import Owner, Record
-from armdeploy.state.store import Azure
-from armdeploy.state.transitions import closing, finished, needs_backup, new_run, opening
+from armdeploy.state.record import Record
+from armdeploy.state.store import FactoryClients
 
-# A read can lag behind a write.
-_PAUSES = (0.5, 2, 5)
-
-
-class Release:
-    def __init__(
-        self, plan: Plan, azure: Azure, owner: Owner, progress: Progress, redactor: Redactor, root: Path
-    ) -> None:
-        self._plan, self._azure, self._progress, self._root = plan, azure, progress, root
-        run = new_run(plan, owner)
-        self._backup = Backup.of(plan, run, redactor)
-        self._backup_file: Path | None = None
-        self._claim = opening(plan, run, owner)
-        self._lease = Lock(azure, self._claim)
-        self._switchboard = TriggerController(azure.factory, progress)
-        self._rollout = Rollout(plan, azure, self._switchboard, progress, self._lease.check)
-        self._undo = Undo(plan, self._backup, azure, self._switchboard, progress, self._lease.check)
-        self._deployed = False
-        self._problems: list[Problem] = []
-
-    def run(self) -> Outcome:
-        """Raises only while nothing is written, or when cancelled."""
-        plan = self._plan
-        if not (plan.changes or plan.trigger_changes):
-            record = closing(self._claim, plan.live.resources, (), self._running(), deployed=True)
-            with self._progress.step("Record the result"):
-                Lock(self._azure, record.changed(progress="finished")).take(plan.record)
-            return Outcome("done")
-        if needs_backup(plan):
-            self._backup_file = self._backup.write(self._root, plan.desired.environment)
-        with self._progress.step("Claim the factory"):
-            self._lease.take(plan.record)
-        try:
-            return self._deploy_and_finish()
-        except Interrupted:
-            if self._lease.lost is None:
-                raise
-            return self._step_aside(self._lease.lost)
-
-    def cancel(self) -> Outcome:
-        """Called from another thread than `run`, which it halts."""
-        rollouts = filter(None, (self._rollout, self._undo.rollout))
-        problem = abandon(self._azure, self._lease, self._switchboard, self._due, rollouts, self._progress)
-        return self._outcome("cancelled", [*self._problems, problem])
-
-    def _deploy_and_finish(self) -> Outcome:
-        plan, rollout, problems = self._plan, self._rollout, self._problems
-        with noting(problems):
-            rollout.deploy_changes()
-        if problems:
-            return self._take_back(problems)
-        self._deployed = True
-        with noting(problems):
-            problems += rollout.finish()
-        states = spawn(self._confirm_states)
-        seen: Resources = {}
-        with noting(problems), self._progress.step("Read the result back"):
-            seen, mismatches = read_bodies(plan, self._azure.factory, rollout.written, rollout.deleted)
-            problems += mismatches
-        is_clean, wrong = not problems, list[Resource]()
-        with noting(problems):
-            wrong = states.result()
-        problems += self._switchboard.failures.values()
-        if wrong:
-            message = f"Read back, {some_of((each.label for each in wrong), 20)} is not in its planned state."
-            problems.append(Problem("mismatch", message, RECOVER))
-        self._close(lambda: self._success_record(seen, wrong, is_clean=is_clean), problems)
-        return self._outcome("incomplete" if problems else "done", problems)
-
-    def _confirm_states(self) -> list[Resource]:
-        self._start_what_is_due()
-        return read_states(self._plan, self._azure.factory, {*self._switchboard.failures, *self._rollout.deleted})
-
-    def _take_back(self, problems: list[Problem]) -> Outcome:
-        self._switchboard.wait()
-        left, faults = list[Problem](), list[Problem]()
-        with noting(faults):
-            left = self._undo.run(self._rollout.attempted)
-        if faults:
-            hint = "Release again to complete it, or run `armdeploy rollback`."
-            left = [*faults, Problem("not-restored", "The undoing failed too.", hint)]
-        self._start_what_is_due()
-        problems += [*left, *self._switchboard.failures.values()]
-        self._close(lambda: self._failure_record(is_undone=not left), problems)
-        return self._outcome("failed" if left or self._switchboard.failures else "undone", problems)
-
-    def _close(self, record: Callable[[], Record], problems: list[Problem]) -> None:
-        faults: list[Problem] = []
-        with noting(faults), self._progress.step("Record the result"):
-            self._lease.close(record())
-        problems += [*faults, Problem("unsettled", "The run is not recorded as over.", RECOVER)] if faults else []
-
-    def _success_record(self, seen: Resources, wrong: list[Resource], *, is_clean: bool) -> Record:
-        plan, rollout = self._plan, self._rollout
-        now = {**self._as_first_read(), **{key: plan.wanted[key] for key in rollout.written}, **seen}
-        now = {key: each for key, each in now.items() if key not in rollout.deleted}
-        off = [*self._due(), *(each for each in wrong if plan.trigger_changes[each.key].running_after)]
-        record = closing(self._claim, now, off, self._running(), deployed=True)
-        return finished(record, plan, seen) if is_clean else record
-
-    def _failure_record(self, *, is_undone: bool) -> Record:
-        plan = self._plan
-        now: Resources = self._as_first_read() if is_undone else {**plan.wanted, **self._as_first_read()}
-        with suppress(ArmdeployError):
-            now = self._azure.factory.read().resources if self._rollout.attempted else now
-        still_owed = [now[key] for key in pending_restarts(plan.record) - self._switchboard.started if key in now]
-        return closing(self._claim, now, [*self._due(), *still_owed], self._running(), deployed=False)
-
-    def _as_first_read(self) -> Resources:
-        """Less the etags that we may have changed."""
-        live, attempted = self._plan.live.resources, self._rollout.attempted
-        return {key: replace(each, etag=None) if key in attempted else each for key, each in live.items()}
-
-    def _step_aside(self, lost: Problem) -> Outcome:
-        due, rival = self._due(), self._lease.rival
-        if rival and rival.underway:
-            due = _without(due, map(parse_label, (*rival.underway.stops, *rival.underway.intended)))
-        elif rival:
-            running = set(map(parse_label, rival.running))
-            due = [each for each in due if each.key in running]
-        self._switchboard.start_in_haste(self._azure.unhalted().factory, due)
-        return self._outcome("cancelled", [*self._problems, lost])
-
-    def _start_what_is_due(self) -> None:
-        self._switchboard.wait()
-        self._switchboard.start(_without(self._due(), self._switchboard.failures))
-        self._switchboard.wait()
-
-    def _due(self) -> list[Resource]:
-        """Triggers that should be running by now, and are not known to be."""
-        board, trigger_changes = self._switchboard, self._plan.trigger_changes
-        if not self._deployed:
-            stopped = dict(board.stopped)
-            return [
-                each
-                for key, each in stopped.items()
-                if key not in trigger_changes or trigger_changes[key].running_before
-            ]
-        return [
-            move.resource
-            for key, move in trigger_changes.items()
-            if move.running_after and (key in board.stopped or not (move.running_before or key in board.started))
-        ]
-
-    def _running(self) -> set[Key]:
-        return self._switchboard.running(self._plan.live.resources)
-
-    def _outcome(self, result: Result, problems: list[Problem]) -> Outcome:
-        return Outcome(result, problems, self._undo.notes, self._backup_file)
+# In seconds. A read can lag behind a write.
+_READ_BACK_PAUSES = (0.5, 2, 5)
 
 
-def _without(resources: Iterable[Resource], keys: Iterable[Key]) -> list[Resource]:
-    skipped = set(keys)
-    return [each for each in resources if each.key not in skipped]
+@dataclass(frozen=True)
+class RunContext:
+    """What every phase works with."""
 
-
-@dataclass
-class Undo:
-    failed: Plan
+    plan: Plan
+    stages: Stages
+    intent: transitions.Intent
     backup: Backup
-    azure: Azure
-    switchboard: TriggerController
+    clients: FactoryClients
+    lock: Lock
+    triggers: TriggerController
+    deployer: Deployer
     progress: Progress
-    check_owner: Callable[[], None]
-    rollout: Rollout | None = None
-    notes: list[str] = field(default_factory=list)
+    is_undo: bool = False
 
-    def run(self, attempted: Collection[Key]) -> list[Problem]:
-        """Returns what is left; raises if the undoing itself fails."""
-        if not attempted:
-            return []
-        with self.progress.step("Find what was written"):
-            # After a takeover, the deployment of that name is no longer ours to cancel.
-            self.check_owner()
-            self.azure.deployments.halt_all()
-            live = self.azure.factory.read()
-        desired, left = self._desired(attempted, live.resources)
-        self.notes += desired.notes
-        plan = make_plan(desired, live, None)
-        self.rollout = Rollout(plan, self.azure, self.switchboard, self.progress, self.check_owner)
-        self.rollout.deploy_changes(UNDO, "Undo")
+
+@dataclass(frozen=True)
+class RunState:
+    problems: tuple[Problem, ...] = ()
+    notes: Sequence[str] = ()
+    deployed: bool = False
+    """Whether all creations and updates were written. What fails after that undoes nothing."""
+    dropped_globals: bool = False
+    undone: bool = False
+    read_back: Resources = field(default_factory=dict)
+    confirmed: bool = False
+    """Whether every resource was read back as planned."""
+    wrong_triggers: Sequence[Resource] = ()
+
+    def with_problems(self, problems: Iterable[Problem]) -> "RunState":
+        return replace(self, problems=(*self.problems, *problems))
+
+
+Phase: TypeAlias = Callable[[RunContext, RunState], RunState]
+
+
+def run_phase(phase: Phase, run: RunContext, state: RunState) -> RunState:
+    """Turns a phase's error into problems, so that the later phases still start the triggers and free the lock."""
+    try:
+        return phase(run, state)
+    except Exception as error:
+        return state.with_problems(problems_of(error))
+
+
+def deploy_changes(run: RunContext, state: RunState) -> RunState:
+    for stage in run.stages.changes:
+        _run_stage(run, stage, *((UNDO, "Undo") if run.is_undo else (CHANGES, "Deploy")))
+    return replace(state, deployed=True)
+
+
+def start_triggers(run: RunContext, state: RunState) -> RunState:
+    """Does not wait: the starts go on beside the phases that follow."""
+    _start(run, run.stages.starts)
+    return state
+
+
+def resend_secrets(run: RunContext, state: RunState) -> RunState:
+    try:
+        _run_stage(run, run.stages.resend, RESEND, "Resend the secrets of")
+    except ArmdeployError as error:
+        _start(run, run.stages.resend.start)
+        return state.with_problems(error.problems)
+    return state
+
+
+def delete_resources(run: RunContext, state: RunState) -> RunState:
+    if not (going := [change.resource for change in run.plan.arm_changes_of("delete")]):
+        return state
+    if state.problems:
+        return state.with_problems([not_deleted(going, "since an earlier step failed", "Fix that and release again.")])
+    run.lock.check()
+    return state.with_problems(run.deployer.delete(going))
+
+
+def drop_global_parameters(run: RunContext, state: RunState) -> RunState:
+    if run.plan.dropped_globals and not state.problems:
+        run.lock.check()
+        title = f"Drop {counted(len(run.plan.dropped_globals), 'global parameter')}"
+        run.deployer.deploy(run.plan, [global_set(run.plan.afterwards.values())], CHANGES, title)
+        return replace(state, dropped_globals=True)
+    return state
+
+
+def read_back(run: RunContext, state: RunState) -> RunState:
+    """Checks resources and trigger states against the plan, since exit 0 promises that they match."""
+    checking_triggers = spawn(lambda: _wrong_triggers(run))
+    problems, wrong_triggers = list[Problem](), list[Resource]()
+    seen: Resources = {}
+    with collecting(problems), run.progress.step("Read the result back"):
+        seen, wrong = _read_until(
+            run, [change.resource for change in _applied(run, state)], partial(_is_as_planned, run.plan)
+        )
+        if wrong:
+            message = f"Read back, the factory differs from the plan in {some_of((each.label for each in wrong), 20)}."
+            problems.append(Problem("mismatch", message, "Run `armdeploy plan` to see how."))
+    confirmed = not (state.problems or problems)
+    with collecting(problems):
+        wrong_triggers = checking_triggers.result()
+    problems += run.triggers.log.failures.values()
+    if wrong_triggers:
+        message = f"Read back, {some_of((each.label for each in wrong_triggers), 20)} is not in its planned state."
+        problems.append(Problem("mismatch", message, RECOVER))
+    return replace(state.with_problems(problems), read_back=seen, confirmed=confirmed, wrong_triggers=wrong_triggers)
+
+
+def undo(run: RunContext, state: RunState) -> RunState:
+    """Takes back what a failed deployment wrote, as a plan from the backup."""
+    run.triggers.wait()
+    problems: list[Problem] = []
+    with collecting(problems):
+        if not run.deployer.log.attempted:
+            return replace(state, undone=True)
+        plan = _plan_undo(run)
+        state = replace(state, notes=plan.diagnostics.notes)
+        undoing = replace(run, plan=plan, stages=make_stages(plan), is_undo=True)
+        result = deploy_changes(undoing, RunState())
+        for phase in FINISH:
+            result = run_phase(phase, undoing, result)
         kept = [Problem("not-restored", f"{each.label} is not removed: {each.reason}.") for each in plan.kept]
-        return [*left, *kept, *self.rollout.finish()]
-
-    def _desired(self, attempted: Collection[Key], now: Resources) -> tuple[Desired, list[Problem]]:
-        intended = self.failed.desired
-        before, after = (
-            tracked(each[key] for key in attempted if key in each) for each in (self.failed.live.resources, now)
-        )
-        written = {key for key, part in after.items() if key not in before or part.text != before[key].text}
-        backup = self.backup.model_copy(
-            update={
-                "resources": [saved for saved in self.backup.resources if saved.resource().key in written],
-                "created": [label for label in self.backup.created if parse_label(label) in written],
-            }
-        )
-        # All that it deletes was created a moment ago.
-        rules = Rules(
-            pause=intended.rules.pause, ignore=intended.rules.ignore, allow=(Allowance("delete-infrastructure"),)
-        )
-        base = replace(
-            Desired(intended.environment, intended.target, intended.revision, rules, {}), ignored=intended.ignored
-        )
-        return restoration(
-            base, backup, now, SecretSources(tracked(self.failed.wanted.values()).get, remembered=before)
-        )
+        left = [*plan.diagnostics.not_restored, *kept, *result.problems]
+        return replace(state.with_problems(left), undone=not left)
+    hint = "Release again to complete it, or run `armdeploy rollback`."
+    return state.with_problems([*problems, Problem("not-restored", "The undoing failed too.", hint)])
 
 
-def read_bodies(
-    plan: Plan, factory: Factory, written: Collection[Key], deleted: Collection[Key]
-) -> tuple[dict[Key, Resource], list[Problem]]:
-    def is_right(key: Key, seen: Resource | None) -> bool:
-        if seen is None:
-            return key in deleted or (key == GLOBALS and not plan.wanted[key].properties)
-        return key not in deleted and not compare(plan.wanted[key], seen).differs
-
-    resources = [*(plan.wanted[key] for key in written), *(plan.live.resources[key] for key in deleted)]
-    seen, wrong = _read_until(factory, resources, is_right)
-    message = f"Read back, the factory differs from the plan in {some_of((each.label for each in wrong), 20)}."
-    return seen, [Problem("mismatch", message, "Run `armdeploy plan` to see how.")] if wrong else []
+def restart_triggers(run: RunContext, state: RunState) -> RunState:
+    _start_what_is_due(run, deployed=False)
+    return state.with_problems(run.triggers.log.failures.values())
 
 
-def read_states(plan: Plan, factory: Factory, skip: Collection[Key]) -> list[Resource]:
-    """The triggers that are not in the state that the plan gives them."""
-    triggers = [move.resource for key, move in plan.trigger_changes.items() if key not in skip]
-    return _read_until(
-        factory, triggers, lambda key, seen: bool(seen and seen.running) == plan.trigger_changes[key].running_after
-    )[1]
+def record_result(run: RunContext, state: RunState) -> RunState:
+    problems: list[Problem] = []
+    with collecting(problems), run.progress.step("Record the result"):
+        run.lock.release(_after_success(run, state) if state.deployed else _after_failure(run, state))
+    return state.with_problems(
+        [*problems, Problem("unsettled", "The run is not recorded as over.", RECOVER)] if problems else []
+    )
+
+
+FINISH: tuple[Phase, ...] = (start_triggers, resend_secrets, delete_resources, drop_global_parameters)
+AFTER_DEPLOYMENT: tuple[Phase, ...] = (*FINISH, read_back, record_result)
+AFTER_FAILURE: tuple[Phase, ...] = (undo, restart_triggers, record_result)
+
+
+def triggers_due(run: RunContext, *, deployed: bool) -> list[Resource]:
+    """Lists the triggers that should be running by now, and are not known to be."""
+    log, changes = run.triggers.log, run.plan.trigger_changes
+    if not deployed:
+        return [each for key, each in log.stopped.items() if key not in changes or changes[key].running_before]
+    return [
+        change.resource
+        for key, change in changes.items()
+        if change.running_after and (key in log.stopped or not (change.running_before or key in log.started))
+    ]
+
+
+def _run_stage(run: RunContext, stage: Stage, purpose: str, verb: str) -> None:
+    if stage.stop or stage.writes:
+        checking_lock = spawn(run.lock.check)
+        moving = [key for key in stage.stop if _event_setting_changes(run.plan, key, "scope")]
+        run.triggers.stop([run.plan.live.resources.get(key) or run.plan.wanted[key] for key in stage.stop], moving)
+        checking_lock.result()
+    if stage.stop:
+        # The stops may have taken long.
+        run.lock.check()
+    if stage.writes:
+        run.deployer.deploy(run.plan, stage.writes, purpose, f"{verb} {counted(len(stage.writes), 'resource')}")
+    _start(run, stage.start)
+
+
+def _start(run: RunContext, keys: Collection[Key]) -> None:
+    plan = run.plan
+    resubscribe = [key for key in keys if key not in plan.live.resources or _event_setting_changes(plan, key)]
+    run.triggers.start([plan.trigger_changes[key].resource for key in keys], resubscribe)
+
+
+def _event_setting_changes(plan: Plan, key: Key, *setting: str) -> bool:
+    old, new = plan.live.resources.get(key), plan.wanted.get(key)
+    if old is None or new is None or not runs_on_events(old):
+        return False
+    return bool(dig(old.properties, "typeProperties", *setting) != dig(new.properties, "typeProperties", *setting))
+
+
+def _start_what_is_due(run: RunContext, *, deployed: bool) -> None:
+    run.triggers.wait()
+    failed = run.triggers.log.failures
+    run.triggers.start([each for each in triggers_due(run, deployed=deployed) if each.key not in failed])
+    run.triggers.wait()
+
+
+def _wrong_triggers(run: RunContext) -> list[Resource]:
+    _start_what_is_due(run, deployed=True)
+    changes, skipped = run.plan.trigger_changes, {*run.triggers.log.failures, *run.deployer.log.deleted}
+    triggers = [change.resource for key, change in changes.items() if key not in skipped]
+    return _read_until(run, triggers, lambda key, seen: bool(seen and seen.running) == changes[key].running_after)[1]
+
+
+def _applied(run: RunContext, state: RunState) -> list[Change]:
+    """Lists the changes that Azure has accepted."""
+    log = run.deployer.log
+    deleted = log.deleted | ({GLOBALS} if state.dropped_globals else set())
+    written = log.written | deleted
+    return [
+        each for each in run.plan.changes if each.resource.arm_key in (deleted if each.action == "delete" else written)
+    ]
+
+
+def _is_as_planned(plan: Plan, key: Key, seen: Resource | None) -> bool:
+    if key not in plan.wanted or seen is None:
+        return key not in plan.wanted and seen is None
+    return not compare(plan.wanted[key], seen).differs
 
 
 def _read_until(
-    factory: Factory, resources: list[Resource], is_right: Callable[[Key, Resource | None], bool]
-) -> tuple[dict[Key, Resource], list[Resource]]:
-    seen: dict[Key, Resource] = {}
-    for pause in (0, *_PAUSES):
-        if resources:
-            factory.client.sleep(pause)
-            fresh = factory.read_some(resources)
-            for each in resources:
-                seen.pop(each.key, None)
-            seen |= fresh
-            resources = [each for each in resources if not is_right(each.key, fresh.get(each.key))]
-    return seen, resources
+    run: RunContext, resources: list[Resource], is_right: Callable[[Key, Resource | None], bool]
+) -> tuple[Resources, list[Resource]]:
+    """Reads resources until they are right. Returns them as last seen, and those that stay wrong."""
+    seen: dict[Key, Resource | None] = {}
+
+    def read() -> list[Resource]:
+        nonlocal resources
+        fresh = run.clients.factory.read_some(resources)
+        seen.update({each.key: fresh.get(each.key) for each in resources})
+        resources = [each for each in resources if not is_right(each.key, seen[each.key])]
+        return resources
+
+    wrong = run.clients.client.retry(read, lambda last: last.pause_from(_READ_BACK_PAUSES) if last.result else None)
+    return keyed(filter(None, seen.values())), wrong
+
+
+def _plan_undo(run: RunContext) -> Plan:
+    failed, attempted = run.plan, run.deployer.log.attempted
+    with run.progress.step("Find what was written"):
+        # After a takeover, the deployment of that name is no longer ours to cancel.
+        run.lock.check()
+        run.clients.deployments.halt_all()
+        live = run.clients.factory.read()
+    before = failed.live.resources
+    written = {
+        key
+        for key, each in live.resources.items()
+        if each.arm_key in attempted and (key not in before or each.text != before[key].text)
+    }
+    backup = run.backup.changed(
+        resources=[saved for saved in run.backup.resources if saved.resource().key in written],
+        created=[label for label in run.backup.created if parse_label(label) in written],
+    )
+    # All that the undo deletes was created a moment ago.
+    rules = Rules(pause=failed.rules.pause, ignore=failed.rules.ignore, allow=(Allowance("delete-infrastructure"),))
+    desired, sources = failed.desired, SecretSources(failed.afterwards.get, before_run=before)
+    scope = replace(failed.scope, rules=rules)
+    return make_plan(
+        goal_from_backup(backup, desired.environment, desired.target, scope, live.resources, sources), live, None
+    )
+
+
+def _after_success(run: RunContext, state: RunState) -> Record:
+    plan, applied = run.plan, _applied(run, state)
+    now = {**_as_first_read(run), **keyed(change.resource for change in applied), **state.read_back}
+    for change in applied:
+        if change.action == "delete":
+            del now[change.key]
+    not_started = [each for each in state.wrong_triggers if plan.trigger_changes[each.key].running_after]
+    running = run.triggers.log.running(plan.live.resources)
+    observed = transitions.Observed(now, running, [*triggers_due(run, deployed=True), *not_started])
+    record = transitions.end(run.lock.record, observed, deployed=True)
+    return transitions.confirm(record, run.intent, state.read_back) if state.confirmed else record
+
+
+def _after_failure(run: RunContext, state: RunState) -> Record:
+    plan, log = run.plan, run.triggers.log
+    now: Resources = _as_first_read(run) if state.undone else {**plan.wanted, **_as_first_read(run)}
+    with suppress(ArmdeployError):
+        now = run.clients.factory.read().resources if run.deployer.log.attempted else now
+    off = [*triggers_due(run, deployed=False), *(now[key] for key in plan.pending_restarts - log.started if key in now)]
+    return transitions.end(
+        run.lock.record, transitions.Observed(now, log.running(plan.live.resources), off), deployed=False
+    )
+
+
+def _as_first_read(run: RunContext) -> Resources:
+    """Returns the factory before the run, without the etags that the run may have changed."""
+    live, attempted = run.plan.live.resources, run.deployer.log.attempted
+    return {key: replace(each, etag=None) if key in attempted else each for key, each in live.items()}

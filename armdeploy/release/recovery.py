@@ -3,136 +3,123 @@
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from armdeploy.adf.resources import Resource, Resources, parse_label, tracked
+from armdeploy.adf.resources import Resource, Resources, parse_label
 from armdeploy.azure.client import Interrupted
 from armdeploy.config.rules import Rules
 from armdeploy.core.problems import ArmdeployError, Problem, some_of
 from armdeploy.core.progress import Progress
 from armdeploy.core.threads import spawn
-from armdeploy.release.deployer import Rollout
-from armdeploy.release.outcome import RECOVER, noting
+from armdeploy.release.deployer import Deployer
+from armdeploy.release.outcome import RECOVER, collecting
 from armdeploy.release.triggers import TriggerController
-from armdeploy.state.fingerprint_v1 import fingerprint
-from armdeploy.state.lock import Lock
-from armdeploy.state.record import Owner, PendingRelease, Record, Run
-from armdeploy.state.store import Azure
-from armdeploy.state.transitions import closing
+from armdeploy.state import transitions
+from armdeploy.state.lock import Lock, running_here
+from armdeploy.state.record import Owner, Record
+from armdeploy.state.store import FactoryClients
 
-# A pipeline agent kills ten seconds after its first signal, and reports are still to be written.
-_SECONDS = 8
+# A pipeline agent kills the process ten seconds after its first signal, and reports are still to be written.
+_SECONDS_TO_CANCEL = 8
 _HEAD_START_FOR_CANCELS = 1.5
 
 
 @dataclass(frozen=True)
-class Settlement:
-    started: list[Resource] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
-    deployed: bool = False
-
-
-def needs_settling(record: Record) -> bool:
-    return bool(record.underway or record.left_off)
+class Recovered:
+    started: list[Resource]
+    problems: list[Problem]
+    deployed: bool
+    """Whether the dead run had deployed all its changes."""
 
 
 class Recovery:
-    """Forwards, to the planned trigger states, if the dead run had deployed everything; else back."""
+    """Ends a dead run, from the record alone.
 
-    def __init__(self, azure: Azure, record: Record, now: float, me: Owner, rules: Rules, progress: Progress) -> None:
-        self._azure, self._record, self._rules, self._progress = azure, record, rules, progress
-        own_run = Run(id="", action="recovery", time=now, by=me.description, source="")
-        self._underway = (record.underway or PendingRelease(run=own_run, owner=me)).model_copy(update={"owner": me})
-        self._claim = record.changed(underway=self._underway)
-        self._lease = Lock(azure, self._claim)
-        self._switchboard = TriggerController(azure.factory, progress)
-        self._off: list[Resource] = []
+    If that run had deployed everything, the triggers get their planned states. If not, they get their earlier ones.
+    """
 
-    def run(self) -> Settlement:
-        with self._progress.step("Claim the factory"):
-            self._lease.take(self._record)
-        try:
-            return self._settle()
-        except Interrupted:
-            if self._lease.lost is None:
+    def __init__(
+        self, clients: FactoryClients, record: Record, now: float, me: Owner, rules: Rules, progress: Progress
+    ) -> None:
+        self._clients, self._record, self._rules, self._progress = clients, record, rules, progress
+        self._lock = Lock(clients, transitions.take_over(record, me, now))
+        assert self._lock.record.pending
+        self._pending = self._lock.record.pending
+        self._triggers = TriggerController(clients.factory, progress)
+        self._to_start: list[Resource] = []
+
+    def run(self) -> Recovered:
+        with running_here(self._pending.run):
+            with self._progress.step("Lock the factory"):
+                self._lock.acquire(self._record)
+            try:
+                return self._recover()
+            except Interrupted:
+                if self._lock.lost_to is None:
+                    raise
+                raise ArmdeployError(self._lock.lost) from None
+            except ArmdeployError:
+                self._lock.release(transitions.give_up(self._lock.record))
                 raise
-            raise ArmdeployError(self._lease.lost) from None
-        except ArmdeployError:
-            self._lease.give_up(self._azure)
-            raise
 
-    def cancel(self) -> Settlement:
-        raise ArmdeployError(abandon(self._azure, self._lease, self._switchboard, self._due, (), self._progress))
+    def cancel(self) -> Recovered:
+        raise ArmdeployError(cancel_run(self._clients, self._lock, self._triggers, self._not_started, self._progress))
 
-    def _settle(self) -> Settlement:
-        underway, board, problems = self._underway, self._switchboard, list[Problem]()
+    def _recover(self) -> Recovered:
+        pending, problems = self._pending, list[Problem]()
         with self._progress.step("Cancel what is still deploying, and read the factory"):
-            with noting(problems):
-                self._azure.deployments.halt_all()
-            live = self._azure.factory.read().resources
-        self._lease.check()
-        deployed = not problems and self._is_deployed(live)
+            with collecting(problems):
+                self._clients.deployments.halt_all()
+            live = self._clients.factory.read().resources
+        self._lock.check()
+        deployed = not problems and transitions.is_deployed(self._lock.record, live)
         if deployed:
-            # What it was about to replace must not run beside its successor.
-            retired = self._ours(set(underway.stops) - set(underway.starts), live)
-            with noting(problems):
-                board.stop([each for each in retired if each.running])
+            # A trigger that the run was about to replace must not run beside its successor.
+            retired = self._managed(set(pending.stops) - set(pending.starts), live)
+            with collecting(problems):
+                self._triggers.stop([each for each in retired if each.running])
             deployed = not problems
-        due = self._ours(underway.starts if deployed else (*underway.stops, *self._record.left_off), live)
-        is_off = {each.key for each in due if not each.running} | board.stopped.keys()
-        self._off = [each for each in due if each.key in is_off and self._rules.state_for(each) != "stopped"]
-        board.start(self._off, resubscribe=set(map(parse_label, underway.intended)))
-        board.wait()
+        due = self._managed(pending.starts if deployed else (*pending.stops, *self._record.failed_starts), live)
+        is_off = {each.key for each in due if not each.running} | self._triggers.log.stopped.keys()
+        self._to_start = [each for each in due if each.key in is_off and self._rules.state_for(each) != "stopped"]
+        self._triggers.start(self._to_start, resubscribe=set(map(parse_label, pending.intended)))
+        self._triggers.wait()
+        log = self._triggers.log
         with self._progress.step("Record the result"):
-            self._lease.close(closing(self._claim, live, self._due(), board.running(live), deployed=deployed))
-        started = [each for each in self._off if each.key in board.started]
-        return Settlement(started, [*problems, *board.failures.values()], deployed)
+            observed = transitions.Observed(live, log.running(live), self._not_started())
+            self._lock.release(transitions.end(self._lock.record, observed, deployed=deployed))
+        started = [each for each in self._to_start if each.key in log.started]
+        return Recovered(started, [*problems, *log.failures.values()], deployed)
 
-    def _due(self) -> list[Resource]:
-        return [each for each in self._off if each.key not in self._switchboard.started]
+    def _not_started(self) -> list[Resource]:
+        started = self._triggers.log.started
+        return [each for each in self._to_start if each.key not in started]
 
-    def _ours(self, labels: Iterable[str], live: Resources) -> list[Resource]:
+    def _managed(self, labels: Iterable[str], live: Resources) -> list[Resource]:
         keys = sorted(set(map(parse_label, labels)) & live.keys())
         return [live[key] for key in keys if not self._rules.ignores(live[key])]
 
-    def _is_deployed(self, live: Resources) -> bool:
-        parts, entries = tracked(live.values()), self._record.by_key
-        underway = self._underway
 
-        def is_written(label: str) -> bool:
-            part = parts.get(parse_label(label))
-            if part is None or (label in underway.old_etags and part.etag == underway.old_etags[label]):
-                return False
-            return fingerprint(part, entries[part.key].secret_paths) == underway.intended[label]
-
-        return underway.run.action != "recovery" and all(map(is_written, underway.intended))
-
-
-def abandon(
-    azure: Azure,
-    lease: Lock,
-    switchboard: TriggerController,
+def cancel_run(
+    clients: FactoryClients,
+    lock: Lock,
+    triggers: TriggerController,
     due: Callable[[], list[Resource]],
-    rollouts: Iterable[Rollout],
     progress: Progress,
+    deployer: Deployer | None = None,
 ) -> Problem:
-    """Halts the run in the other thread, cancels its deployment, sends the starts that are due and gives up."""
-    deadline = time.monotonic() + _SECONDS
-    azure.client.halt.set()
-    if not lease.offered:
+    """Halts the run in the other thread, cancels its deployment, starts the due triggers and frees the lock."""
+    deadline = time.monotonic() + _SECONDS_TO_CANCEL
+    clients.client.halt.set()
+    if not lock.may_be_held:
         return Problem("cancelled", "Cancelled before anything was written.")
-    azure = azure.unhalted()
-
-    def cancel_deployments() -> None:
-        for rollout in rollouts:
-            rollout.cancel(azure.deployments)
-
+    clients = clients.unhalted()
     with progress.step("Cancel, and start the triggers again"):
-        giving_up = spawn(lambda: lease.give_up(azure))
-        cancelling = spawn(cancel_deployments)
+        unlocking = spawn(lambda: lock.release(transitions.give_up(lock.record), clients))
+        cancelling = spawn(lambda: deployer.cancel(clients.deployments) if deployer else None)
         wait([cancelling], timeout=_HEAD_START_FOR_CANCELS)
-        starting = spawn(lambda: switchboard.start_in_haste(azure.factory, due()))
-        wait([giving_up, cancelling, starting], timeout=deadline - time.monotonic())
+        starting = spawn(lambda: triggers.start_best_effort(clients.factory, due()))
+        wait([unlocking, cancelling, starting], timeout=deadline - time.monotonic())
     message = "Cancelled midway."
     if not cancelling.done():
         message += " Its deployment may still be running."

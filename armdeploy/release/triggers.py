@@ -2,8 +2,9 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import Future, wait
+from dataclasses import dataclass
 from functools import partial
 
 from armdeploy.adf.graph import graph_among, referrers, runs_on_events, upstream_of
@@ -17,15 +18,33 @@ from armdeploy.core.threads import parallel_map, raise_first, run_in_order, spaw
 from armdeploy.release.outcome import problems_of
 
 
+@dataclass(frozen=True)
+class TriggerLog:
+    """What a controller has done so far."""
+
+    stopped: Resources
+    """Asked to stop, and not started since."""
+    started: frozenset[Key]
+    failures: Mapping[Key, Problem]
+
+    def running(self, before: Resources) -> set[Key]:
+        """Returns the triggers that run now, given the factory before the run."""
+        were = {key for key, each in before.items() if each.kind.pausable and each.running}
+        return (were | self.started) - self.stopped.keys()
+
+
 class TriggerController:
     def __init__(self, factory: Factory, progress: Progress) -> None:
         self._factory, self._progress = factory, progress
         self._starting: dict[Key, Future[None]] = {}
         self._stopping: defaultdict[Key, threading.Lock] = defaultdict(threading.Lock)
-        self.stopped: dict[Key, Resource] = {}
-        """Those that we asked to stop and have not started since."""
-        self.started: set[Key] = set()
-        self.failures: dict[Key, Problem] = {}
+        self._stopped: dict[Key, Resource] = {}
+        self._started: set[Key] = set()
+        self._failures: dict[Key, Problem] = {}
+
+    @property
+    def log(self) -> TriggerLog:
+        return TriggerLog(dict(self._stopped), frozenset(self._started), dict(self._failures))
 
     def stop(self, triggers: Collection[Resource], unsubscribe: Collection[Key] = ()) -> None:
         if not triggers:
@@ -38,8 +57,8 @@ class TriggerController:
         def stop_one(key: Key) -> None:
             with self._stopping[key]:
                 self._factory.client.sleep(0)
-                self.stopped[key] = by_key[key]
-                self.started.discard(key)
+                self._stopped[key] = by_key[key]
+                self._started.discard(key)
                 self._factory.stop(by_key[key])
             if key in unsubscribe:
                 self._factory.set_subscription(by_key[key], enabled=False)
@@ -59,7 +78,7 @@ class TriggerController:
         for batch in set(self._starting.values()):
             batch.result()
 
-    def start_in_haste(self, factory: Factory, triggers: Collection[Resource]) -> None:
+    def start_best_effort(self, factory: Factory, triggers: Collection[Resource]) -> None:
         """For a cancelled run, which has no time for subscriptions or for one start after another."""
 
         attempts: dict[Key, Future[None]] = {}
@@ -82,11 +101,6 @@ class TriggerController:
             attempts[key] = spawn(partial(start_one, by_key[key]))
         wait(attempts.values())
 
-    def running(self, before: Resources) -> set[Key]:
-        """All that run now, given the factory before we began."""
-        were = {key for key, each in before.items() if each.kind.pausable and each.running}
-        return (were | self.started) - self.stopped.keys()
-
     def _start_all(
         self, triggers: Collection[Resource], resubscribe: Collection[Key], earlier: set[Future[None]]
     ) -> None:
@@ -96,7 +110,7 @@ class TriggerController:
             for batch in earlier if upstream_of(by_key[key]) else ():
                 batch.result()
             if runs_on_events(by_key[key]):
-                self._subscribe(by_key[key], afresh=key in resubscribe)
+                self._subscribe(by_key[key], is_new_subscription=key in resubscribe)
             self._factory.start(by_key[key])
             self._note_started(key)
             step.advance()
@@ -108,13 +122,13 @@ class TriggerController:
                 reason = " ".join(problem.message for problem in problems_of(error))
                 step.outcome = "failed"
                 hint = "Mend the cause and run `armdeploy recover`; the next release tries again too."
-                self.failures[key] = by_key[key].problem(
+                self._failures[key] = by_key[key].problem(
                     "trigger-left-off", f"{by_key[key].label} is off. {reason}", hint
                 )
 
-    def _subscribe(self, trigger: Resource, *, afresh: bool) -> None:
+    def _subscribe(self, trigger: Resource, *, is_new_subscription: bool) -> None:
         try:
-            if afresh or self._factory.subscription_status(trigger) != "Enabled":
+            if is_new_subscription or self._factory.subscription_status(trigger) != "Enabled":
                 self._factory.set_subscription(trigger, enabled=True)
         except AzureError as error:
             # Otherwise the start may yet subscribe by itself, and says what is wrong if it cannot.
@@ -122,9 +136,9 @@ class TriggerController:
                 raise
 
     def _note_started(self, key: Key) -> None:
-        self.started.add(key)
-        self.stopped.pop(key, None)
-        self.failures.pop(key, None)
+        self._started.add(key)
+        self._stopped.pop(key, None)
+        self._failures.pop(key, None)
 
 
 def _named(triggers: Collection[Resource]) -> str:

@@ -1,21 +1,21 @@
 """Builds the report as a run goes on. All text passes the redactor here, so no renderer can leak a secret."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from armdeploy.adf.graph import reach, referrers
-from armdeploy.adf.kinds import PIPELINES, TRIGGERS
-from armdeploy.adf.resources import GLOBALS, Key, Resource, Target, key_of, report_order
-from armdeploy.checks.advice import advise
+from armdeploy.adf.kinds import GLOBAL_PARAMETERS, PIPELINES, TRIGGERS
+from armdeploy.adf.resources import GLOBALS, Key, Resource, Target, global_set, join_globals, key_of, report_order
+from armdeploy.checks.registry import CheckedPlan, advise
 from armdeploy.core.files import display_path
 from armdeploy.core.jsontext import Json
-from armdeploy.core.paths import ABSENT, dig, format_path, value_at
-from armdeploy.core.problems import Problem, counted, format_time
+from armdeploy.core.paths import ABSENT, PropertyPath, dig, format_path, value_at
+from armdeploy.core.problems import Exit, Problem, counted, format_time
 from armdeploy.core.progress import Step
 from armdeploy.core.similarity import Candidate, likely_renames
-from armdeploy.desired.model import Revision
+from armdeploy.desired.model import Origin, Revision
 from armdeploy.plan.model import Change, Plan
-from armdeploy.release.outcome import Outcome
+from armdeploy.release.outcome import RunResult
 from armdeploy.report.document import (
     ChangeEntry,
     Difference,
@@ -36,6 +36,9 @@ from armdeploy.secrets.classifier import find_typed_secrets, may_contain_secret
 from armdeploy.secrets.masking import Redactor, mask
 from armdeploy.secrets.values import is_secure_string
 
+NO_RECORD = (
+    "This factory has no release record, so armdeploy cannot tell hotfixes from changes. The first release writes one."
+)
 _ENDINGS = {
     "incomplete": "Deployed, but not finished",
     "undone": "Failed, and what it wrote was undone",
@@ -46,7 +49,7 @@ _ENDINGS = {
 }
 
 # Azure's reasons, and our own faults, may echo a request. Our other messages quote no value.
-_FOREIGN_TEXT = ("azure", "sign-in", "internal", "trigger-left-off")
+_MAY_ECHO_SECRETS = ("azure", "sign-in", "internal", "trigger-left-off")
 
 _MOST_NAMES = 50
 
@@ -54,7 +57,7 @@ _LIKENESS = 0.75
 
 
 @dataclass
-class Draft:
+class ReportBuilder:
     """What is known so far, so that a run that ends early still has a report."""
 
     command: str
@@ -68,37 +71,42 @@ class Draft:
     _plan: Plan | None = None
     _old_secrets: list[str] = field(default_factory=list, repr=False)
 
-    def take(self, plan: Plan, environments: Sequence[str]) -> None:
+    def add_plan(self, checked: CheckedPlan, environments: Sequence[str]) -> None:
+        plan = checked.plan
         self._plan, self.revision = plan, plan.desired.revision
         self._old_secrets = replaced_secrets(plan)
         redactor = self.redactor.including(self._old_secrets)
         self._planned = {
             "changes": describe_changes(plan, redactor),
             "graph": impact_graph(plan),
-            "allowed": findings(plan.allowed, redactor),
+            "allowed": findings(checked.allowed, redactor),
             "advice": findings(_advice(plan, environments), redactor),
             "has_changes": plan.has_changes,
-            "dropped_global_parameters": list(plan.dropped_globals),
+            "dropped_global_parameters": [each.name for each in plan.dropped_globals],
             "kept": [KeptEntry(resource=each.label, reason=each.reason) for each in plan.kept],
             "triggers": [
-                TriggerEntry(action=move.action, type=key.type, name=move.resource.name, reason=move.reason)
-                for key, move in plan.trigger_changes.items()
+                TriggerEntry(action=change.action, type=key.type, name=change.resource.name, reason=change.reason)
+                for key, change in plan.trigger_changes.items()
             ],
         }
 
     def planned(self) -> Report:
         return self.report("changes" if self._plan and self._plan.has_changes else "no-changes")
 
-    def ended(self, outcome: Outcome, steps: Iterable[Step]) -> Report:
+    def failed(self, problems: Sequence[Problem], code: Exit) -> Report:
+        """Returns the report of a run that ended with an error before it changed the factory."""
+        return self.report("error" if code == Exit.FAILED else "refused", problems)
+
+    def ended(self, outcome: RunResult, steps: Iterable[Step]) -> Report:
         report = self.report(outcome.result, outcome.problems, outcome.notes)
         entries = [StepEntry(title=step.title, outcome=step.outcome, seconds=round(step.seconds, 2)) for step in steps]
         return report.model_copy(update={"steps": entries, "backup": outcome.backup and display_path(outcome.backup)})
 
     def report(self, verdict: Verdict, problems: Sequence[Problem] = (), notes: Sequence[str] = ()) -> Report:
         plan, target, revision = self._plan, self.target, self.revision
-        echoed = typed_secrets(plan) if plan and any(map(is_foreign, problems)) else []
+        echoed = typed_secrets(plan) if plan and any(map(may_echo_secrets, problems)) else []
         redactor = self.redactor.including([self._old_secrets, echoed])
-        every_note = dict.fromkeys([*self.notes, *(plan.notes if plan else ()), *notes])
+        every_note = dict.fromkeys([*self.notes, *(_notes(plan) if plan else ()), *notes])
         report = Report(
             command=self.command,
             verdict=verdict,
@@ -113,6 +121,10 @@ class Draft:
         return report.model_copy(update=self._planned)
 
 
+def _notes(plan: Plan) -> list[str]:
+    return [*plan.diagnostics.notes, *([] if plan.record else [NO_RECORD])]
+
+
 def _target_entry(target: Target, sandbox: bool) -> TargetEntry:
     return TargetEntry(
         subscription=target.subscription, resource_group=target.resource_group, factory=target.factory, sandbox=sandbox
@@ -125,8 +137,9 @@ def _source_entry(revision: Revision) -> SourceEntry:
 
 
 def _totals(plan: Plan) -> Totals:
-    counts = {action: len(plan.of(action)) for action in ("create", "update", "delete", "resend")}
-    return Totals(**counts, unchanged=len(plan.wanted) - counts["create"] - counts["update"] - counts["resend"])
+    counts = {action: len(plan.arm_changes_of(action)) for action in ("create", "update", "delete", "resend")}
+    changed = {change.key for change in plan.arm_changes}
+    return Totals(**counts, unchanged=len({each.arm_key for each in plan.wanted.values()} - changed))
 
 
 def _headline(verdict: Verdict, plan: Plan | None, problems: int) -> str:
@@ -134,7 +147,7 @@ def _headline(verdict: Verdict, plan: Plan | None, problems: int) -> str:
         return f"{_ENDINGS[verdict]}: {counted(problems, 'problem')}." if verdict != "cancelled" else "Cancelled."
     is_over = verdict == "done"
     totals = _totals(plan)
-    states = [move.action for move in plan.trigger_changes.values()]
+    states = [change.action for change in plan.trigger_changes.values()]
     counts = (
         (totals.create, "", "to create", "created"),
         (totals.update, "", "to update", "updated"),
@@ -162,23 +175,23 @@ def _advice(plan: Plan, environments: Sequence[str]) -> list[Problem]:
     after = plan.afterwards
     found = advise(
         changed,
-        plan.desired.published,
+        plan.diagnostics.published,
         others={key: each for key, each in after.items() if key not in changed},
-        global_parameters=list(after[GLOBALS].properties) if GLOBALS in after else [],
+        global_parameters=list(global_set(after.values()).properties),
         environments=environments,
     )
-    return plan.desired.rules.unsilenced(found)
+    return plan.rules.unsilenced(found)
 
 
-def is_foreign(problem: Problem) -> bool:
-    return problem.code in _FOREIGN_TEXT
+def may_echo_secrets(problem: Problem) -> bool:
+    return problem.code in _MAY_ECHO_SECRETS
 
 
 def findings(problems: Iterable[Problem], redactor: Redactor) -> list[Finding]:
     return [
         Finding(
             code=problem.code,
-            message=(redactor if is_foreign(problem) else redactor.redact_known)(problem.message),
+            message=(redactor if may_echo_secrets(problem) else redactor.redact_known)(problem.message),
             hint=redactor.redact_known(problem.hint),
             file=problem.location.file if problem.location else None,
             line=problem.location.line if problem.location else None,
@@ -189,10 +202,10 @@ def findings(problems: Iterable[Problem], redactor: Redactor) -> list[Finding]:
 
 def impact_graph(plan: Plan) -> list[GraphNode]:
     """What changes, what it uses directly, and all that depends on it, however indirectly."""
-    changed = {change.key for change in plan.of("create", "update", "delete")}
+    changed = {change.key for change in plan.arm_changes_of("create", "update", "delete")}
     if not changed:
         return []
-    everything = {**plan.live.resources, **plan.wanted}
+    everything = join_globals({**plan.live.resources, **plan.wanted})
     used = {key for each in changed for key in everything[each].references if key in everything}
     members = reach(changed, referrers(everything.values()).__getitem__) | used
     return [
@@ -233,13 +246,13 @@ def _distinctive(values: Iterable[Json]) -> list[str]:
 
 
 def describe_changes(plan: Plan, redactor: Redactor) -> list[ChangeEntry]:
-    return list(map(_Describer(plan, redactor).describe, plan.changes)) if plan.changes else []
+    return list(map(_Describer(plan, redactor).describe, plan.arm_changes)) if plan.changes else []
 
 
 class _Describer:
     def __init__(self, plan: Plan, redactor: Redactor) -> None:
         self._plan, self._redactor = plan, redactor
-        self._everything = {**plan.live.resources, **plan.wanted}
+        self._everything = join_globals({**plan.live.resources, **plan.wanted})
         self._users = referrers(self._everything.values())
         self._renames = _renames(plan)
 
@@ -270,11 +283,11 @@ class _Describer:
             return [], 0
         from armdeploy.report.differences import explain
 
-        origins = self._plan.desired.origins.get(change.key, {})
-        return explain(change.comparison, self._plan.secret_paths(change.key), origins, self._redactor)
+        origins = self._origins(change.key)
+        return explain(change.comparison, self._plan.arm_secret_paths(change.key), origins, self._redactor)
 
     def _settings(self, resource: Resource) -> list[Setting]:
-        origins = self._plan.desired.origins.get(resource.key)
+        origins = self._origins(resource.key)
         masked = mask(resource.properties) if origins else None
         return [
             Setting(
@@ -283,9 +296,14 @@ class _Describer:
                 origin=origin.description,
                 inherited=not origin.decided,
             )
-            for path, origin in (origins or {}).items()
+            for path, origin in origins.items()
             if path and (value := value_at(masked, path)) is not ABSENT
         ]
+
+    def _origins(self, key: Key) -> Mapping[PropertyPath, Origin]:
+        origins = self._plan.desired.origins
+        keys = [each for each in origins if each.type == GLOBAL_PARAMETERS] if key == GLOBALS else [key]
+        return {path: origin for each in keys for path, origin in origins.get(each, {}).items()}
 
     def _names(self, keys: Iterable[Key], resource_type: str) -> list[str]:
         return [self._everything[key].name for key in keys if key.type == resource_type]
@@ -310,7 +328,10 @@ def _summary(resource: Resource) -> str:
 def _renames(plan: Plan) -> dict[Key, str]:
     """Maps each of a likely pair of deletion and creation to the other's name."""
     deleted, created = (
-        [Candidate(change.key.type, change.resource.name, change.resource.properties) for change in plan.of(action)]
+        [
+            Candidate(change.key.type, change.resource.name, change.resource.properties)
+            for change in plan.arm_changes_of(action)
+        ]
         for action in ("delete", "create")
     )
     pairs = likely_renames(deleted, created, _LIKENESS).items()

@@ -2,20 +2,19 @@
 
 from collections.abc import Iterator
 
-from armdeploy.adf.resources import Target
-from armdeploy.checks.registry import NO_RECORD
 from armdeploy.core.jsontext import Json
 from armdeploy.core.problems import format_time
-from armdeploy.release.status import Status
+from armdeploy.report.build import NO_RECORD
 from armdeploy.report.lines import BLANK, Line, line, safe_json
 from armdeploy.report.text import section
-from armdeploy.state.record import SILENCE, Run
+from armdeploy.state.drift import Status
+from armdeploy.state.record import LOCK_TIMEOUT, Run
 
 _UNCHECKED = "Event subscriptions were not checked: a Reader may not ask."
 
 
-def status_lines(status: Status, target: Target) -> Iterator[Line]:
-    record = status.snapshot.record
+def status_lines(status: Status) -> Iterator[Line]:
+    record, target = status.snapshot.record, status.target
     yield line(0, (f"{target.factory} in {target.resource_group}", "bold"))
     if record and (last := record.last):
         yield line(2, f"Last {last.action}: {format_time(last.time)}, by {last.by}")
@@ -24,26 +23,26 @@ def status_lines(status: Status, target: Target) -> Iterator[Line]:
     yield BLANK
     yield line(0, (_headline(status), "bold green" if status.is_clean else "bold yellow"))
     yield from section("Drift", (line(2, f"{how:<8} {label}") for label, how in status.drift.items()))
-    silent = (line(2, label, (f": {why}", "dim")) for label, why in status.silent_triggers.items())
+    silent = (line(2, label, (f": {why}", "dim")) for label, why in status.triggers_off.items())
     yield from section("Triggers that should be running", silent)
     yield from section("Notes", [] if status.subscriptions_checked else [line(2, _UNCHECKED)])
 
 
-def status_json(status: Status, target: Target) -> str:
+def status_json(status: Status) -> str:
     record = status.snapshot.record
-    underway = record.underway if record else None
+    pending = record.pending if record else None
     document = {
         "format": "armdeploy-status",
         "version": 1,
-        "factory": target.factory,
+        "factory": status.target.factory,
         "clean": status.is_clean,
         "headline": _headline(status),
         "last_release": _run(record.last if record else None),
-        "underway": _run(underway.run if underway else None),
+        "underway": _run(pending.run if pending else None),
         "changes": [_drifted(label, how) for label, how in status.drift.items()],
         "problems": [
             *({"code": "drift", "message": f"{label} was {how}."} for label, how in status.drift.items()),
-            *({"code": "trigger-off", "message": f"{label}: {why}."} for label, why in status.silent_triggers.items()),
+            *({"code": "trigger-off", "message": f"{label}: {why}."} for label, why in status.triggers_off.items()),
         ],
         "subscriptions_checked": status.subscriptions_checked,
     }
@@ -70,13 +69,13 @@ def _run(run: Run | None) -> Json:
 
 
 def _headline(status: Status) -> str:
-    record, silent_for = status.snapshot.record, status.snapshot.silent_for
+    record, age = status.snapshot.record, status.snapshot.age
     if record is None:
         return NO_RECORD
-    if underway := record.underway:
-        who = f"A {underway.run.action} by {underway.run.by}"
-        if underway.owner and silent_for < SILENCE:
-            return f"{who} is under way, and last showed life {silent_for:.0f} s ago."
+    if pending := record.pending:
+        who = f"A {pending.run.action} by {pending.run.by}"
+        if pending.owner and age < LOCK_TIMEOUT:
+            return f"{who} is under way, with its last heartbeat {age:.0f} s ago."
         return f"{who} never finished. Run `armdeploy recover`."
     if record.last is None:
         return "No release has finished yet."

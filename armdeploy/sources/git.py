@@ -101,18 +101,18 @@ def _safe_to_show(complaint: bytes) -> str:
     return mask_text(_URL_CREDENTIALS.sub("", text))[:600]
 
 
-class Revision(NamedTuple):
+class Commit(NamedTuple):
     name: str
     """As the user wrote it."""
     description: str
     commit: str
 
 
-def resolve(git: Git, ref: str, *, fetch: bool) -> Revision:
+def resolve(git: Git, ref: str, *, fetch: bool) -> Commit:
     descriptions, hint = _candidates(git, ref, fetch=fetch)
     for revision, description in descriptions.items():
         if commit := _commit_of(git, revision):
-            return Revision(ref, description, commit)
+            return Commit(ref, description, commit)
     message = f"The source '{ref}' is not a path, and this clone has no such branch, tag or commit."
     raise Refused(Problem("missing-source", message, _likely_branch(git, ref) + hint))
 

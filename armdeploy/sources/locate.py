@@ -12,7 +12,7 @@ from armdeploy.adf.kinds import KINDS
 from armdeploy.core.files import MEGABYTE, display_path, read_bytes, too_large
 from armdeploy.core.problems import ArmdeployError, Problem, Refused, some_of
 from armdeploy.core.similarity import did_you_mean
-from armdeploy.sources.git import Git, Revision, resolve
+from armdeploy.sources.git import Commit, Git, resolve
 
 MAX_SIZE = 64 * MEGABYTE
 
@@ -120,7 +120,7 @@ def _commit_of(template: Path) -> tuple[str, int] | None:
     return (commit, int(time)) if commit else None
 
 
-def read_from_commit(git: Git, revision: Revision, inside: str) -> Source:
+def read_from_commit(git: Git, revision: Commit, inside: str) -> Source:
     """`inside` is a folder or a file, from the top of the repository."""
     blobs = _blobs(git, revision.commit)
     inside = posixpath.normpath(inside.replace("\\", "/").strip("/"))

@@ -1,28 +1,21 @@
 """A backup: what a release is about to touch, as it was. It holds the paths of secrets, never their values."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from armdeploy.adf.kinds import KINDS
-from armdeploy.adf.normalization import ENCRYPTED_CREDENTIAL, masked_paths
-from armdeploy.adf.resources import Resource, Target, parse_label, tracked
+from armdeploy.adf.resources import Resource, Target, parse_label
 from armdeploy.core.files import MEGABYTE, decode, display_path, read_bytes, state_folder, write_privately
-from armdeploy.core.paths import ABSENT, PropertyPath, blanked, dig, format_path, leaves, value_at
 from armdeploy.core.problems import Problem, Refused, format_time
-from armdeploy.plan.model import Change, Plan
-from armdeploy.plan.triggers import pending_restarts
-from armdeploy.secrets.masking import Redactor
-from armdeploy.secrets.values import is_secure_string
-from armdeploy.state.drift import drift_of, recorded_secrets
 from armdeploy.state.record import Run
 from armdeploy.state.stored import Model, StoredFormat
 
 MAX_BYTES = 128 * MEGABYTE
 
 
-class Saved(Model):
+class SavedResource(Model):
     type: str
     name: str
     parent: str | None
@@ -30,7 +23,7 @@ class Saved(Model):
     secrets: tuple[str, ...]
     replaced_secrets: tuple[str, ...]
     """Those that the release was seen to change."""
-    sealed: bool
+    has_hidden_secret: Annotated[bool, Field(alias="sealed")]
     """Whether the service held a secret for it that it does not show."""
     released: bool
     hotfix: bool
@@ -50,29 +43,9 @@ class Backup(StoredFormat):
 
     run: Run
     previous: Run | None
-    resources: tuple[Saved, ...]
+    resources: tuple[SavedResource, ...]
     created: tuple[str, ...]
     was_running: dict[str, bool]
-
-    @classmethod
-    def of(cls, plan: Plan, run: Run, redactor: Redactor) -> "Backup":
-        saved, created, left_off = list[Saved](), list[str](), pending_restarts(plan.record)
-        for change in plan.of("create", "update", "delete"):
-            old = tracked([change.live] if change.live else [])
-            new = tracked([change.resource] if change.action != "delete" else [])
-            created += [part.label for key, part in new.items() if key not in old]
-            saved += [_save(part, change, plan, redactor) for part in change.overwritten]
-        return cls(
-            factory=plan.desired.target.id,
-            run=run,
-            previous=plan.record.last if plan.record else None,
-            resources=tuple(saved),
-            created=tuple(created),
-            was_running={
-                move.resource.label: move.running_before or key in left_off
-                for key, move in plan.trigger_changes.items()
-            },
-        )
 
     def after(self, earlier: "Backup") -> "Backup":
         """As if the two releases were one: what the earlier one saw counts."""
@@ -124,41 +97,3 @@ class Backup(StoredFormat):
                 display_path(found), f"is from {format_time(backup.run.time)}, not from the last release", hint
             )
         return backup
-
-
-def _save(live: Resource, change: Change, plan: Plan, redactor: Redactor) -> Saved:
-    sealed = dig(live.properties, "typeProperties", ENCRYPTED_CREDENTIAL) is not None
-    body = blanked(live.properties, ("typeProperties", ENCRYPTED_CREDENTIAL))
-    ours = plan.secret_paths(change.key)
-    paths = {path for path in ours if value_at(body, path) is not ABSENT} | _other_secrets(live, redactor)
-    if sealed:
-        # The service may have left a secret out altogether.
-        paths |= recorded_secrets(live, plan.record) or (set() if paths else ours)
-    for path in paths:
-        body = blanked(body, path)
-    replaced = filter(change.comparison.differs_at, paths) if change.comparison else ()
-    entry = plan.record.by_key.get(live.key) if plan.record else None
-    return Saved(
-        type=live.type,
-        name=live.name,
-        parent=live.parent,
-        properties=body,
-        secrets=tuple(sorted(map(format_path, paths))),
-        replaced_secrets=tuple(sorted(map(format_path, replaced))),
-        sealed=sealed,
-        released=bool(entry and entry.released),
-        hotfix=bool(plan.record and drift_of(live, plan.record)),
-    )
-
-
-def _other_secrets(live: Resource, redactor: Redactor) -> set[PropertyPath]:
-    """Masks, SecureStrings that the service echoes, and our own secrets in places where we did not expect them."""
-    found = set(masked_paths(live))
-    # A short secret is also part of many innocent values, which must be restored.
-    known = redactor.within(live.text, shortest=8)
-    if "securestring" in live.text.lower() or known:
-        for path, leaf in leaves(live.properties):
-            is_secure = path[-1] == "value" and is_secure_string(value_at(live.properties, path[:-1]))
-            if isinstance(leaf, str) and (is_secure or known.within(leaf)):
-                found.add(path)
-    return found

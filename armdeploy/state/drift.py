@@ -1,28 +1,61 @@
 """Compares the live factory with what the last release left."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Literal
 
-from armdeploy.adf.resources import Resource, tracked
+from armdeploy.adf.resources import Key, Resource, Resources, Target, parse_label, report_order
+from armdeploy.config.rules import Rules
 from armdeploy.core.paths import PropertyPath
 from armdeploy.state.fingerprint_v1 import fingerprint
-from armdeploy.state.record import Record
+from armdeploy.state.record import Record, StateSnapshot
 
 
-def recorded_secrets(live: Resource, record: Record | None) -> set[PropertyPath]:
-    """Where the last release put secrets."""
-    entries = [record.by_key.get(key) for key in tracked([live])] if record else []
-    return {path for entry in entries if entry for path in entry.secret_paths}
+@dataclass(frozen=True)
+class Status:
+    """How a factory differs from its last release."""
+
+    target: Target
+    snapshot: StateSnapshot
+    drift: dict[str, str]
+    """For each resource's label: added, changed or deleted."""
+    triggers_off: dict[str, str]
+    """For each trigger that should be firing and is not, the reason."""
+    subscriptions_checked: bool
+
+    @property
+    def is_clean(self) -> bool:
+        record = self.snapshot.record
+        return bool(record and record.last and not (record.pending or self.drift or self.triggers_off))
 
 
-def drift_of(part: Resource, record: Record) -> Literal["added", "changed"] | None:
-    entry = record.by_key.get(part.key)
-    if entry is None or not (entry.known or entry.released):
+def recorded_secrets(key: Key, record: Record | None) -> set[PropertyPath]:
+    """Returns the paths at which the last release put secrets."""
+    return set(record.state_of(key).secret_paths) if record else set()
+
+
+def drift_of(live: Resource, record: Record) -> Literal["added", "changed"] | None:
+    state = record.state_of(live.key)
+    if not (state.accepted or state.released):
         return "added"
-    is_rewritten = entry.etag is not None and entry.etag != part.etag
-    return "changed" if is_rewritten or fingerprint(part, entry.secret_paths) not in entry.known else None
+    is_rewritten = state.etag is not None and state.etag != live.etag
+    return "changed" if is_rewritten or fingerprint(live, state.secret_paths) not in state.accepted else None
 
 
-def telling_etag(live: Resource, secret_paths: Collection[PropertyPath]) -> str | None:
-    """Whatever can be started gets a new etag without being edited."""
+def drift_since_release(live: Resources, record: Record, rules: Rules) -> dict[str, str]:
+    """Lists what was added, changed or deleted since the last run. A hotfix which that run saw is left out."""
+    found: dict[str, str] = {}
+    for key, resource in live.items():
+        state = record.state_of(key)
+        was_seen = state.hotfix and state.hotfix == fingerprint(resource, state.secret_paths)
+        if not (was_seen or rules.ignores(resource)) and (how := drift_of(resource, record)):
+            found[resource.label] = how
+    for label, state in record.entries.items() if record.pending is None else ():
+        if state.released and parse_label(label) not in live and not rules.ignores_label(label):
+            found[label] = "deleted"
+    return dict(sorted(found.items(), key=lambda item: report_order(parse_label(item[0]))))
+
+
+def etag_to_watch(live: Resource, secret_paths: Collection[PropertyPath]) -> str | None:
+    """Returns the etag of a resource with secrets. Not of one that can be started, as that changes its etag too."""
     return live.etag if secret_paths and not live.kind.state_field else None

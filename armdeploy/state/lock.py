@@ -4,19 +4,20 @@ import os
 import socket
 import sys
 import threading
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from armdeploy.azure.client import AzureError, Interrupted
 from armdeploy.core.problems import ArmdeployError, Problem, Refused, format_time
 from armdeploy.core.threads import spawn
-from armdeploy.state.record import SILENCE, Owner, Record, StateSnapshot
-from armdeploy.state.store import Azure
+from armdeploy.state.record import LOCK_TIMEOUT, Owner, Record, Run, StateSnapshot
+from armdeploy.state.store import FactoryClients
 
 HEARTBEAT = 60
 
 _WRITE_DEADLINE = 120
+_running_here: set[str] = set()
 
 # A job's id alone repeats from run to run.
 _JOB = (
@@ -26,75 +27,83 @@ _JOB = (
 
 
 class Lock:
-    def __init__(self, azure: Azure, claim: Record) -> None:
-        self._azure, self._claim = azure, claim
+    """Holds a factory by keeping a pending run in its record, and writing that again as a heartbeat."""
+
+    def __init__(self, clients: FactoryClients, record: Record) -> None:
+        self._clients, self.record = clients, record
         self._writing = threading.Lock()
-        self._over = threading.Event()
-        self.offered = False
-        """Whether the claim may have reached Azure."""
-        self.lost: Problem | None = None
-        self.rival: Record | None = None
+        self._released = threading.Event()
+        self.may_be_held = False
+        """True once the request for the lock may have reached Azure."""
+        self.lost_to: Record | None = None
+        """The record of the run that took the lock over."""
 
-    def take(self, seen: Record | None) -> None:
-        """Refuses if the record is no longer the one that was seen."""
+    @property
+    def lost(self) -> Problem:
+        message = f"{_who(self.lost_to)} took the factory over, so this run stopped."
+        return Problem("takeover", message, "When that is over, run `armdeploy status`, then release again.")
 
-        def is_unmoved(current: Record | None) -> None:
-            if current not in (seen, self._claim):
-                self.offered = False
-                raise Refused(
-                    Problem("takeover", f"{_who(current)} began meanwhile.", "Run this again when it is over.")
-                )
-            self.offered = True
+    def acquire(self, expected: Record | None) -> None:
+        """Refuses if the record in Azure is no longer the expected one."""
 
-        self._write(self._azure, self._claim, is_unmoved)
-        if self._claim.underway:
-            spawn(self._show_life)
+        def require_unchanged(current: Record | None) -> None:
+            self.may_be_held = current in (expected, self.record)
+            if not self.may_be_held:
+                message = f"{_who(current)} began meanwhile."
+                raise Refused(Problem("takeover", message, "Run this again when it is over."))
+
+        self._write(self._clients, self.record, require_unchanged)
+        if self.record.pending:
+            spawn(self._heartbeat)
 
     def check(self) -> None:
-        """Halts the run if someone else has taken over."""
-        self._is_still_mine(self._azure.records.read_cached().record)
+        """Halts the run if another has taken the lock."""
+        self._require_held(self._clients.records.read_cached().record)
 
-    def close(self, record: Record, azure: Azure | None = None) -> None:
-        self._over.set()
-        # An earlier attempt may have landed though its answer was lost.
-        self._write(azure or self._azure, record, lambda now: self._is_still_mine(now) if now != record else None)
+    def release(self, final: Record, clients: FactoryClients | None = None) -> None:
+        self._released.set()
+        # An earlier attempt may have been written though its answer was lost.
+        self._write(clients or self._clients, final, lambda now: self._require_held(now) if now != final else None)
 
-    def give_up(self, azure: Azure) -> None:
-        """Leaves the run unsettled, for whoever comes next."""
-        assert self._claim.underway
-        self.close(self._claim.changed(underway=self._claim.underway.model_copy(update={"owner": None})), azure)
-
-    def _is_still_mine(self, current: Record | None) -> None:
-        # A record that is gone, as when someone clears the history, is nobody else's.
-        if current is not None and current.underway != self._claim.underway:
-            self.rival = current
-            message = f"{_who(current)} took the factory over, so this run stopped."
-            self.lost = Problem("takeover", message, "When that is over, run `armdeploy status`, then release again.")
-            self._azure.client.halt.set()
+    def _require_held(self, current: Record | None) -> None:
+        # A record that is gone, as when someone clears the history, belongs to nobody else.
+        if current is not None and current.pending != self.record.pending:
+            self.lost_to = current
+            self._clients.client.halt.set()
             raise Interrupted
 
-    def _write(self, azure: Azure, record: Record, vet: Callable[[Record | None], object]) -> None:
+    def _write(self, clients: FactoryClients, record: Record, require: Callable[[Record | None], object]) -> None:
         def attempt() -> bool:
-            vet(azure.records.read_cached().record)
-            return azure.records.try_write(record)
+            require(clients.records.read_cached().record)
+            return clients.records.try_write(record)
 
         with self._writing:
-            if record is self._claim and self._over.is_set():
+            if record is self.record and self._released.is_set():
                 return
-            if not azure.client.poll(attempt, _WRITE_DEADLINE):
+            if not clients.client.poll(attempt, _WRITE_DEADLINE):
                 raise AzureError("write the release record", 409, "DeploymentActive", "The write before it never ends.")
 
-    def _show_life(self) -> None:
+    def _heartbeat(self) -> None:
         with suppress(Interrupted):
-            while not self._over.wait(HEARTBEAT * self._azure.client.time_scale):
-                # A missed beat is made up for by the next.
+            while not self._released.wait(HEARTBEAT * self._clients.client.time_scale):
+                # The next heartbeat makes up for one that fails.
                 with suppress(ArmdeployError):
-                    self._write(self._azure, self._claim, self._is_still_mine)
+                    self._write(self._clients, self.record, self._require_held)
+
+
+@contextmanager
+def running_here(run: Run) -> Iterator[None]:
+    """Marks a run as alive in this process, so that a run in another thread does not take it for dead."""
+    _running_here.add(run.id)
+    try:
+        yield
+    finally:
+        _running_here.discard(run.id)
 
 
 def _who(record: Record | None) -> str:
-    underway = record.underway if record else None
-    return f"A run by {underway.owner.description}" if underway and underway.owner else "Another run"
+    pending = record.pending if record else None
+    return f"A run by {pending.owner.description}" if pending and pending.owner else "Another run"
 
 
 def this_owner(environ: Mapping[str, str]) -> Owner:
@@ -112,19 +121,20 @@ def this_owner(environ: Mapping[str, str]) -> Owner:
     return Owner(description=description, job=job, machine=machine, process=process)
 
 
-def live_rival(snapshot: StateSnapshot, me: Owner, *, recovering: bool = False) -> Problem | None:
+def lock_conflict(snapshot: StateSnapshot, me: Owner, *, recovering: bool = False) -> Problem | None:
     """The refusal, if a release is under way that may still be alive."""
-    underway = snapshot.record.underway if snapshot.record else None
-    if underway is None or underway.owner is None or snapshot.silent_for >= SILENCE:
+    pending = snapshot.record.pending if snapshot.record else None
+    if pending is None or pending.owner is None or snapshot.age >= LOCK_TIMEOUT:
         return None
-    owner = underway.owner
-    if owner.job == me.job and ((recovering and me.job) or (owner.machine == me.machine and _has_ended(owner.process))):
+    owner = pending.owner
+    is_over = (recovering and me.job) or (owner.machine == me.machine and _has_ended(owner.process))
+    if owner.job == me.job and pending.run.id not in _running_here and is_over:
         return None
     return Problem(
         "takeover",
-        f"A {underway.run.action} by {owner.description} has been under way since {format_time(underway.run.time)}, "
-        f"and last showed life {snapshot.silent_for:.0f} s ago.",
-        "Wait for it. If it is dead, try again after five silent minutes, or pass --allow takeover.",
+        f"A {pending.run.action} by {owner.description} has been under way since {format_time(pending.run.time)}, "
+        f"with its last heartbeat {snapshot.age:.0f} s ago.",
+        "Wait for it. If it is dead, try again five minutes after its last heartbeat, or pass --allow takeover.",
         subjects=(owner.description,),
     )
 

@@ -24,7 +24,7 @@ _SLOW_READ = 0.2
 _WATCH_FOR = 120
 
 
-class _Look(NamedTuple):
+class _Read(NamedTuple):
     began: float
     ended: float
     snapshot: StateSnapshot
@@ -33,27 +33,27 @@ class _Look(NamedTuple):
 class RecordStore:
     def __init__(self, deployments: Deployments) -> None:
         self._deployments = deployments
-        self._latest: _Look | None = None
+        self._latest: _Read | None = None
         self._written_at = self._watch_until = 0.0
 
     def read(self) -> StateSnapshot:
         began = time.monotonic()
         snapshot = self._fetch()
-        self._latest = _Look(began, time.monotonic(), snapshot)
+        self._latest = _Read(began, time.monotonic(), snapshot)
         return snapshot
 
     def read_cached(self) -> StateSnapshot:
         """The last read if it is no older than a new one would be on arrival, and began after our last write."""
-        look = self._latest
-        if look and look.began > self._written_at and time.monotonic() - look.ended < min(look.ended - look.began, 1):
-            return look.snapshot
+        last = self._latest
+        if last and last.began > self._written_at and time.monotonic() - last.ended < min(last.ended - last.began, 1):
+            return last.snapshot
         return self.read()
 
     def watch(self) -> None:
         """Goes on reading beside other waiting, so that a glance costs no round trip."""
 
         def keep_reading() -> None:
-            while (look := self._latest) and look.ended - look.began > _SLOW_READ and look.ended < self._watch_until:
+            while (last := self._latest) and last.ended - last.began > _SLOW_READ and last.ended < self._watch_until:
                 self.read()
 
         if time.monotonic() > self._watch_until:
@@ -68,7 +68,7 @@ class RecordStore:
             return self._deployments.try_submit(RECORD, body) is not None
         finally:
             self._written_at = time.monotonic()
-            self._watch_until = self._watch_until if record.underway else 0
+            self._watch_until = self._watch_until if record.pending else 0
 
     def _fetch(self) -> StateSnapshot:
         reply = self._deployments.read(RECORD)
@@ -85,12 +85,14 @@ class RecordStore:
             written = datetime.fromisoformat(dig(reply.body, "properties", "timestamp"))
         except (ValueError, TypeError, zlib.error):
             raise Record.refusal(name, "is damaged", hint) from None
-        silent_for = reply.time - written.replace(tzinfo=written.tzinfo or UTC).timestamp()
-        return StateSnapshot(Record.from_text(text, target, name, hint), reply.time, max(silent_for, 0))
+        age = reply.time - written.replace(tzinfo=written.tzinfo or UTC).timestamp()
+        return StateSnapshot(Record.from_text(text, target, name, hint), reply.time, max(age, 0))
 
 
 @dataclass(frozen=True)
-class Azure:
+class FactoryClients:
+    """Clients for one factory: its resources, deployments and release record."""
+
     client: Client
     target: Target
 
@@ -106,7 +108,7 @@ class Azure:
     def records(self) -> RecordStore:
         return RecordStore(self.deployments)
 
-    def unhalted(self) -> "Azure":
+    def unhalted(self) -> "FactoryClients":
         return replace(self, client=self.client.unhalted())
 
     def read(self, progress: Progress, *, to_write: bool = False) -> tuple[LiveFactory, StateSnapshot]:

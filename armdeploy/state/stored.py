@@ -11,7 +11,11 @@ from armdeploy.core.problems import Problem, Refused
 
 
 class Model(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, defer_build=True, populate_by_name=True)
+
+    def changed(self, **fields: object) -> Self:
+        """Returns a copy with these fields replaced. Unlike `model_copy`, it drops cached properties."""
+        return self.model_construct(None, **{name: getattr(self, name) for name in type(self).model_fields} | fields)
 
 
 class StoredFormat(Model):
@@ -27,7 +31,7 @@ class StoredFormat(Model):
         content = {
             "format": f"armdeploy-{self.FORMAT}",
             "version": self.VERSION,
-            **self.model_dump(mode="json", exclude_defaults=self.SPARSE),
+            **self.model_dump(mode="json", by_alias=True, exclude_defaults=self.SPARSE),
         }
         return json.dumps({**content, "checksum": digest(content)})
 
@@ -44,7 +48,7 @@ class StoredFormat(Model):
             if content.pop("checksum") != digest(content):
                 raise cls.refusal(name, "is damaged or was edited", hint)
             return cls.model_validate(content)
-        except (ValueError, KeyError, TypeError, RecursionError, ValidationError):
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError, ValidationError):
             raise cls.refusal(name, f"is damaged, or is not an armdeploy {cls.FORMAT}", hint) from None
 
     @classmethod

@@ -1,172 +1,178 @@
-"""How the record changes when a run begins and ends."""
+"""Every change to the record, each as a function from one record to the next.
 
-import secrets
-from collections.abc import Collection, Iterable
+idle --begin--> pending --end--> idle --confirm--> idle, with what was read back
+                 |   ^
+           give_up   take_over
+"""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 
 from armdeploy.adf.kinds import TRIGGERS
-from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources, parse_label, tracked
+from armdeploy.adf.resources import Key, Resource, Resources, Target, labels_of, parse_label
 from armdeploy.core.paths import PropertyPath, format_path
-from armdeploy.plan.model import Plan
-from armdeploy.plan.planner import ignored_keys
-from armdeploy.plan.triggers import pending_restarts, unborn
-from armdeploy.state.drift import drift_of, telling_etag
+from armdeploy.desired.model import Restoring
+from armdeploy.state.drift import drift_of, etag_to_watch
 from armdeploy.state.fingerprint_v1 import fingerprint
 from armdeploy.state.record import Owner, PendingRelease, Record, ResourceState, Run
 
 
-def new_run(plan: Plan, owner: Owner) -> Run:
-    revision = plan.desired.revision
-    return Run(
-        id=secrets.token_hex(6),
-        action="rollback" if plan.desired.restoring else "release",
-        time=plan.live.time,
-        by=owner.description,
-        source=revision.description,
-        commit=revision.commit,
-        commit_time=revision.commit_time,
-        partial=bool(plan.desired.restoring and plan.desired.restoring.partial),
-    )
+@dataclass(frozen=True)
+class Intent:
+    """What a run sets out to do, as far as the record needs to know."""
+
+    live: Resources
+    """The factory before the run, without ignored resources."""
+    wanted: Resources
+    writes: Mapping[Key, str]
+    """For each resource that is written: create, update or resend."""
+    stops: Resources
+    starts: Resources
+    has_backup: bool
+    restoring: Restoring | None
 
 
-def needs_backup(plan: Plan) -> bool:
-    """Starting what an earlier release left off is part of that release."""
-    left_off = pending_restarts(plan.record)
-    moves_state = any(move.action != "pause" and key not in left_off for key, move in plan.trigger_changes.items())
-    return moves_state or bool(plan.of("create", "update", "delete"))
+@dataclass(frozen=True)
+class Observed:
+    """The factory at the end of a run."""
+
+    resources: Resources
+    running: Collection[Key]
+    failed_starts: Collection[Resource] = ()
 
 
-def opening(plan: Plan, run: Run, owner: Owner) -> Record:
-    """Accepts both the old and the intended form of each resource, so that half-applied work is not drift."""
-    before = plan.record or Record(factory=plan.desired.target.id)
-    entries, intended = _entries(plan)
-    trigger_changes = plan.trigger_changes.values()
-    created = [change.resource for change in plan.of("create") if change.key.type == TRIGGERS]
-    underway = PendingRelease(
+def begin(record: Record | None, run: Run, owner: Owner, intent: Intent, target: Target) -> Record:
+    """Marks a run as pending. Old and intended bodies are both accepted, so that half-applied work is not drift."""
+    before = record or Record(factory=target.id)
+    resources = {**intent.live, **intent.wanted}
+    states = {key: _state_at_start(key, record, intent) for key in resources}
+    pending = PendingRelease(
         run=run,
         owner=owner,
-        stops=_labels(move.resource for move in trigger_changes if move.running_before),
-        starts=_labels(move.resource for move in trigger_changes if move.running_after),
-        intended=intended,
+        stops=_labels(intent.stops, intent.stops),
+        starts=_labels(intent.starts, intent.starts),
+        intended={resources[key].label: state.intended for key, state in states.items() if state.intended},
         old_etags={
-            part.label: part.etag
-            for change in plan.of("update")
-            for part in change.overwritten
-            if part.label in intended and entries[part.label].known[:-1] == (intended[part.label],)
+            resources[key].label: intent.live[key].etag
+            for key, action in intent.writes.items()
+            if action == "update" and states[key].fingerprint == states[key].intended
         },
-        undoable=_undoable(before, run, plan) if needs_backup(plan) else before.undoable,
+        undoable=_undoable(before, run, intent),
     )
+    created = {key for key, action in intent.writes.items() if action == "create" and key.type == TRIGGERS}
     return before.changed(
-        underway=underway,
-        left_off=_labels(plan.live.resources[key] for key in pending_restarts(before) if key in plan.live.resources),
-        unborn=_labels([*created, *(plan.wanted[key] for key in unborn(before) & plan.wanted.keys())]),
-        entries=entries,
+        pending=pending,
+        failed_starts=_labels(before.pending_restarts, intent.live),
+        never_started=_labels(created | before.new_triggers, intent.wanted),
+        entries={resources[key].label: state for key, state in states.items()},
     )
 
 
-def closing(
-    claim: Record, now: Resources, left_off: Iterable[Resource], running: Collection[Key], *, deployed: bool
-) -> Record:
-    """`now` is the factory as last seen."""
-    underway = claim.underway
-    assert underway
-    parts = tracked(now.values())
+def end(record: Record, observed: Observed, *, deployed: bool) -> Record:
+    """Ends the pending run. `deployed` says whether all its changes were written."""
+    pending, now = record.pending, observed.resources
+    assert pending
     entries, has_written = {}, deployed
-    for label, entry in claim.entries.items():
-        if part := parts.get(parse_label(label)):
-            seen = fingerprint(part, entry.secret_paths) if label in underway.intended else None
-            has_written |= seen is not None and seen not in (*entry.known[:-1], entry.foreign)
-            if seen in entry.known:
-                narrowed = {"known": (seen,), "foreign": None, "etag": telling_etag(part, entry.secret_paths)}
-                entry = entry.model_copy(update=narrowed)
-            is_back = entry.retired and part.key in running
-            entries[label] = entry.model_copy(update={"retired": False}) if is_back else entry
-    has_backup = has_written and underway.undoable != claim.undoable
-    return claim.changed(
-        underway=None,
-        last=underway.run if deployed else claim.last,
-        undoable=underway.undoable if has_backup else claim.undoable,
-        progress=("deployed" if deployed else "half-deployed") if has_backup else claim.progress,
-        left_off=_labels(left_off),
-        unborn=() if deployed else tuple(label for label in claim.unborn if parse_label(label) in now),
-        running=_labels(now[key] for key in running if key in now),
+    for label, state in record.entries.items():
+        if live := now.get(parse_label(label)):
+            seen = fingerprint(live, state.secret_paths) if label in pending.intended else None
+            has_written |= seen not in (None, state.fingerprint, state.hotfix)
+            if seen in state.accepted:
+                etag = etag_to_watch(live, state.secret_paths)
+                state = state.changed(fingerprint=seen, intended=None, hotfix=None, etag=etag)
+            elif state.intended and not state.fingerprint:
+                state = state.changed(fingerprint=state.intended, intended=None)
+            entries[label] = state.changed(retired=False) if state.retired and live.key in observed.running else state
+    has_backup = has_written and pending.undoable != record.undoable
+    return record.changed(
+        pending=None,
+        last=pending.run if deployed else record.last,
+        undoable=pending.undoable if has_backup else record.undoable,
+        progress=("deployed" if deployed else "half-deployed") if has_backup else record.progress,
+        failed_starts=tuple(labels_of(observed.failed_starts)),
+        never_started=() if deployed else _labels(map(parse_label, record.never_started), now),
+        running=_labels(observed.running, now),
         entries=entries,
     )
 
 
-def finished(record: Record, plan: Plan, seen: Resources) -> Record:
-    """Takes the entries of what we wrote from what we read back, and so forgets secrets that are gone."""
+def confirm(record: Record, intent: Intent, read_back: Resources) -> Record:
+    """Marks an ended run as finished. The bodies that were read back become the accepted ones."""
     entries = dict(record.entries)
-    parts = tracked(seen.values())
-    for key, part in _own_parts(plan, (plan.wanted[key] for key in seen if key in plan.wanted)).items():
-        if key in parts:
-            entries[part.label] = _accepted(parts[key], set(part.secrets), entries[part.label].released)
-    hotfixes = plan.desired.restoring.hotfixes if plan.desired.restoring else frozenset()
-    for label, entry in entries.items() if hotfixes else ():
-        if parse_label(label) in hotfixes and entry.known:
-            entries[label] = entry.model_copy(update={"known": (), "foreign": entry.known[-1], "etag": None})
+    for key in read_back.keys() & intent.wanted.keys():
+        wanted = intent.wanted[key]
+        entries[wanted.label] = _accepted(read_back[key], wanted.secrets, entries[wanted.label].released)
+    for label, state in entries.items() if intent.restoring else ():
+        if intent.restoring and parse_label(label) in intent.restoring.hotfixes and state.accepted:
+            entries[label] = state.changed(fingerprint=None, intended=None, hotfix=state.accepted[-1], etag=None)
     return record.changed(entries=entries, progress="finished")
 
 
-def _undoable(before: Record, run: Run, plan: Plan) -> tuple[Run, ...]:
+def give_up(record: Record) -> Record:
+    """Frees the lock and leaves the run pending, for the next run to recover."""
+    assert record.pending
+    return record.changed(pending=record.pending.changed(owner=None))
+
+
+def take_over(record: Record, owner: Owner, now: float) -> Record:
+    """Gives a pending run to a new owner, who will recover it. If none is pending, a recovery begins."""
+    recovery = Run(id="", action="recovery", time=now, by=owner.description, source="")
+    return record.changed(pending=(record.pending or PendingRelease(run=recovery, owner=owner)).changed(owner=owner))
+
+
+def is_deployed(record: Record, live: Resources) -> bool:
+    """Whether everything that the pending run set out to write is in the factory."""
+    pending = record.pending
+    assert pending
+
+    def is_written(label: str) -> bool:
+        resource = live.get(parse_label(label))
+        if resource is None or (label in pending.old_etags and resource.etag == pending.old_etags[label]):
+            return False
+        return fingerprint(resource, record.state_of(resource.key).secret_paths) == pending.intended[label]
+
+    return pending.run.action != "recovery" and all(map(is_written, pending.intended))
+
+
+def _undoable(before: Record, run: Run, intent: Intent) -> tuple[Run, ...]:
     """A release that completes another is rolled back together with it, never to a state that nobody published."""
-    if run.action != "release":
+    if run.action != "release" or not intent.has_backup:
         return before.undoable
-    written = [change for change in plan.of("create", "update") if not (change.key == GLOBALS and plan.dropped_globals)]
-    is_retry = before.progress == "deployed" and not written
-    return (*before.undoable, run) if is_retry or before.progress == "half-deployed" else (run,)
+    only_finishes = before.progress == "deployed" and set(intent.writes.values()) <= {"resend"}
+    return (*before.undoable, run) if only_finishes or before.progress == "half-deployed" else (run,)
 
 
-def _entries(plan: Plan) -> tuple[dict[str, ResourceState], dict[str, str]]:
-    ignored = ignored_keys(plan.desired, plan.live.resources)
-    live = tracked(each for key, each in plan.live.resources.items() if key not in ignored)
-    wanted = _own_parts(plan, plan.wanted.values())
-    written = _own_parts(plan, (change.resource for change in plan.of("create", "update", "resend")))
-    not_ours = plan.desired.restoring.not_ours if plan.desired.restoring else ()
-    entries, intended = {}, {}
-    for key, part in {**live, **wanted}.items():
-        old = plan.record.by_key.get(key, ResourceState()) if plan.record else ResourceState()
-        released = old.released or (key in wanted and key not in not_ours)
-        paths = {*old.secret_paths, *part.secrets}
-        if key in wanted and key in live and key not in written:
-            # It is as we would write it, whoever did.
-            entry = _accepted(live[key], set(part.secrets), released)
-        elif key not in live:
-            entry = ResourceState(released=released, secrets=_paths(paths))
-        elif plan.record is None or drift_of(live[key], plan.record) is None:
-            entry = _accepted(live[key], paths, released)
-        else:
-            entry = ResourceState(foreign=fingerprint(live[key], paths), released=released, secrets=_paths(paths))
-        if key in written:
-            intended[part.label] = fingerprint(part, paths)
-            entry = entry.model_copy(update={"known": (*entry.known, intended[part.label]), "etag": None})
-        if key not in wanted and (
-            old.retired or (key in plan.trigger_changes and plan.trigger_changes[key].action == "stop")
-        ):
-            entry = entry.model_copy(update={"retired": old.retired or not plan.desired.restoring})
-        entries[part.label] = entry
-    return entries, intended
+def _state_at_start(key: Key, record: Record | None, intent: Intent) -> ResourceState:
+    old = record.state_of(key) if record else ResourceState()
+    live, wanted = intent.live.get(key), intent.wanted.get(key)
+    released = old.released or bool(wanted and not (intent.restoring and key in intent.restoring.unreleased))
+    paths = {*old.secret_paths, *(wanted.secrets if wanted else ())}
+    if live and wanted and key not in intent.writes:
+        # It is as armdeploy would write it, whoever did.
+        state = _accepted(live, wanted.secrets, released)
+    elif live and (record is None or drift_of(live, record) is None):
+        state = _accepted(live, paths, released)
+    else:
+        hotfix = fingerprint(live, paths) if live else None
+        state = ResourceState(hotfix=hotfix, released=released, secrets=_texts(paths))
+    if wanted and key in intent.writes:
+        return state.changed(intended=fingerprint(wanted, paths), etag=None)
+    is_retiring = key in intent.stops and key not in intent.starts and not intent.restoring
+    return state.changed(retired=True) if not wanted and (old.retired or is_retiring) else state
 
 
-def _own_parts(plan: Plan, resources: Iterable[Resource]) -> dict[Key, Resource]:
-    """Without the live global parameters that are only carried along."""
-    ours = tracked(plan.desired.resources.values())
-    return {
-        key: part for key, part in tracked(resources).items() if key in ours and not plan.desired.rules.ignores(part)
-    }
-
-
-def _accepted(live: Resource, secret_paths: set[PropertyPath], released: bool) -> ResourceState:
+def _accepted(live: Resource, secret_paths: Collection[PropertyPath], released: bool) -> ResourceState:
     return ResourceState(
-        known=(fingerprint(live, secret_paths),),
+        fingerprint=fingerprint(live, secret_paths),
         released=released,
-        secrets=_paths(secret_paths),
-        etag=telling_etag(live, secret_paths),
+        secrets=_texts(secret_paths),
+        etag=etag_to_watch(live, secret_paths),
     )
 
 
-def _labels(resources: Iterable[Resource]) -> tuple[str, ...]:
-    return tuple(sorted({resource.label for resource in resources}))
+def _labels(keys: Iterable[Key], resources: Resources) -> tuple[str, ...]:
+    return tuple(labels_of(resources[key] for key in keys if key in resources))
 
 
-def _paths(paths: Iterable[PropertyPath]) -> tuple[str, ...]:
+def _texts(paths: Iterable[PropertyPath]) -> tuple[str, ...]:
     return tuple(sorted(map(format_path, paths)))

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from armdeploy.adf.resources import Resource
-from armdeploy.checks.advice import CODES, advise
+from armdeploy.checks.registry import ADVICE, advise
 from armdeploy.secrets.values import Secret
 
 
@@ -12,7 +12,7 @@ def keyed(resources):
 
 
 def findings(code, *resources, published=None, others=(), global_parameters=(), environments=("staging", "prod")):
-    assert code in CODES
+    assert code in ADVICE
     problems = advise(
         keyed(resources),
         keyed(resources if published is None else published),

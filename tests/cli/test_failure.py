@@ -237,7 +237,7 @@ def test_a_missing_factory_is_never_created(project):
     project.publish(r.pipeline("p"))
     project.sandbox.remove_factory(SUBSCRIPTION, GROUP, FACTORY)
     [problem] = project.release(code=1).json["problems"]
-    assert "was not found" in problem["message"]
+    assert "has no factory" in problem["message"]
     assert "target:" in problem["hint"]
     assert project.writes() == []
 

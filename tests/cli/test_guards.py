@@ -6,13 +6,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from armdeploy.config.rules import GUARDS
+from armdeploy.checks.registry import ALLOWABLE
 from tests.support import resources as r
 from tests.support.project import FACTORY, GROUP, SUBSCRIPTION
 
 
 def lifted_only_by(project, code, pattern=None):
-    others = [word for other in GUARDS if other != code for word in ("--allow", other)]
+    others = [word for other in ALLOWABLE if other != code for word in ("--allow", other)]
     result = project.refused(*others)
     assert result.codes == project.plan(*others, code=3).codes == [code]
     assert project.refused(*others, "--allow", f"{code}:pipelines/nothing").codes == [code]
@@ -178,7 +178,7 @@ UNMENDABLE = {
 def test_what_no_allowance_lifts_is_refused_with_the_way_out(project, code, before, after):
     project.released(*before)
     project.publish(*after)
-    result = project.refused(*(word for guard in GUARDS for word in ("--allow", guard)))
+    result = project.refused(*(word for guard in ALLOWABLE for word in ("--allow", guard)))
     assert result.codes == [code]
     assert result.json["problems"][0]["hint"]
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from armdeploy.adf.resources import GLOBALS
-from armdeploy.checks.advice import advise
+from armdeploy.checks.registry import advise
 from armdeploy.config.group import Flags, GroupFolder, load_group
 from armdeploy.sources.expansion import expand
 from armdeploy.sources.generate.render import generate_resources

@@ -1,30 +1,25 @@
-"""The steps of `generate`."""
+"""`generate`: writes the generated resources as files for Studio's Git mode."""
 
 from pathlib import Path
 
+from armdeploy.actions.context import Context
 from armdeploy.adf.resources import Resource
-from armdeploy.cli.session import Session
-from armdeploy.cli.terminal import show
 from armdeploy.config.group import Group
 from armdeploy.config.schema import read_group_file
 from armdeploy.core.files import display_path
-from armdeploy.core.problems import ArmdeployError, Problem, Refused, WrongUsage, counted, some_of
-from armdeploy.report.lines import line
+from armdeploy.core.problems import ArmdeployError, Problem, Refused, WrongUsage, some_of
 from armdeploy.sources.generate.render import generate_resources
-from armdeploy.sources.git_mode import sync_git_files
+from armdeploy.sources.git_mode import Sync, sync_git_files
 
 
-def generate(session: Session, environment: str | None, out: Path, *, check: bool) -> None:
-    resources = _resources(session, environment)
+def generate(context: Context, environment: str | None, out: Path, *, check: bool = False) -> tuple[Sync, int]:
+    """Returns what changed, and the number of resources. With `check`, fails if a file is out of date."""
+    resources = _resources(context, environment)
     sync = sync_git_files(resources, out, check=check)
     if check and (sync.written or sync.removed):
         message = f"Generated files are out of date: {some_of(map(display_path, [*sync.written, *sync.removed]), 20)}."
         raise ArmdeployError(Problem("out-of-date", message, "Run this without --check, and commit the result."))
-    lines = [
-        *(f"wrote    {display_path(path)}" for path in sync.written),
-        *(f"removed  {display_path(path)}" for path in sync.removed),
-    ]
-    show(line(0, text) for text in [*lines, f"{counted(len(resources), 'generated resource')} up to date."])
+    return sync, len(resources)
 
 
 def _rendered(group: Group) -> list[Resource]:
@@ -34,14 +29,14 @@ def _rendered(group: Group) -> list[Resource]:
     return resources
 
 
-def _resources(session: Session, environment: str | None) -> list[Resource]:
+def _resources(context: Context, environment: str | None) -> list[Resource]:
     """Studio's Git mode belongs to dev. Without such a group, any will do if all that generate agree."""
-    names = session.folder.environments
+    names = context.folder.environments
     generating = [
-        name for name in names if any(read_group_file(path).generate for path in session.folder.files_for(name))
+        name for name in names if any(read_group_file(path).generate for path in context.folder.files_for(name))
     ]
     chosen = [environment] if environment else [name for name in generating if name.lower() == "dev"] or generating
-    groups = [session.group(name) for name in chosen]
+    groups = [context.group(name) for name in chosen]
     results = [_rendered(group) for group in groups] or [[]]
     hint = f"Name the one to use: {', '.join(generating)}."
     if generating and not groups[0].generate:

@@ -1,0 +1,134 @@
+"""What every action works with: the project's folder, the caller's options and callbacks, and the way to Azure."""
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import wait
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol, Self, TypeAlias, TypeVar
+
+from armdeploy.adf.resources import Target
+from armdeploy.checks.registry import validate_allowances
+from armdeploy.config.group import Flags, Group, GroupFolder, load_group
+from armdeploy.core.problems import Problem, Refused
+from armdeploy.core.progress import Progress, Step
+from armdeploy.core.threads import spawn
+from armdeploy.desired.build import build_environment
+from armdeploy.desired.model import Environment
+from armdeploy.report.build import ReportBuilder
+from armdeploy.secrets.masking import Redactor
+from armdeploy.sources.locate import read_source
+from armdeploy.sources.template import load_template
+from armdeploy.state.lock import this_owner
+from armdeploy.state.record import Owner
+from armdeploy.state.store import FactoryClients
+
+if TYPE_CHECKING:
+    from azure.core.credentials import TokenCredential
+
+_Result_co = TypeVar("_Result_co", covariant=True)
+SignIn: TypeAlias = Callable[[Target, Mapping[str, str]], tuple[Target, Mapping[str, str], "TokenCredential | None"]]
+"""Chooses the credential. It may also change the target's cloud and the endpoint."""
+
+
+def _ignore(*_: object) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Callbacks:
+    on_step: Callable[[Step], None] = _ignore
+    """Called when a step starts and when it ends, from any thread."""
+    on_request: Callable[[str], None] = _ignore
+    on_plan: Callable[[ReportBuilder], None] = _ignore
+    """Called before a plan that changes something is carried out."""
+    confirm: Callable[[str], bool] | None = None
+    """Answers a question. Without it, actions go ahead and do not ask."""
+    on_cancel: Callable[[], None] = _ignore
+    """Called after Ctrl+C, before the run cleans up."""
+
+
+class Cancellable(Protocol[_Result_co]):
+    def run(self) -> _Result_co: ...
+
+    def cancel(self) -> _Result_co: ...
+
+
+@dataclass
+class Context:
+    """Use it in a `with` block, which closes the sandbox if one was opened."""
+
+    groups: Path
+    flags: Flags
+    environ: Mapping[str, str]
+    in_sandbox: bool = False
+    callbacks: Callbacks = field(default_factory=Callbacks)
+    sign_in: SignIn = lambda target, environ: (target, environ, None)
+    redactor: Redactor = field(default_factory=Redactor)
+    cleanup: ExitStack = field(default_factory=ExitStack)
+    _clients: dict[Target, FactoryClients] = field(default_factory=dict)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.cleanup.close()
+
+    @cached_property
+    def progress(self) -> Progress:
+        return Progress(self.callbacks.on_step)
+
+    @cached_property
+    def folder(self) -> GroupFolder:
+        return GroupFolder.open(self.groups)
+
+    @cached_property
+    def owner(self) -> Owner:
+        return this_owner(self.environ)
+
+    def group(self, environment: str, flags: Flags | None = None) -> Group:
+        group = load_group(self.folder, environment, flags or self.flags, self.environ)
+        validate_allowances(group.rules.allow)
+        return group
+
+    def environment(self, group: Group, *, fetch: bool, source: str | None = None) -> Environment:
+        template = load_template(read_source(source or group.source, group.root, fetch=fetch))
+        return build_environment(template, group, self.redactor)
+
+    def new_report(self, command: str, environment: str) -> ReportBuilder:
+        return ReportBuilder(command, environment, self.redactor, self.in_sandbox)
+
+    def connect(self, group: Group) -> FactoryClients:
+        """Connects to the group's factory, once. The SDK and the sandbox are slow to load, so they load late."""
+        if group.target not in self._clients:
+            if self.in_sandbox:
+                from armdeploy.actions.sandbox import open_sandbox
+
+                self._clients[group.target] = open_sandbox(self, group)
+            else:
+                self._clients[group.target] = self.connect_to(*self.sign_in(group.target, self.environ))
+        return self._clients[group.target]
+
+    def connect_to(
+        self, target: Target, environ: Mapping[str, str], credential: "TokenCredential | None" = None
+    ) -> FactoryClients:
+        from armdeploy.azure.connection import connect
+
+        return FactoryClients(connect(target, environ, self.redactor, self.callbacks.on_request, credential), target)
+
+    def confirm(self, question: str) -> None:
+        if self.callbacks.confirm and not self.callbacks.confirm(question):
+            raise Refused(Problem("declined", "Not confirmed."))
+
+    def run_cancellable(self, work: Cancellable[_Result_co]) -> _Result_co:
+        """Runs it in another thread, so that this one is free to answer Ctrl+C."""
+        try:
+            running = spawn(work.run)
+            # In short waits, as Windows delivers no signal during a long one.
+            while not wait([running], timeout=0.25).done:
+                pass
+        except KeyboardInterrupt:
+            self.callbacks.on_cancel()
+            return work.cancel()
+        return running.result()

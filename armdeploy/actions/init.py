@@ -1,0 +1,204 @@
+"""`init`: writes new variable groups for a published factory, or the example."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from armdeploy.actions.context import Context
+from armdeploy.authoring.importing import Imported, import_overrides
+from armdeploy.authoring.scaffold import ENVIRONMENT_NAME, ENVIRONMENT_VARIABLE, Scaffold, example_files
+from armdeploy.config.group import (
+    COMMON,
+    DEFAULT_FOLDER,
+    DEFAULT_SOURCE,
+    TARGET_KEYS,
+    GroupFolder,
+    from_here,
+    is_target_name,
+    portable,
+)
+from armdeploy.config.overrides import MAX_FILE_BYTES, Override, parse_override_string, read_parameter_file
+from armdeploy.config.schema import SCHEMA_FILE, GroupFile, read_group_file, schema_text
+from armdeploy.config.variables import Variables
+from armdeploy.core.files import create_all, decode, display_path, read_bytes
+from armdeploy.core.problems import Location, Problem, Refused, WrongUsage, counted, some_of
+from armdeploy.core.similarity import did_you_mean
+from armdeploy.core.yamltext import MAX_BYTES
+from armdeploy.report.build import findings
+from armdeploy.report.document import Finding
+from armdeploy.sources.locate import read_source
+from armdeploy.sources.template import Template, load_template
+
+
+@dataclass(frozen=True)
+class InitFlags:
+    """Each value is for every environment or, if it starts with `ENV=`, for one."""
+
+    environments: Sequence[str]
+    target: Mapping[str, Sequence[str]]
+    parameter_files: Sequence[str]
+    override_files: Sequence[str]
+    override_strings: Sequence[str]
+
+    def validate(self) -> None:
+        if not self.environments:
+            raise _usage("Name the environments to write.", "Run `armdeploy init staging prod`, or pass --example.")
+        names = [name.lower() for name in self.environments]
+        for name in self.environments:
+            if not re.fullmatch(r"\w[\w.-]{0,99}", name) or name.lower() == COMMON or names.count(name.lower()) > 1:
+                hint = f"Give each once, in letters, digits, _ and -. '{COMMON}' is the file that all share."
+                raise _usage(f"'{name}' cannot name an environment.", hint)
+
+    def target_of(self, environment: str) -> dict[str, str]:
+        target = {key: value for key, values in self.target.items() for value in self._for(environment, values)}
+        for key, value in target.items():
+            flag, (before, equals, _) = f"--{key.replace('_', '-')}", value.partition("=")
+            if equals:
+                hint = f"{did_you_mean(before, self.environments)}Before = goes one of {', '.join(self.environments)}."
+                raise _usage(f"{flag} names the environment '{before}', which is not being written.", hint)
+            if not is_target_name(value):
+                raise _usage(f"{flag} is empty or holds a slash.", "Give the name or id alone.")
+        return target
+
+    def overrides_of(self, environment: str, template: Template) -> tuple[list[Override], list[Problem]]:
+        """In the order that the ARM task applies them, and what could not be read."""
+        files = map(Path, self._for(environment, self.parameter_files))
+        overrides, problems = [each for file in files for each in read_parameter_file(file)], []
+        strings: list[tuple[str, str | None]] = [
+            (decode(read_bytes(file, MAX_FILE_BYTES), display_path(file)), display_path(file))
+            for file in map(Path, self._for(environment, self.override_files))
+        ]
+        strings += [(text, None) for text in self._for(environment, self.override_strings)]
+        names = [each.name for each in template.parameters.values()]
+        secure = [each.name for each in template.parameters.values() if each.secure]
+        for text, name in strings:
+            pairs, unread = parse_override_string(text, names, name, secure_names=secure)
+            overrides += pairs
+            problems += unread
+        return overrides, problems
+
+    def _for(self, environment: str, values: Sequence[str]) -> list[str]:
+        """What is for all, then what is for this one."""
+        prefixes = tuple(f"{name.lower()}=" for name in self.environments)
+        own = [value.partition("=")[2] for value in values if value.lower().startswith(f"{environment.lower()}=")]
+        return [value for value in values if not value.lower().startswith(prefixes)] + own
+
+
+def _usage(message: str, hint: str) -> WrongUsage:
+    return WrongUsage(Problem("usage", message, hint))
+
+
+@dataclass(frozen=True)
+class _Draft:
+    name: str
+    target: dict[str, str]
+    imported: Imported
+
+
+@dataclass(frozen=True)
+class InitResult:
+    parameters: int
+    source: str
+    files: list[Path]
+    not_imported: list[Finding]
+    secrets: list[tuple[str, str, Location]]
+    """Each variable that stands for a secret, with its environment and where the secret stood."""
+    next_steps: list[str]
+
+
+def init_example() -> None:
+    hint = "Try the example in an empty folder."
+    # Its common.yml would be read for the environments that are already there.
+    if any(Path(DEFAULT_FOLDER).glob("*.y*ml")):
+        raise Refused(Problem("file-exists", "Nothing was written, as variable_groups/ already holds groups.", hint))
+    create_all(example_files(), hint)
+
+
+def init(context: Context, flags: InitFlags) -> InitResult:
+    flags.validate()
+    groups = context.groups
+    folder = GroupFolder.open(groups) if groups.is_dir() else GroupFolder(groups, {})
+    common = read_group_file(folder.files[COMMON]) if COMMON in folder.files else None
+    source = _from_root(context.flags.source, folder.root) if context.flags.source else None
+    here = folder.root if folder.root.is_dir() else Path.cwd()
+    read = read_source(from_here(context.flags.source) or _source_in(common, context), here, fetch=False)
+    scaffold = Scaffold(load_template(read))
+    drafts = [_draft(name, flags, scaffold) for name in flags.environments]
+    _refuse_one_factory_for_two(drafts)
+    texts = {} if common else {groups / f"{COMMON}.yml": scaffold.common(None if source == DEFAULT_SOURCE else source)}
+    own_source = source if common and source != (common.source or DEFAULT_SOURCE) else None
+    for draft in drafts:
+        path = folder.files.get(draft.name.lower(), groups / f"{draft.name}.yml")
+        texts[path] = scaffold.environment(draft.name, draft.target, draft.imported, own_source)
+    if not os.path.lexists(groups / SCHEMA_FILE):
+        texts[groups / SCHEMA_FILE] = schema_text()
+    files = {path: text.encode() for path, text in texts.items()}
+    if large := [display_path(path) for path, data in files.items() if len(data) > MAX_BYTES]:
+        hint = "Import less: a group can name a parameter file under parameter_files:."
+        raise Refused(Problem("too-large", f"Nothing was written, as {large[0]} would be over 1 MB.", hint))
+    create_all(files, "Name only new environments. `armdeploy check --fix` brings a group up to date.")
+    left_behind = dict.fromkeys(problem for draft in drafts for problem in draft.imported.left_behind)
+    return InitResult(
+        len(scaffold.parameters),
+        read.description,
+        list(files),
+        findings(left_behind, context.redactor),
+        [(name, draft.name, where) for draft in drafts for name, where in draft.imported.secrets.items()],
+        list(_next_steps(drafts, scaffold, common, groups)),
+    )
+
+
+def _draft(name: str, flags: InitFlags, scaffold: Scaffold) -> _Draft:
+    imported = import_overrides(*flags.overrides_of(name, scaffold.template), scaffold.template, scaffold.secrets)
+    target = flags.target_of(name)
+    if (named := imported.factory) and target.setdefault("factory", named).lower() != named.lower():
+        message = f"'factoryName' differs from --factory for {name}."
+        imported.left_behind.append(Problem("not-imported", message, "Check target.factory.", named.location))
+    if imported.uses(ENVIRONMENT_NAME):
+        # In a flag it means the environment's name, and in an import whatever the team's Library says.
+        flagged = {key: value for key, value in target.items() if value != named}
+        target |= {key: value.replace(ENVIRONMENT_VARIABLE, name) for key, value in flagged.items()}
+    return _Draft(name, target, imported)
+
+
+def _refuse_one_factory_for_two(drafts: list[_Draft]) -> None:
+    names = [draft.target.get("factory", "").lower() for draft in drafts]
+    if any(name and "$(" not in name and names.count(name) > 1 for name in names):
+        hint = "Give each its own, as --factory ENV=NAME or --factory 'adf-sales-$(env)'."
+        raise WrongUsage(Problem("usage", "Two environments would release to one factory.", hint))
+
+
+def _from_root(source: str, root: Path) -> str:
+    """A path in the flag starts from the shell's folder, and one in a group from the root."""
+    path = Path(from_here(source) or source)
+    if not path.is_absolute() or path.drive != root.drive:
+        return source
+    is_far_away = Path(source).is_absolute() and not path.is_relative_to(root)
+    return portable(source if is_far_away else os.path.relpath(path, root))
+
+
+def _source_in(common: GroupFile | None, context: Context) -> str:
+    if not (common and common.source):
+        return DEFAULT_SOURCE
+    return portable(Variables(common.variables, common.secrets, context.environ).expand_openly(common.source))
+
+
+def _next_steps(drafts: list[_Draft], scaffold: Scaffold, common: GroupFile | None, groups: Path) -> Iterator[str]:
+    shared = {key for key, value in (common and common.target) or () if value}
+    for draft in drafts:
+        unfilled = [f"target.{key}" for key in TARGET_KEYS if key not in {*draft.target, *shared}]
+        offered = len(scaffold.parameters) - len(draft.imported.values)
+        own = dict.fromkeys(draft.imported.variables)
+        steps = [
+            *([f"fill in {', '.join(unfilled)}"] if unfilled else []),
+            *([f"set or inherit {counted(offered, 'parameter')}"] if offered else []),
+            *([f"give {some_of(own, 20)} a value, there or in the environment"] if own else []),
+        ]
+        if steps:
+            yield f"In {draft.name}.yml: {'; '.join(steps)}."
+    elsewhere = "" if groups == Path(DEFAULT_FOLDER) else f" --groups {shlex.quote(display_path(groups))}"
+    yield f"armdeploy check{elsewhere}"
+    yield f"armdeploy release {drafts[0].name} --sandbox{elsewhere}"

@@ -1,0 +1,77 @@
+"""`plan` and `render`: what a release would do, and what it would deploy. They only read."""
+
+from pathlib import Path
+
+from armdeploy.actions.context import Context
+from armdeploy.azure.factory import LiveFactory
+from armdeploy.checks.registry import CheckedPlan, offline_problems
+from armdeploy.config.group import Group
+from armdeploy.core.problems import Refused
+from armdeploy.desired.build import with_live_global_types
+from armdeploy.desired.model import Environment, Goal
+from armdeploy.plan.planner import make_plan
+from armdeploy.plan.saved import SavedPlan
+from armdeploy.report.build import ReportBuilder
+from armdeploy.report.formats import render_resources
+from armdeploy.state.lock import lock_conflict
+from armdeploy.state.record import Record, StateSnapshot
+
+
+def plan(context: Context, environment: str, report: ReportBuilder) -> CheckedPlan:
+    """Makes the plan and fills in its report. Raises Refused if it has problems."""
+    group = context.group(environment)
+    goal = read_goal(context, group, report)
+    live, snapshot = context.connect(group).read(context.progress)
+    note_pending_run(context, snapshot, report)
+    return checked_plan(context, with_live_global_types(goal, live.resources), live, snapshot.record, report)
+
+
+def render(context: Context, environment: str) -> str:
+    """Returns the environment's resources as JSON, with secrets masked."""
+    goal = context.environment(context.group(environment), fetch=False)
+    if problems := goal.scope.rules.blocking(offline_problems(goal)):
+        raise Refused(*problems)
+    return render_resources(goal.desired.inputs.evaluated, context.redactor)
+
+
+def read_goal(context: Context, group: Group, report: ReportBuilder, *, needs_secrets: bool = False) -> Environment:
+    """Reads the source, and refuses what can be found offline before anyone signs in."""
+    report.target = group.target
+    with context.progress.step(f"Read {group.source}"):
+        goal = context.environment(group, fetch=True)
+    report.revision = goal.desired.revision
+    report.notes += goal.diagnostics.notes
+    missing = goal.diagnostics.missing_secrets if needs_secrets else ()
+    if problems := group.rules.blocking([*offline_problems(goal), *missing]):
+        raise Refused(*problems)
+    return goal
+
+
+def note_pending_run(context: Context, snapshot: StateSnapshot, report: ReportBuilder) -> None:
+    if conflict := lock_conflict(snapshot, context.owner):
+        report.notes.append(f"{conflict.message} This plan may show its work half done.")
+    elif snapshot.record and snapshot.record.pending:
+        report.notes.append(
+            "An earlier release never finished. The next one recovers it first, or run `armdeploy recover`."
+        )
+
+
+def checked_plan(
+    context: Context,
+    goal: Goal,
+    live: LiveFactory,
+    record: Record | None,
+    report: ReportBuilder,
+    approved: SavedPlan | None = None,
+) -> CheckedPlan:
+    """Refuses a plan that has problems, or that differs from the approved one."""
+    checked = CheckedPlan(make_plan(goal, live, record))
+    report.add_plan(checked, context.folder.environments)
+    stale = approved.staleness(SavedPlan.of(checked.plan, sandbox=context.in_sandbox)) if approved else []
+    if problems := [*stale, *checked.problems]:
+        raise Refused(*problems)
+    return checked
+
+
+def save_plan(context: Context, checked: CheckedPlan, path: Path) -> None:
+    path.write_text(SavedPlan.of(checked.plan, sandbox=context.in_sandbox).to_text(), encoding="utf-8")

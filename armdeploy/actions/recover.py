@@ -1,0 +1,57 @@
+"""`recover`: ends a release that was killed, starts the triggers that it left off, and renews lost subscriptions."""
+
+from dataclasses import dataclass
+
+from armdeploy.actions.context import Context
+from armdeploy.config.group import Group
+from armdeploy.core.problems import Problem, Refused, some_of
+from armdeploy.release.recovery import Recovered, Recovery
+from armdeploy.release.triggers import resubscribe, unsubscribed_triggers
+from armdeploy.state.lock import lock_conflict
+from armdeploy.state.record import Record
+
+
+@dataclass(frozen=True)
+class RecoverResult:
+    messages: list[str]
+    """What was done, and what to do next."""
+    problems: list[Problem]
+
+
+def recover(context: Context, environment: str) -> RecoverResult:
+    group = context.group(environment)
+    clients = context.connect(group)
+    with clients.factory.explaining_absence():
+        snapshot = clients.records.read()
+    if (conflict := lock_conflict(snapshot, context.owner, recovering=True)) and not group.rules.allows(conflict):
+        raise Refused(conflict)
+    messages, problems = list[str](), list[Problem]()
+    if (record := snapshot.record) and (record.pending or record.failed_starts):
+        context.confirm(f"Recover the last release to {group.target.factory}, and start the triggers that it left off?")
+        recovered = recover_run(context, group, record, snapshot.time)
+        messages, problems = _describe(recovered, record), list(recovered.problems)
+    if unsubscribed := unsubscribed_triggers(clients.factory, clients.factory.read_triggers(), group.rules):
+        names = some_of((each.label for each in unsubscribed), 50)
+        context.confirm(f"Subscribe {names} to their events again?")
+        failures = resubscribe(clients.factory, unsubscribed, context.progress)
+        problems += failures
+        messages += [] if failures else [f"Subscribed {names} again."]
+    return RecoverResult(messages or ([] if problems else ["Nothing to recover."]), problems)
+
+
+def recover_run(context: Context, group: Group, record: Record, now: float) -> Recovered:
+    return context.run_cancellable(
+        Recovery(context.connect(group), record, now, context.owner, group.rules, context.progress)
+    )
+
+
+def _describe(recovered: Recovered, record: Record) -> list[str]:
+    messages = [f"Started {some_of((each.label for each in recovered.started), 50)}."] if recovered.started else []
+    action = record.pending.run.action if record.pending else "recovery"
+    if action == "recovery":
+        return messages
+    again = "release again" if action == "release" else "roll back again"
+    if recovered.deployed:
+        return [*messages, f"The {action} was fully deployed: {again} to finish its resends and deletions."]
+    instead = ", or run `armdeploy rollback`" if action == "release" else ""
+    return [*messages, f"The {action} was not fully deployed: {again} to complete it{instead}."]

@@ -1,1 +1,0 @@
-"""One file per command. Each imports its work when it runs, so that `--help` stays quick."""
