@@ -4,22 +4,22 @@ import json
 import logging
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict, TypeVar, Unpack
 
 from armdeploy.actions.check import check
-from armdeploy.actions.context import Callbacks, Context
+from armdeploy.actions.context import Callbacks, Context, SignIn
 from armdeploy.actions.plan import plan
 from armdeploy.actions.recover import recover
 from armdeploy.actions.release import release
 from armdeploy.actions.rollback import rollback
 from armdeploy.actions.status import status
 from armdeploy.config.group import DEFAULT_FOLDER, Flags
-from armdeploy.core.jsontext import Json
-from armdeploy.core.problems import ArmdeployError, Location, Problem, Refused, WrongUsage
+from armdeploy.core.jsonvalues import Json
+from armdeploy.core.problems import ArmdeployError, Exit, Location, Problem, Refused, WrongUsage
 from armdeploy.core.progress import Step
 from armdeploy.plan.saved import SavedPlan
 from armdeploy.report.build import findings
@@ -29,6 +29,19 @@ from armdeploy.state.drift import Status
 
 if TYPE_CHECKING:
     from azure.core.credentials import TokenCredential
+
+
+_Result = TypeVar("_Result")
+_Path: TypeAlias = str | os.PathLike[str]
+
+
+class Options(TypedDict, total=False):
+    """The same as --source, --set, --allow and, if `delete` is False, --no-delete."""
+
+    source: _Path | None
+    values: Mapping[str, Json] | None
+    allow: str | Iterable[str]
+    delete: bool
 
 
 @dataclass(frozen=True)
@@ -80,35 +93,29 @@ class Project:
 
     def __init__(
         self,
-        root: str | os.PathLike[str] = ".",
+        root: _Path = ".",
         *,
-        groups: str | os.PathLike[str] = DEFAULT_FOLDER,
+        groups: _Path = DEFAULT_FOLDER,
         sandbox: bool = False,
         credential: "TokenCredential | None" = None,
         environ: Mapping[str, str] | None = None,
         on_step: Callable[[Step], None] | None = None,
     ) -> None:
         self._groups, self._sandbox = Path(root, groups).absolute(), sandbox
-        self._credential, self._environ, self._on_step = credential, environ, on_step
+        self._environ, self._on_step = os.environ if environ is None else environ, on_step
+        self._sign_in: SignIn = lambda target, environ: (target, environ, credential)
 
-    def plan(
-        self,
-        environment: str,
-        *,
-        source: str | os.PathLike[str] | None = None,
-        values: Mapping[str, Json] | None = None,
-        allow: str | Iterable[str] = (),
-        delete: bool = True,
-    ) -> Plan:
+    def plan(self, environment: str, **options: Unpack[Options]) -> Plan:
         """Compares the source with the live factory. It only reads. What would refuse a release is in `problems`."""
-        flags = _flags(source, values, allow, delete)
-        with self._context(flags) as context:
-            report = context.new_report("plan", environment)
+
+        def action(context: Context) -> Plan:
             try:
-                saved = SavedPlan.of(plan(context, environment, report).plan, sandbox=self._sandbox)
+                saved = SavedPlan.of(plan(context, environment).plan, sandbox=self._sandbox)
             except Refused as refusal:
-                return Plan(report.failed(refusal.problems, refusal.exit_code), environment, flags, None)
-            return Plan(report.planned(), environment, flags, saved)
+                return Plan(context.report.failed(refusal.problems, Exit.REFUSED), environment, context.flags, None)
+            return Plan(context.report.planned(), environment, context.flags, saved)
+
+        return self._run("plan", _flags(**options), action)
 
     def release(self, plan: Plan) -> Outcome:
         """Applies a plan. Raises Refused if it has problems, or if anything that it rests on has changed since."""
@@ -116,72 +123,48 @@ class Project:
             raise TypeError('release() takes what plan() returns, as in project.release(project.plan("prod"))')
         if plan._saved is None:
             raise Refused(*map(_problem, plan.problems))
-        with self._context(plan._flags) as context:
-            report = context.new_report("release", plan.environment)
-            return Outcome(release(context, plan.environment, report, approved=plan._saved))
+        action = partial(release, environment=plan.environment, approved=plan._saved)
+        return Outcome(self._run("release", plan._flags, action))
 
     def rollback(
-        self,
-        environment: str,
-        *,
-        backup: str | os.PathLike[str] | None = None,
-        source: str | os.PathLike[str] | None = None,
-        values: Mapping[str, Json] | None = None,
-        allow: str | Iterable[str] = (),
-        delete: bool = True,
-        dry_run: bool = False,
+        self, environment: str, *, backup: _Path | None = None, dry_run: bool = False, **options: Unpack[Options]
     ) -> Outcome:
         """Undoes the last release."""
-        with self._context(_flags(source, values, allow, delete)) as context:
-            report, path = context.new_report("rollback", environment), None if backup is None else Path(backup)
-            return Outcome(rollback(context, environment, report, backup=path, dry_run=dry_run))
+        action = partial(rollback, environment=environment, backup=Path(backup) if backup else None, dry_run=dry_run)
+        return Outcome(self._run("rollback", _flags(**options), action))
 
-    def recover(
-        self, environment: str, *, values: Mapping[str, Json] | None = None, allow: str | Iterable[str] = ()
-    ) -> list[str]:
+    def recover(self, environment: str, **options: Unpack[Options]) -> list[str]:
         """Cleans up after a release that was killed. Returns what it did, and raises if something is left."""
-        with self._context(_flags(None, values, allow)) as context:
-            result = recover(context, environment)
-            if result.problems:
+
+        def action(context: Context) -> list[str]:
+            if (result := recover(context, environment)).problems:
                 raise ArmdeployError(*result.problems)
             return result.messages
 
-    def status(self, environment: str, *, values: Mapping[str, Json] | None = None) -> Status:
-        with self._context(_flags(None, values)) as context:
-            return status(context, environment)
+        return self._run("recover", _flags(**options), action)
 
-    def check(
-        self,
-        *environments: str,
-        source: str | os.PathLike[str] | None = None,
-        values: Mapping[str, Json] | None = None,
-        allow: str | Iterable[str] = (),
-    ) -> Outcome:
+    def status(self, environment: str, **options: Unpack[Options]) -> Status:
+        return self._run("status", _flags(**options), partial(status, environment=environment))
+
+    def check(self, *environments: str, **options: Unpack[Options]) -> Outcome:
         """Checks the variable groups against the template, offline. By default it checks every environment."""
-        with self._context(_flags(source, values, allow)) as context:
-            return Outcome(check(context, environments).report)
+        return Outcome(self._run("check", _flags(**options), partial(check, environments=environments)).report)
 
-    @contextmanager
-    def _context(self, flags: Flags) -> Iterator[Context]:
+    def _run(self, command: str, flags: Flags, action: Callable[[Context], _Result]) -> _Result:
         cancelled = threading.Event()
         callbacks = Callbacks(on_step=self._report_step, on_cancel=cancelled.set)
-        environ = os.environ if self._environ is None else self._environ
-        context = Context(
-            self._groups, flags, environ, self._sandbox, callbacks, lambda *where: (*where, self._credential)
-        )
-        failure = None
-        try:
-            with context:
-                yield context
-        except ArmdeployError as error:
-            # Azure's errors may echo a request, with its secrets.
-            kind = type(error) if isinstance(error, Refused | WrongUsage) else ArmdeployError
-            failure = kind(*map(_problem, findings(error.problems, context.redactor)))
-        if cancelled.is_set():
-            # The run has cleaned up, and the caller's program should stop too.
-            raise KeyboardInterrupt
-        if failure:
-            raise failure
+        with Context(command, self._groups, flags, self._environ, self._sandbox, callbacks, self._sign_in) as context:
+            try:
+                return action(context)
+            except ArmdeployError as error:
+                kind = type(error) if isinstance(error, Refused | WrongUsage) else ArmdeployError
+                redacted = kind(*map(_problem, findings(error.problems, context.redactor)))
+            finally:
+                if cancelled.is_set():
+                    # The run has cleaned up, and the caller's program should stop too.
+                    raise KeyboardInterrupt
+        # Raised out here, so that the first error, which may echo a secret, is not chained to it.
+        raise redacted
 
     def _report_step(self, step: Step) -> None:
         try:
@@ -193,15 +176,10 @@ class Project:
 
 
 def _flags(
-    source: str | os.PathLike[str] | None,
-    values: Mapping[str, Json] | None,
-    allow: str | Iterable[str] = (),
-    delete: bool = True,
+    source: _Path | None = None, values: Json = None, allow: str | Iterable[str] = (), delete: bool = True
 ) -> Flags:
-    assignments = [
-        f"{name}={value if isinstance(value, str) else json.dumps(value)}" for name, value in (values or {}).items()
-    ]
-    allowances = [allow] if isinstance(allow, str) else list(allow)
+    texts = {name: value if isinstance(value, str) else json.dumps(value) for name, value in (values or {}).items()}
+    assignments, allowances = list(map("=".join, texts.items())), [allow] if isinstance(allow, str) else list(allow)
     return Flags(None if source is None else os.fspath(source), assignments, (), allowances, delete)
 
 

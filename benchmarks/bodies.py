@@ -2,7 +2,7 @@
 
 from random import Random
 
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 
 _SUBJECTS = ("Customer", "Order", "Invoice", "Product", "Shipment", "Payment", "Stock", "Supplier", "Ledger", "Return")
 _FIELDS = ("Id", "Code", "Name", "Date", "Amount", "Status", "Region", "Quantity", "Currency", "UpdatedAt")

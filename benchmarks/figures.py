@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 
 SCRATCH = Path(__file__).parent / "latest"
 """Where a run writes. Ignored by Git; `docs` publishes only a whole run from here."""

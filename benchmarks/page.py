@@ -7,7 +7,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 from benchmarks import figures
 from benchmarks.releases import tables as release_tables
 from benchmarks.releases.chart import chart

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import TypeAlias
 
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 from benchmarks import bodies
 
 SECRET_PARAMETER, SECRET = "Sftp_password", "made-up-for-the-benchmark"

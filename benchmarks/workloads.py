@@ -4,7 +4,7 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from random import Random
 
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 from armdeploy.sandbox import Factory
 from benchmarks import bodies
 from benchmarks.synthetic import Item, Model, make_factory

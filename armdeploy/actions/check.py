@@ -53,7 +53,7 @@ def check(context: Context, environments: Sequence[str] = (), *, fix: bool = Fal
         problems += own
         advice += rules.unsilenced(_advice(environment, list(found.read.values()), context.folder.environments))
         notes += [*environment.diagnostics.notes, *_warnings(environment)]
-    # What stands in common.yml or the template is said once.
+    # A problem in common.yml or the template is reported once.
     problems, redactor = list(dict.fromkeys(problems)), context.redactor
     notes = list(map(redactor, dict.fromkeys(notes)))
     fixes = FixResult(*(list(map(redactor.redact_known, part)) for part in (fixes.done, fixes.kept)))

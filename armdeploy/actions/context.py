@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Self, TypeAlias, TypeVar
 
 from armdeploy.adf.resources import Target
 from armdeploy.checks.registry import validate_allowances
@@ -27,7 +27,7 @@ from armdeploy.state.store import FactoryClients
 if TYPE_CHECKING:
     from azure.core.credentials import TokenCredential
 
-_Result_co = TypeVar("_Result_co", covariant=True)
+_Result = TypeVar("_Result")
 SignIn: TypeAlias = Callable[[Target, Mapping[str, str]], tuple[Target, Mapping[str, str], "TokenCredential | None"]]
 """Chooses the credential. It may also change the target's cloud and the endpoint."""
 
@@ -41,7 +41,7 @@ class Callbacks:
     on_step: Callable[[Step], None] = _ignore
     """Called when a step starts and when it ends, from any thread."""
     on_request: Callable[[str], None] = _ignore
-    on_plan: Callable[[ReportBuilder], None] = _ignore
+    on_plan: Callable[[], None] = _ignore
     """Called before a plan that changes something is carried out."""
     confirm: Callable[[str], bool] | None = None
     """Answers a question. Without it, actions go ahead and do not ask."""
@@ -49,16 +49,11 @@ class Callbacks:
     """Called after Ctrl+C, before the run cleans up."""
 
 
-class Cancellable(Protocol[_Result_co]):
-    def run(self) -> _Result_co: ...
-
-    def cancel(self) -> _Result_co: ...
-
-
 @dataclass
 class Context:
     """Use it in a `with` block, which closes the sandbox if one was opened."""
 
+    command: str
     groups: Path
     flags: Flags
     environ: Mapping[str, str]
@@ -88,7 +83,9 @@ class Context:
         return this_owner(self.environ)
 
     def group(self, environment: str, flags: Flags | None = None) -> Group:
+        self.report.environment = environment
         group = load_group(self.folder, environment, flags or self.flags, self.environ)
+        self.report.target = group.target
         validate_allowances(group.rules.allow)
         return group
 
@@ -96,8 +93,10 @@ class Context:
         template = load_template(read_source(source or group.source, group.root, fetch=fetch))
         return build_environment(template, group, self.redactor)
 
-    def new_report(self, command: str, environment: str) -> ReportBuilder:
-        return ReportBuilder(command, environment, self.redactor, self.in_sandbox)
+    @cached_property
+    def report(self) -> ReportBuilder:
+        """Filled in as a plan, release or rollback goes on, so that one that fails early still has a report."""
+        return ReportBuilder(self.command, self.redactor, self.in_sandbox)
 
     def connect(self, group: Group) -> FactoryClients:
         """Connects to the group's factory, once. The SDK and the sandbox are slow to load, so they load late."""
@@ -121,14 +120,14 @@ class Context:
         if self.callbacks.confirm and not self.callbacks.confirm(question):
             raise Refused(Problem("declined", "Not confirmed."))
 
-    def run_cancellable(self, work: Cancellable[_Result_co]) -> _Result_co:
-        """Runs it in another thread, so that this one is free to answer Ctrl+C."""
+    def run_cancellable(self, run: Callable[[], _Result], cancel: Callable[[], _Result]) -> _Result:
+        """Calls `run` in another thread, so that this one is free to call `cancel` on Ctrl+C."""
         try:
-            running = spawn(work.run)
+            running = spawn(run)
             # In short waits, as Windows delivers no signal during a long one.
             while not wait([running], timeout=0.25).done:
                 pass
         except KeyboardInterrupt:
             self.callbacks.on_cancel()
-            return work.cancel()
+            return cancel()
         return running.result()

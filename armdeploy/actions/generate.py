@@ -30,7 +30,7 @@ def _rendered(group: Group) -> list[Resource]:
 
 
 def _resources(context: Context, environment: str | None) -> list[Resource]:
-    """Studio's Git mode belongs to dev. Without such a group, any will do if all that generate agree."""
+    """Renders for the dev environment. Without one, all environments must generate the same resources."""
     names = context.folder.environments
     generating = [
         name for name in names if any(read_group_file(path).generate for path in context.folder.files_for(name))

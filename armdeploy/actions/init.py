@@ -10,20 +10,11 @@ from pathlib import Path
 from armdeploy.actions.context import Context
 from armdeploy.authoring.importing import Imported, import_overrides
 from armdeploy.authoring.scaffold import ENVIRONMENT_NAME, ENVIRONMENT_VARIABLE, Scaffold, example_files
-from armdeploy.config.group import (
-    COMMON,
-    DEFAULT_FOLDER,
-    DEFAULT_SOURCE,
-    TARGET_KEYS,
-    GroupFolder,
-    from_here,
-    is_target_name,
-    portable,
-)
+from armdeploy.config import group
 from armdeploy.config.overrides import MAX_FILE_BYTES, Override, parse_override_string, read_parameter_file
 from armdeploy.config.schema import SCHEMA_FILE, GroupFile, read_group_file, schema_text
 from armdeploy.config.variables import Variables
-from armdeploy.core.files import create_all, decode, display_path, read_bytes
+from armdeploy.core.files import create_all, display_path, read_text
 from armdeploy.core.problems import Location, Problem, Refused, WrongUsage, counted, some_of
 from armdeploy.core.similarity import did_you_mean
 from armdeploy.core.yamltext import MAX_BYTES
@@ -48,8 +39,12 @@ class InitFlags:
             raise _usage("Name the environments to write.", "Run `armdeploy init staging prod`, or pass --example.")
         names = [name.lower() for name in self.environments]
         for name in self.environments:
-            if not re.fullmatch(r"\w[\w.-]{0,99}", name) or name.lower() == COMMON or names.count(name.lower()) > 1:
-                hint = f"Give each once, in letters, digits, _ and -. '{COMMON}' is the file that all share."
+            if (
+                not re.fullmatch(r"\w[\w.-]{0,99}", name)
+                or name.lower() == group.COMMON
+                or names.count(name.lower()) > 1
+            ):
+                hint = f"Give each once, in letters, digits, _ and -. '{group.COMMON}' is the file that all share."
                 raise _usage(f"'{name}' cannot name an environment.", hint)
 
     def target_of(self, environment: str) -> dict[str, str]:
@@ -59,16 +54,16 @@ class InitFlags:
             if equals:
                 hint = f"{did_you_mean(before, self.environments)}Before = goes one of {', '.join(self.environments)}."
                 raise _usage(f"{flag} names the environment '{before}', which is not being written.", hint)
-            if not is_target_name(value):
+            if not group.is_target_name(value):
                 raise _usage(f"{flag} is empty or holds a slash.", "Give the name or id alone.")
         return target
 
     def overrides_of(self, environment: str, template: Template) -> tuple[list[Override], list[Problem]]:
-        """In the order that the ARM task applies them, and what could not be read."""
+        """Returns the overrides in the order that the ARM task applies them, and the problems found in reading."""
         files = map(Path, self._for(environment, self.parameter_files))
         overrides, problems = [each for file in files for each in read_parameter_file(file)], []
         strings: list[tuple[str, str | None]] = [
-            (decode(read_bytes(file, MAX_FILE_BYTES), display_path(file)), display_path(file))
+            (read_text(file, MAX_FILE_BYTES), display_path(file))
             for file in map(Path, self._for(environment, self.override_files))
         ]
         strings += [(text, None) for text in self._for(environment, self.override_strings)]
@@ -81,7 +76,7 @@ class InitFlags:
         return overrides, problems
 
     def _for(self, environment: str, values: Sequence[str]) -> list[str]:
-        """What is for all, then what is for this one."""
+        """Picks the values for one environment: the shared ones first, then its own."""
         prefixes = tuple(f"{name.lower()}=" for name in self.environments)
         own = [value.partition("=")[2] for value in values if value.lower().startswith(f"{environment.lower()}=")]
         return [value for value in values if not value.lower().startswith(prefixes)] + own
@@ -111,8 +106,8 @@ class InitResult:
 
 def init_example() -> None:
     hint = "Try the example in an empty folder."
-    # Its common.yml would be read for the environments that are already there.
-    if any(Path(DEFAULT_FOLDER).glob("*.y*ml")):
+    # The example's common.yml would also apply to the environments that are already there.
+    if any(Path(group.DEFAULT_FOLDER).glob("*.y*ml")):
         raise Refused(Problem("file-exists", "Nothing was written, as variable_groups/ already holds groups.", hint))
     create_all(example_files(), hint)
 
@@ -120,16 +115,20 @@ def init_example() -> None:
 def init(context: Context, flags: InitFlags) -> InitResult:
     flags.validate()
     groups = context.groups
-    folder = GroupFolder.open(groups) if groups.is_dir() else GroupFolder(groups, {})
-    common = read_group_file(folder.files[COMMON]) if COMMON in folder.files else None
+    folder = group.GroupFolder.open(groups) if groups.is_dir() else group.GroupFolder(groups, {})
+    common = read_group_file(folder.files[group.COMMON]) if group.COMMON in folder.files else None
     source = _from_root(context.flags.source, folder.root) if context.flags.source else None
     here = folder.root if folder.root.is_dir() else Path.cwd()
-    read = read_source(from_here(context.flags.source) or _source_in(common, context), here, fetch=False)
+    read = read_source(group.from_here(context.flags.source) or _source_in(common, context), here, fetch=False)
     scaffold = Scaffold(load_template(read))
     drafts = [_draft(name, flags, scaffold) for name in flags.environments]
     _refuse_one_factory_for_two(drafts)
-    texts = {} if common else {groups / f"{COMMON}.yml": scaffold.common(None if source == DEFAULT_SOURCE else source)}
-    own_source = source if common and source != (common.source or DEFAULT_SOURCE) else None
+    texts = (
+        {}
+        if common
+        else {groups / f"{group.COMMON}.yml": scaffold.common(None if source == group.DEFAULT_SOURCE else source)}
+    )
+    own_source = source if common and source != (common.source or group.DEFAULT_SOURCE) else None
     for draft in drafts:
         path = folder.files.get(draft.name.lower(), groups / f"{draft.name}.yml")
         texts[path] = scaffold.environment(draft.name, draft.target, draft.imported, own_source)
@@ -158,7 +157,7 @@ def _draft(name: str, flags: InitFlags, scaffold: Scaffold) -> _Draft:
         message = f"'factoryName' differs from --factory for {name}."
         imported.left_behind.append(Problem("not-imported", message, "Check target.factory.", named.location))
     if imported.uses(ENVIRONMENT_NAME):
-        # In a flag it means the environment's name, and in an import whatever the team's Library says.
+        # In a flag, $(env) is the environment's name. In an import, it is the team's own variable.
         flagged = {key: value for key, value in target.items() if value != named}
         target |= {key: value.replace(ENVIRONMENT_VARIABLE, name) for key, value in flagged.items()}
     return _Draft(name, target, imported)
@@ -172,24 +171,24 @@ def _refuse_one_factory_for_two(drafts: list[_Draft]) -> None:
 
 
 def _from_root(source: str, root: Path) -> str:
-    """A path in the flag starts from the shell's folder, and one in a group from the root."""
-    path = Path(from_here(source) or source)
+    """Rewrites a --source path, which starts from the shell's folder, to start from the project's root."""
+    path = Path(group.from_here(source) or source)
     if not path.is_absolute() or path.drive != root.drive:
         return source
     is_far_away = Path(source).is_absolute() and not path.is_relative_to(root)
-    return portable(source if is_far_away else os.path.relpath(path, root))
+    return group.portable(source if is_far_away else os.path.relpath(path, root))
 
 
 def _source_in(common: GroupFile | None, context: Context) -> str:
     if not (common and common.source):
-        return DEFAULT_SOURCE
-    return portable(Variables(common.variables, common.secrets, context.environ).expand_openly(common.source))
+        return group.DEFAULT_SOURCE
+    return group.portable(Variables(common.variables, common.secrets, context.environ).expand_public(common.source))
 
 
 def _next_steps(drafts: list[_Draft], scaffold: Scaffold, common: GroupFile | None, groups: Path) -> Iterator[str]:
     shared = {key for key, value in (common and common.target) or () if value}
     for draft in drafts:
-        unfilled = [f"target.{key}" for key in TARGET_KEYS if key not in {*draft.target, *shared}]
+        unfilled = [f"target.{key}" for key in group.TARGET_KEYS if key not in {*draft.target, *shared}]
         offered = len(scaffold.parameters) - len(draft.imported.values)
         own = dict.fromkeys(draft.imported.variables)
         steps = [
@@ -199,6 +198,6 @@ def _next_steps(drafts: list[_Draft], scaffold: Scaffold, common: GroupFile | No
         ]
         if steps:
             yield f"In {draft.name}.yml: {'; '.join(steps)}."
-    elsewhere = "" if groups == Path(DEFAULT_FOLDER) else f" --groups {shlex.quote(display_path(groups))}"
+    elsewhere = "" if groups == Path(group.DEFAULT_FOLDER) else f" --groups {shlex.quote(display_path(groups))}"
     yield f"armdeploy check{elsewhere}"
     yield f"armdeploy release {drafts[0].name} --sandbox{elsewhere}"

@@ -7,23 +7,22 @@ from armdeploy.azure.factory import LiveFactory
 from armdeploy.checks.registry import CheckedPlan, offline_problems
 from armdeploy.config.group import Group
 from armdeploy.core.problems import Refused
-from armdeploy.desired.build import with_live_global_types
 from armdeploy.desired.model import Environment, Goal
+from armdeploy.desired.patches import with_live_global_types
 from armdeploy.plan.planner import make_plan
 from armdeploy.plan.saved import SavedPlan
-from armdeploy.report.build import ReportBuilder
 from armdeploy.report.formats import render_resources
 from armdeploy.state.lock import lock_conflict
 from armdeploy.state.record import Record, StateSnapshot
 
 
-def plan(context: Context, environment: str, report: ReportBuilder) -> CheckedPlan:
+def plan(context: Context, environment: str) -> CheckedPlan:
     """Makes the plan and fills in its report. Raises Refused if it has problems."""
     group = context.group(environment)
-    goal = read_goal(context, group, report)
+    goal = read_goal(context, group)
     live, snapshot = context.connect(group).read(context.progress)
-    note_pending_run(context, snapshot, report)
-    return checked_plan(context, with_live_global_types(goal, live.resources), live, snapshot.record, report)
+    note_pending_run(context, snapshot)
+    return checked_plan(context, with_live_global_types(goal, live.resources), live, snapshot.record)
 
 
 def render(context: Context, environment: str) -> str:
@@ -34,39 +33,31 @@ def render(context: Context, environment: str) -> str:
     return render_resources(goal.desired.inputs.evaluated, context.redactor)
 
 
-def read_goal(context: Context, group: Group, report: ReportBuilder, *, needs_secrets: bool = False) -> Environment:
+def read_goal(context: Context, group: Group, *, needs_secrets: bool = False) -> Environment:
     """Reads the source, and refuses what can be found offline before anyone signs in."""
-    report.target = group.target
     with context.progress.step(f"Read {group.source}"):
         goal = context.environment(group, fetch=True)
-    report.revision = goal.desired.revision
-    report.notes += goal.diagnostics.notes
+    context.report.revision = goal.desired.revision
+    context.report.notes += goal.diagnostics.notes
     missing = goal.diagnostics.missing_secrets if needs_secrets else ()
     if problems := group.rules.blocking([*offline_problems(goal), *missing]):
         raise Refused(*problems)
     return goal
 
 
-def note_pending_run(context: Context, snapshot: StateSnapshot, report: ReportBuilder) -> None:
+def note_pending_run(context: Context, snapshot: StateSnapshot) -> None:
     if conflict := lock_conflict(snapshot, context.owner):
-        report.notes.append(f"{conflict.message} This plan may show its work half done.")
+        context.report.notes.append(f"{conflict.message} This plan may show its work half done.")
     elif snapshot.record and snapshot.record.pending:
-        report.notes.append(
-            "An earlier release never finished. The next one recovers it first, or run `armdeploy recover`."
-        )
+        context.report.notes.append("An earlier release never finished. `armdeploy recover` or the next one ends it.")
 
 
 def checked_plan(
-    context: Context,
-    goal: Goal,
-    live: LiveFactory,
-    record: Record | None,
-    report: ReportBuilder,
-    approved: SavedPlan | None = None,
+    context: Context, goal: Goal, live: LiveFactory, record: Record | None, approved: SavedPlan | None = None
 ) -> CheckedPlan:
     """Refuses a plan that has problems, or that differs from the approved one."""
     checked = CheckedPlan(make_plan(goal, live, record))
-    report.add_plan(checked, context.folder.environments)
+    context.report.add_plan(checked, context.folder.environments)
     stale = approved.staleness(SavedPlan.of(checked.plan, sandbox=context.in_sandbox)) if approved else []
     if problems := [*stale, *checked.problems]:
         raise Refused(*problems)

@@ -1,4 +1,4 @@
-"""`recover`: ends a release that was killed, starts the triggers that it left off, and renews lost subscriptions."""
+"""`recover`: ends a killed release, starts the triggers that it left stopped, and renews lost subscriptions."""
 
 from dataclasses import dataclass
 
@@ -27,7 +27,9 @@ def recover(context: Context, environment: str) -> RecoverResult:
         raise Refused(conflict)
     messages, problems = list[str](), list[Problem]()
     if (record := snapshot.record) and (record.pending or record.failed_starts):
-        context.confirm(f"Recover the last release to {group.target.factory}, and start the triggers that it left off?")
+        context.confirm(
+            f"Recover the last release to {group.target.factory}, and start the triggers that it left stopped?"
+        )
         recovered = recover_run(context, group, record, snapshot.time)
         messages, problems = _describe(recovered, record), list(recovered.problems)
     if unsubscribed := unsubscribed_triggers(clients.factory, clients.factory.read_triggers(), group.rules):
@@ -40,9 +42,8 @@ def recover(context: Context, environment: str) -> RecoverResult:
 
 
 def recover_run(context: Context, group: Group, record: Record, now: float) -> Recovered:
-    return context.run_cancellable(
-        Recovery(context.connect(group), record, now, context.owner, group.rules, context.progress)
-    )
+    recovery = Recovery(context.connect(group), record, now, context.owner, group.rules, context.progress)
+    return context.run_cancellable(recovery.run, recovery.cancel)
 
 
 def _describe(recovered: Recovered, record: Record) -> list[str]:

@@ -17,20 +17,17 @@ from armdeploy.desired.model import Goal, Scope
 from armdeploy.desired.patches import secret_from_group
 from armdeploy.plan.restore import SecretSources, goal_from_backup
 from armdeploy.plan.saved import SavedPlan
-from armdeploy.report.build import ReportBuilder
 from armdeploy.report.document import Report
 from armdeploy.state.backup import Backup
 from armdeploy.state.record import Record, Run
 
 
-def rollback(
-    context: Context, environment: str, report: ReportBuilder, *, backup: Path | None = None, dry_run: bool = False
-) -> Report:
+def rollback(context: Context, environment: str, *, backup: Path | None = None, dry_run: bool = False) -> Report:
     def make_plan(group: Group, approved: SavedPlan | None) -> CheckedPlan:
-        live, record = read_factory(context, group, report, dry_run=dry_run)
-        return checked_plan(context, _goal(context, group, live, record, backup), live, record, report, approved)
+        live, record = read_factory(context, group, dry_run=dry_run)
+        return checked_plan(context, _goal(context, group, live, record, backup), live, record, approved)
 
-    return confirm_and_apply(context, environment, report, make_plan, dry_run=dry_run)
+    return confirm_and_apply(context, environment, make_plan, dry_run=dry_run)
 
 
 def _goal(context: Context, group: Group, live: LiveFactory, record: Record | None, backup_file: Path | None) -> Goal:
@@ -59,7 +56,7 @@ def _goal(context: Context, group: Group, live: LiveFactory, record: Record | No
 
 
 def _backups_of(releases: Sequence[Run], given: Path | None, group: Group) -> tuple[Backup, list[Problem]]:
-    """The last release's backup is a must. Those of the unfinished ones before it may have died with their agent."""
+    """Merges the releases' backups. The last is required. An earlier one may have been lost with its agent."""
     backup = Backup.open(given, group.root, group.target, releases[-1])
     folder = given.parent if given and given.is_file() else given
     for earlier in reversed(releases[:-1]):

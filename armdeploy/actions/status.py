@@ -30,7 +30,7 @@ def _why_it_should_run(trigger: Resource, record: Record | None, rules: Rules) -
     if trigger.running:
         return None
     if record and trigger.key in record.pending_restarts:
-        return "a release left it off; `recover` starts it"
+        return "a release left it stopped; `recover` starts it"
     rule = rules.state_for(trigger) if trigger.type == TRIGGERS else None
     if rule == "started" and (record is None or record.state_of(trigger.key).released):
         return "the variable group says started; a release starts it"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json, transform
 from armdeploy.core.paths import Named, PropertyPath, children
 
 
@@ -43,3 +43,8 @@ def holds_activities(path: Sequence[object]) -> bool:
 
 def is_activity(path: Sequence[object]) -> bool:
     return holds_activities(path[:-1]) and isinstance(path[-1], Named)
+
+
+def without_inactive(body: Json) -> Json:
+    """Returns a copy with deactivated activities emptied, since the service does not look inside them."""
+    return transform(body, lambda part, _: {} if isinstance(part, dict) and part.get("state") == "Inactive" else part)

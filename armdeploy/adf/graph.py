@@ -5,9 +5,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
 from typing import TypeAlias
 
+from armdeploy.adf.activities import without_inactive
 from armdeploy.adf.kinds import PIPELINES, TRIGGERS
-from armdeploy.adf.resources import DEFAULT_RUNTIME, GLOBALS, Key, Resource, Resources, references_in
-from armdeploy.core.paths import dig
+from armdeploy.adf.resources import DEFAULT_RUNTIME, GLOBALS, Key, Resource, Resources
+from armdeploy.core.jsonvalues import dig
 from armdeploy.core.problems import Problem
 
 Edges: TypeAlias = Callable[[Key], Iterable[Key]]
@@ -17,7 +18,7 @@ _EVENT_TRIGGERS = ("blobeventstrigger", "customeventstrigger")
 
 
 def reach(starts: Iterable[Key], edges: Edges) -> set[Key]:
-    """The starts and all that they lead to."""
+    """Returns the starts and everything reachable from them."""
     seen = set(starts)
     pending = list(seen)
     while pending:
@@ -36,7 +37,7 @@ def referrers(resources: Iterable[Resource]) -> defaultdict[Key, list[Key]]:
 
 
 def graph_among(keys: Collection[Key], edges: Edges) -> Graph:
-    """The edges between these keys, with each key after all that it leads to. A circle is cut where it is found."""
+    """Returns the edges between these keys, in dependency order. A cycle is cut where it is found."""
     members = set(keys)
     graph = {key: sorted(members.intersection(edges(key)) - {key}) for key in sorted(members)}
     while True:
@@ -48,7 +49,7 @@ def graph_among(keys: Collection[Key], edges: Edges) -> Graph:
 
 
 def needs(*versions: Resources) -> Edges:
-    """By `dependsOn` and by the bodies, in any of these versions of the factory."""
+    """Returns a function that gives a resource's dependencies in any of these versions of the factory."""
 
     def edges(key: Key) -> set[Key]:
         found: set[Key] = set()
@@ -79,14 +80,9 @@ def runs_on_events(resource: Resource) -> bool:
 
 def dangling_references(resources: Iterable[Resource], exists: Callable[[Key], bool], hint: str) -> Iterator[Problem]:
     for resource in resources:
-        lacking = [key for key in resource.references if key != DEFAULT_RUNTIME and not exists(key)]
-        # The service does not look inside a deactivated activity.
-        excused = (
-            references_in(resource.properties).keys() - references_in(resource.properties, skip_inactive=True).keys()
-            if lacking
-            else ()
-        )
-        for key in lacking:
-            if key not in excused:
-                message = f"{resource.label} refers to {key.type}/{resource.references[key]}, which does not exist."
+        missing = {key for key in resource.references if key != DEFAULT_RUNTIME and not exists(key)}
+        active = resource.with_properties(without_inactive(resource.properties)).references if missing else {}
+        for key, name in active.items():
+            if key in missing:
+                message = f"{resource.label} refers to {key.type}/{name}, which does not exist."
                 yield resource.problem("missing-reference", message, hint, resource.location)

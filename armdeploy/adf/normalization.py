@@ -5,15 +5,15 @@ from datetime import UTC, datetime
 
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS, NETWORKS, TRIGGERS
 from armdeploy.adf.resources import Resource
-from armdeploy.core.jsontext import Json
-from armdeploy.core.paths import PropertyPath, leaves, transform, value_at
+from armdeploy.core.jsonvalues import Json, transform
+from armdeploy.core.paths import PropertyPath, leaves, value_at
 from armdeploy.secrets.classifier import is_secret_part, is_secret_property
 from armdeploy.secrets.connection_strings import parts_of
 from armdeploy.secrets.values import Secret, is_asterisks
 
 ENCRYPTED_CREDENTIAL = "encryptedCredential"
 UNREADABLE = ("interactiveQuery",)
-"""Settings that the service takes and does not give back."""
+"""Settings that Azure accepts and never returns."""
 
 _NEEDS_TIDYING = (":null", ".0,", ".0}", ".0]", ENCRYPTED_CREDENTIAL)
 
@@ -45,7 +45,7 @@ def _tidy(value: Json, _: str) -> Json:
 
 
 def _plain_time(value: Json, key: str) -> Json:
-    """One spelling for each instant. A time with no zone stays apart from one in UTC."""
+    """Gives each instant one spelling. A time with no zone stays different from one in UTC."""
     time = parse_time(value) if key.endswith("Time") else None
     if time is None or time.year in (1, 9999):
         return value

@@ -5,18 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
-from armdeploy.adf.kinds import (
-    DATAFLOWS,
-    DATASETS,
-    GLOBAL_PARAMETERS,
-    KINDS,
-    LINKED_SERVICES,
-    PIPELINES,
-    RUNTIMES,
-    Kind,
-)
-from armdeploy.core.jsontext import Json, canonical
-from armdeploy.core.paths import PropertyPath, dig, leaves
+from armdeploy.adf import kinds
+from armdeploy.core.jsonvalues import Json, canonical, dig
+from armdeploy.core.paths import PropertyPath, leaves
 from armdeploy.core.problems import Location, Problem
 from armdeploy.secrets.values import Secret
 
@@ -30,7 +21,6 @@ class Target:
 
     @property
     def id(self) -> str:
-        """In lower case, as Azure's names ignore it."""
         return f"{self.subscription}/{self.resource_group}/{self.factory}".lower()
 
 
@@ -53,25 +43,25 @@ def parse_label(label: str) -> Key:
     return key_of(resource_type, name)
 
 
-GLOBALS = key_of(GLOBAL_PARAMETERS, "default")
+GLOBALS = key_of(kinds.GLOBAL_PARAMETERS, "default")
 """The one resource in which ARM holds all global parameters. See `split_globals`."""
-DEFAULT_RUNTIME = key_of(RUNTIMES, "AutoResolveIntegrationRuntime")
+DEFAULT_RUNTIME = key_of(kinds.RUNTIMES, "AutoResolveIntegrationRuntime")
 """Every factory has it, listed or not."""
 
 _SECRET_MARK = "<a secret>"
-_RANK = {resource_type: rank for rank, resource_type in enumerate(KINDS)}
-_BY_REFERENCE_TYPE = {kind.reference_type.lower(): kind.type for kind in KINDS.values() if kind.reference_type}
+_RANK = {resource_type: rank for rank, resource_type in enumerate(kinds.KINDS)}
+_BY_REFERENCE_TYPE = {kind.reference_type.lower(): kind.type for kind in kinds.KINDS.values() if kind.reference_type}
 # Hand-written references sometimes leave their type out.
 _BY_HOLDER = {
-    "linkedServiceName": LINKED_SERVICES,
-    "store": LINKED_SERVICES,
-    "dataset": DATASETS,
-    "inputs": DATASETS,
-    "outputs": DATASETS,
-    "dataflow": DATAFLOWS,
-    "pipeline": PIPELINES,
-    "pipelineReference": PIPELINES,
-    "connectVia": RUNTIMES,
+    "linkedServiceName": kinds.LINKED_SERVICES,
+    "store": kinds.LINKED_SERVICES,
+    "dataset": kinds.DATASETS,
+    "inputs": kinds.DATASETS,
+    "outputs": kinds.DATASETS,
+    "dataflow": kinds.DATAFLOWS,
+    "pipeline": kinds.PIPELINES,
+    "pipelineReference": kinds.PIPELINES,
+    "connectVia": kinds.RUNTIMES,
 }
 
 
@@ -87,11 +77,9 @@ class Resource:
     parent: str | None = None
     """The network that a private endpoint is in."""
     depends_on: frozenset[Key] = frozenset()
-    """From the template's `dependsOn`."""
     location: Location | None = None
-    """The file that it comes from."""
     state: str | None = None
-    """Its kind's state field, once `without_service_fields` has taken that out."""
+    """Its run state, after `without_service_fields` has taken that out of the properties."""
     etag: str | None = None
 
     @cached_property
@@ -99,8 +87,8 @@ class Resource:
         return key_of(self.type, self.name)
 
     @property
-    def kind(self) -> Kind:
-        return KINDS[self.type]
+    def kind(self) -> kinds.Kind:
+        return kinds.KINDS[self.type]
 
     @property
     def label(self) -> str:
@@ -109,11 +97,11 @@ class Resource:
     @property
     def arm_key(self) -> Key:
         """The key of the ARM resource that holds it."""
-        return GLOBALS if self.type == GLOBAL_PARAMETERS else self.key
+        return GLOBALS if self.type == kinds.GLOBAL_PARAMETERS else self.key
 
     @property
     def arm_label(self) -> str:
-        return str(GLOBALS) if self.type == GLOBAL_PARAMETERS else self.label
+        return str(GLOBALS) if self.type == kinds.GLOBAL_PARAMETERS else self.label
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -131,7 +119,6 @@ class Resource:
 
     @property
     def body(self) -> dict[str, Json]:
-        """The properties to send."""
         field = self.kind.state_field
         return (
             {**self.properties, field: self.state} if field and self.state and self.kind.pausable else self.properties
@@ -139,7 +126,7 @@ class Resource:
 
     @cached_property
     def text(self) -> str:
-        """Canonical JSON without secrets, in which a search or comparison beats any walk."""
+        """Canonical JSON without secrets. Searching or comparing it is far quicker than walking the body."""
         return canonical(self.properties, default=lambda _: _SECRET_MARK)
 
     @cached_property
@@ -162,7 +149,7 @@ class Resource:
 
     @cached_property
     def references(self) -> dict[Key, str]:
-        """What its body refers to inside the factory, each with the name as written."""
+        """The resources that it refers to, each with the name as written."""
         found = references_in(self.properties)
         if self.parent and self.kind.parent_type:
             found[key_of(self.kind.parent_type, self.parent)] = self.parent
@@ -176,14 +163,14 @@ class Resource:
 Resources: TypeAlias = Mapping[Key, Resource]
 
 
-def references_in(body: Json, *, skip_inactive: bool = False) -> dict[Key, str]:
+def references_in(body: Json) -> dict[Key, str]:
     found: dict[Key, str] = {}
     pending: list[tuple[str, Json]] = [("", body)]
     while pending:
         holder, value = pending.pop()
         if type(value) is list:
             pending += [(holder, item) for item in value if type(item) is dict or type(item) is list]
-        elif not (skip_inactive and value.get("state") == "Inactive"):
+        else:
             name = value.get("referenceName")
             if isinstance(name, str) and name and "@{" not in name and not name.startswith("@"):
                 stated = value.get("type")
@@ -195,7 +182,7 @@ def references_in(body: Json, *, skip_inactive: bool = False) -> dict[Key, str]:
 
 
 def global_parameter(name: str, entry: Json) -> Resource:
-    return Resource(GLOBAL_PARAMETERS, name, {name: entry})
+    return Resource(kinds.GLOBAL_PARAMETERS, name, {name: entry})
 
 
 def split_globals(resources: Resources) -> dict[Key, Resource]:
@@ -207,16 +194,16 @@ def split_globals(resources: Resources) -> dict[Key, Resource]:
 
 def join_globals(resources: Resources) -> dict[Key, Resource]:
     """Converts to ARM's form, in which one resource holds all global parameters. Deployments and reports use it."""
-    others = {key: each for key, each in resources.items() if key.type != GLOBAL_PARAMETERS}
+    others = {key: each for key, each in resources.items() if key.type != kinds.GLOBAL_PARAMETERS}
     whole = global_set(resources.values())
     return others | ({GLOBALS: whole} if whole.properties else {})
 
 
 def global_set(resources: Iterable[Resource]) -> Resource:
     """Returns `globalParameters/default` with the global parameters among these resources."""
-    parameters = (each.properties for each in resources if each.type == GLOBAL_PARAMETERS)
+    parameters = (each.properties for each in resources if each.type == kinds.GLOBAL_PARAMETERS)
     return Resource(
-        GLOBAL_PARAMETERS, GLOBALS.name, {name: entry for each in parameters for name, entry in each.items()}
+        kinds.GLOBAL_PARAMETERS, GLOBALS.name, {name: entry for each in parameters for name, entry in each.items()}
     )
 
 

@@ -6,7 +6,7 @@ from armdeploy.arm.errors import Budget, BudgetSpent, ExpressionError, quoted
 from armdeploy.arm.text_functions import TEXT_FUNCTIONS
 from armdeploy.arm.value_functions import VALUE_FUNCTIONS
 from armdeploy.arm.values import DeploymentScope, Function, access
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 from armdeploy.secrets.values import ACCESS, Secret, derive, secrets_in
 
 FUNCTIONS = {function.name.lower(): function for function in (*TEXT_FUNCTIONS, *VALUE_FUNCTIONS)}
@@ -78,7 +78,7 @@ def _derive(name: str, arguments: list[Json], compute: Callable[[list[Json]], Js
     else:
         # A secret that holds null would pass for one that is missing.
         return None if results == [None] else secret
-    # Raised out here, so that the first error, which may tell of the secret, is not even its context.
+    # Raised outside the handler, so that the first error, which may reveal the secret, is not chained to it.
     action = "Reading a property or item" if name == ACCESS else f"{name}()"
     message = f"{action} failed on a value that comes from the secret {quoted(next(secrets_in(arguments)).label)}"
     raise ExpressionError(message, "Check that the secret has the form that the expression expects.", code)

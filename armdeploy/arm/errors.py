@@ -3,15 +3,16 @@
 Messages name functions, types and keys. They never quote a value.
 """
 
-from armdeploy.core.jsontext import MAX_DEPTH, Json
+from armdeploy.core.jsontext import MAX_DEPTH
+from armdeploy.core.jsonvalues import Json
 from armdeploy.secrets.values import ComputedSecret, Secret
 
-MEND_IT = "Mend the expression in the template."
+FIX_IT = "Fix the expression in the template."
 
 MAX_EXPRESSION_LENGTH = 24_576
 MAX_NESTING = 128
 MAX_CHAIN = 64
-"""Of variables and defaults that refer to one another."""
+"""The longest chain of variables and defaults that refer to one another."""
 MAX_VALUE_SIZE = 4 * 1024 * 1024
 BUDGET = 16 * MAX_VALUE_SIZE
 ITEM_SIZE = 40
@@ -21,7 +22,7 @@ SIMPLIFY = "Simplify the expression, or write the value out."
 
 
 class ExpressionError(Exception):
-    def __init__(self, message: str, hint: str = MEND_IT, code: str = "bad-expression") -> None:
+    def __init__(self, message: str, hint: str = FIX_IT, code: str = "bad-expression") -> None:
         super().__init__(message)
         self.message = message
         self.hint = hint
@@ -34,11 +35,11 @@ class ExpressionError(Exception):
 
 
 class BudgetSpent(ExpressionError):
-    """Nothing more can be evaluated in this template."""
+    """The template has used up its budget, so nothing more can be evaluated."""
 
 
 def quoted(name: str) -> str:
-    """A name may be computed, and so of any length."""
+    """Puts a name in quotes. A computed name can have any length, so a long one is cut."""
     return f"'{name}'" if len(name) <= 300 else f"'{name[:300]}...'"
 
 
@@ -47,7 +48,7 @@ def over_limit(message: str) -> ExpressionError:
 
 
 def check_size(size: int) -> None:
-    """Call it before building a value that can be far larger than its ingredients."""
+    """Refuses a size over the limit. Call it before building a value that can be far larger than its inputs."""
     if size > MAX_VALUE_SIZE:
         raise over_limit("The value would be over 4 MB")
 
@@ -69,7 +70,7 @@ class Budget:
         check_size(size)
 
     def _measure(self, value: Json) -> int:
-        """Stops at the limit, as shared parts can make a value endless to walk."""
+        """Returns a value's size. It stops at the limit, because shared parts can make a value endless to walk."""
         size, level = 0, [value]
         for _ in range(MAX_DEPTH + 1):
             below: list[Json] = []

@@ -9,23 +9,14 @@ from typing import NamedTuple, TypeAlias
 
 from armdeploy.arm.calls import apply, find_function, read_member
 from armdeploy.arm.errors import MAX_CHAIN, Budget, BudgetSpent, ExpressionError, over_limit, quoted
-from armdeploy.arm.syntax import Call, Node, is_bracketed, literal, parse
-from armdeploy.arm.values import (
-    ONLY_AZURE_KNOWS,
-    DeploymentScope,
-    find_key,
-    is_copy_key,
-    is_copy_loop,
-    member,
-    not_known_offline,
-    type_name,
-)
-from armdeploy.core.jsontext import Json
+from armdeploy.arm.syntax import Call, Node, is_bracketed, is_copy_key, is_copy_loop, literal, parse
+from armdeploy.arm.values import DeploymentScope, find_key, member, refuse_unknown_offline, type_name
+from armdeploy.core.jsonvalues import Json
 from armdeploy.secrets.values import Secret, map_secrets
 
 JsonPath: TypeAlias = tuple[str | int, ...]
 
-# In the budget's characters. Without them, millions of tiny expressions would be free.
+# Costs, counted as characters of the budget. Without them, millions of tiny expressions would be free.
 _READ_COST = 4
 _STEP_COST = 64
 _ERROR_COST = 2048
@@ -40,9 +31,9 @@ class Outcome(NamedTuple):
 @dataclass
 class Trace:
     value: Json = None
-    """With null where an expression failed."""
+    """The result, with null where an expression failed."""
     reads: dict[JsonPath, frozenset[str]] = field(default_factory=dict)
-    """The lower-case names of the parameters that each place read. What object keys read stands under ()."""
+    """The parameters read at each path, by lower-case name. Those that object keys read are under ()."""
     errors: list[tuple[JsonPath, ExpressionError]] = field(default_factory=list)
 
 
@@ -97,14 +88,14 @@ class Walk:
         return value
 
     def _with_evaluated_keys(self, holder: dict[str, Json], path: JsonPath) -> dict[str, Json]:
-        """ARM renames keys one by one, and refuses a name that another key has at that moment, in any case."""
+        """Evaluates an object's keys. Like ARM, it goes one by one, and refuses a name that another key has."""
         result: dict[str, Json] = {}
         taken = Counter(map(str.lower, holder))
         for written, child in holder.items():
             if is_copy_loop(written, child):
                 self._trace.errors.append((path, copy_loop_error()))
             elif not is_bracketed(written):
-                # To ARM, an empty list under this key is no loops, and it goes.
+                # ARM takes an empty list under "copy" for zero loops, and drops it.
                 if child or not is_copy_key(written, child):
                     result[written] = child
             elif (key := self._key(written, taken, path)) is not None:
@@ -128,12 +119,12 @@ def _bad_key(key: Json) -> ExpressionError:
         message = f"An object's key depends on {quoted(key.label)}, which is secret or has no value"
         return ExpressionError(message, "Give it a value that is not secret.")
     if isinstance(key, str):
-        return ExpressionError(f"The key {quoted(key)} stands twice in one object")
+        return ExpressionError(f"The key {quoted(key)} appears twice in one object")
     return ExpressionError(f"An object's key must be a string, not of type {type_name(key)}")
 
 
 class Evaluator:
-    """`values` are literal. Defaults and variables are evaluated once, when first read.
+    """Evaluates one template. `values` are literal. Defaults and variables are evaluated once, when first read.
 
     Without a scope, the functions that need one fail. Linked templates share one budget.
     """
@@ -154,7 +145,7 @@ class Evaluator:
         self._reads: set[str] = set()
 
     def evaluate(self, value: Json) -> Json:
-        """A copy with every expression worked out. Raises the first ExpressionError."""
+        """Returns a copy with every expression evaluated. Raises the first ExpressionError."""
         trace = self.trace(value)
         self._reads.update(*trace.reads.values())
         if trace.errors:
@@ -162,14 +153,14 @@ class Evaluator:
         return trace.value
 
     def trace(self, value: Json) -> Trace:
-        """Goes on after errors, and tells which place read which parameter. Raises BudgetSpent only."""
+        """Evaluates a value, collecting errors and the parameters read at each path. Raises only BudgetSpent."""
         return Walk(self._place).over(value)
 
     def parameter(self, name: str) -> Json:
         return self.evaluate(f"[parameters({literal(name)})]")
 
     def default_of(self, name: str, declaration: Json) -> Json:
-        """The value of a parameter that was not supplied."""
+        """Returns the value of a parameter that was not supplied."""
         if not isinstance(declaration, dict) or find_key(declaration, "defaultValue") is None:
             raise ExpressionError(f"The parameter {quoted(name)} has no value", "Supply one.", "unset-parameter")
         return self.evaluate(member(declaration, "defaultValue"))
@@ -184,7 +175,7 @@ class Evaluator:
         except ExpressionError as error:
             outcome = self._outcomes[text] = Outcome(None, outcome.reads, error)
         if isinstance(outcome.value, dict | list):
-            # Each place gets a copy of its own.
+            # Each path gets its own copy.
             return outcome._replace(value=map_secrets(outcome.value, lambda secret: secret))
         return outcome
 
@@ -225,8 +216,8 @@ class Evaluator:
             value = apply(function, [self._node(argument) for argument in node.arguments], self._scope, self._budget)
         for position, access in enumerate(node.accesses):
             step = self._node(access)
-            if position == 0 and name in ONLY_AZURE_KNOWS and _is_unknown(name, value, step):
-                raise not_known_offline(f"{node.name}().{step}")
+            if position == 0:
+                refuse_unknown_offline(node.name, value, step)
             value = read_member(value, step, self._budget)
         return value
 
@@ -237,7 +228,7 @@ class Evaluator:
         branches = [None, None]
         if isinstance(condition, Secret):
             for index, (node, taken_if) in enumerate([(when_true, True), (when_false, False)]):
-                # A branch that is not taken may fail. Only of a Key Vault secret can ARM take either.
+                # A branch that is not taken may fail. If the condition comes from Key Vault, ARM may take either.
                 needed = condition.value is taken_if or (condition.value is None and not condition.missing)
                 with suppress(*(() if needed else (ExpressionError,))):
                     branches[index] = self._node(node)
@@ -294,13 +285,9 @@ class Evaluator:
         declared = self._declared[section]
         if section == "variables" and is_copy_loop(*declared.get("copy", ("", None))):
             return copy_loop_error()
-        hint = f"Mend the name, or declare it under {section} in the template."
+        hint = f"Fix the name, or declare it under {section} in the template."
         return ExpressionError(f"The template has no {section[:-1]} {quoted(name)}", hint)
 
 
 def _by_lower_case(section: Json) -> dict[str, tuple[str, Json]]:
     return {name.lower(): (name, value) for name, value in section.items()} if isinstance(section, dict) else {}
-
-
-def _is_unknown(function: str, known: dict[str, Json], step: Json) -> bool:
-    return isinstance(step, str) and step.lower() in ONLY_AZURE_KNOWS[function] and find_key(known, step) is None

@@ -9,8 +9,8 @@ from functools import lru_cache
 from typing import TypeAlias
 
 from armdeploy.arm.errors import MAX_EXPRESSION_LENGTH, MAX_NESTING, ExpressionError, over_limit
-from armdeploy.arm.values import is_copy_key
-from armdeploy.core.jsontext import Json
+from armdeploy.arm.values import member
+from armdeploy.core.jsonvalues import Json
 from armdeploy.secrets.values import ACCESS, ComputedSecret, Secret
 
 _TOKEN = re.compile(r"'(?:[^']++|'')*+'|-?[0-9]+(?:\.[0-9]+)?|[\w$]+|\S")
@@ -39,9 +39,18 @@ def is_bracketed(text: str) -> bool:
     return text[:1] == "[" and text[-1] == "]"
 
 
+def is_copy_key(key: str, value: Json) -> bool:
+    return isinstance(value, list) and key.lower() == "copy"
+
+
+def is_copy_loop(key: str, value: Json) -> bool:
+    """Whether ARM would repeat something here, rather than take it for data."""
+    return is_copy_key(key, value) and any(member(item, "input") is not None for item in value)
+
+
 @lru_cache(maxsize=4096)
 def parse(text: str) -> Node:
-    """`text` includes its brackets."""
+    """Parses an expression, given with its brackets."""
     if len(text) > MAX_EXPRESSION_LENGTH:
         raise over_limit(f"The expression has {len(text):,} characters, and ARM takes {MAX_EXPRESSION_LENGTH:,}")
     parser = _Parser(text)
@@ -112,13 +121,13 @@ class _Parser:
         end = len(self._text) - 1
         starts = [*(match.start() for match in _TOKEN.finditer(self._text, 1, end)), end]
         return ExpressionError(
-            f"The expression cannot be read: {wanted} should stand at character {starts[self._next] + 1}",
-            "Mend it in the template. If it is plain text in brackets, double its first bracket: [[dbo].[t].",
+            f"The expression cannot be read: {wanted} is expected at character {starts[self._next] + 1}",
+            "Fix it in the template. If it is plain text in brackets, double its first bracket: [[dbo].[t].",
         )
 
 
 def escape(value: Json, secret_expression: SecretExpression) -> Json:
-    """A copy that ARM evaluates to exactly `value`."""
+    """Returns a copy that ARM evaluates to exactly `value`."""
     if isinstance(value, str):
         return "[" + value if is_bracketed(value) else value
     if isinstance(value, dict):
@@ -132,7 +141,7 @@ def escape(value: Json, secret_expression: SecretExpression) -> Json:
 
 
 def expression_for(value: Json, secret_expression: SecretExpression) -> str:
-    """Without its brackets. `secret_expression` is asked for each secret that is not computed from others."""
+    """Writes a value as an expression without brackets. `secret_expression` gives the text for each secret."""
 
     def call(function: str, arguments: Json) -> str:
         return f"{function}({', '.join(expression_for(argument, secret_expression) for argument in arguments)})"
@@ -160,7 +169,7 @@ def literal(value: Json) -> str:
 
 
 def _keys_would_clash(keys: list[str], escaped: list[str]) -> bool:
-    """ARM refuses to evaluate a key to what another is, in any case, before or after its own evaluation."""
+    """Whether ARM would refuse the escaped keys, because one evaluates to the name of another."""
     if keys == escaped:
         return False
     pairs = list(zip(keys, escaped, strict=True))

@@ -9,7 +9,8 @@ from urllib.parse import quote, unquote, unquote_plus
 
 from armdeploy.arm.errors import ITEM_SIZE, MAX_VALUE_SIZE, ExpressionError, check_size, over_limit
 from armdeploy.arm.values import SLOW, Function, as_text
-from armdeploy.core.jsontext import Json, parse_json
+from armdeploy.core.jsontext import parse_json
+from armdeploy.core.jsonvalues import Json
 from armdeploy.core.problems import Refused
 
 _WIDE = re.compile("[\U00010000-\U0010ffff]")
@@ -31,7 +32,7 @@ _FIRST, _SECOND = 0x239B961B, 0xAB0E9789
 
 
 def to_units(text: str) -> str:
-    """One character for each UTF-16 unit, which is what lengths and positions count."""
+    """Splits text into UTF-16 units, which is what ARM's lengths and positions count."""
     if text.isascii() or not _WIDE.search(text):
         return text
     return "".join(map(chr, memoryview(text.encode("utf-16", "surrogatepass")).cast("H")[1:]))
@@ -42,7 +43,7 @@ def from_units(text: str) -> str:
 
 
 def upper(text: str) -> str:
-    """Letter by letter, so that ß stays."""
+    """Converts letter by letter as .NET does, so that ß stays."""
     return (
         text.upper()
         if text.isascii()
@@ -89,7 +90,7 @@ def _split(text: str, delimiter: Json) -> list[str]:
     if not all(isinstance(item, str) for item in given):
         raise ExpressionError("split() takes strings as delimiters")
     delimiters = [item for item in given if item]
-    # One piece more than a value may hold is enough to have it refused.
+    # Splitting stops one piece past the size limit, which is enough to refuse the value.
     most = MAX_VALUE_SIZE // ITEM_SIZE + 1
     if not given:
         return re.split(r"\s", text, maxsplit=most)
@@ -164,7 +165,7 @@ def _from_data_uri(text: str) -> str:
 
 
 def _uri(base: str, relative: str) -> str:
-    """As in RFC 3986; urljoin() would drop empty segments, and knows few schemes."""
+    """Resolves a URI as in RFC 3986. urljoin() would drop empty segments, and knows few schemes."""
     start, reference = _uri_parts(base), _uri_parts(relative)
     if not (start["scheme"] and start["host"]):
         raise ExpressionError("uri() takes an absolute URI first")

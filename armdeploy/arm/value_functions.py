@@ -10,7 +10,7 @@ from armdeploy.arm.errors import ExpressionError, check_size
 from armdeploy.arm.syntax import INTEGERS
 from armdeploy.arm.text_functions import from_units, to_units, upper
 from armdeploy.arm.values import SLOW, DeploymentScope, Function, access, as_text, find_key, identity, member
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 
 _COLLATION = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$0123456789abcdefghijklmnopqrstuvwxyz"
 _RANKS = {ord(character): rank for rank, character in enumerate(_COLLATION)}
@@ -77,7 +77,7 @@ def _shape(value: Json) -> type | None:
 
 
 def _merge(objects: Json) -> dict[str, Json]:
-    """Deep. The last spelling and position of a key win, and null replaces nothing."""
+    """Merges objects deeply. The last spelling and position of a key win, and null replaces nothing."""
     gathered: dict[str, tuple[str, list[Json]]] = {}
     for key, value in chain.from_iterable(each.items() for each in objects):
         earlier = gathered.pop(key.lower(), (key, []))[1]
@@ -130,7 +130,7 @@ def _flatten(arrays: list[Json]) -> list[Json]:
 
 
 def _try_get(holder: Json, first: Json, *further: Json) -> Json:
-    """Only the first step may find nothing."""
+    """Reads a nested value. A missing first step gives null; a missing later step is an error."""
     if isinstance(first, str):
         value = member(holder, first)
     else:
@@ -156,7 +156,7 @@ def _equals(left: Json, right: Json) -> bool:
 
 
 def _sort_key(text: str) -> tuple[str, str]:
-    """As in a dictionary: case decides only between texts that are otherwise equal."""
+    """Orders text as a dictionary does: case decides only between texts that are otherwise equal."""
     if not (text.isascii() and text.isprintable()):
         raise ExpressionError("Only printable ASCII text can be put in order offline")
     return text.lower().translate(_RANKS), text.swapcase()
@@ -184,7 +184,7 @@ def _float(value: str | float) -> float:
 
 
 def _divide(left: int, right: int) -> int:
-    """Towards zero."""
+    """Divides, rounding towards zero."""
     if right == 0:
         raise ExpressionError("The expression divides by zero")
     return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
@@ -217,7 +217,7 @@ def _range(start: int, count: int) -> list[int]:
 
 
 def _split_at_type(arguments: Sequence[str], defaults: Sequence[str]) -> tuple[list[str], str]:
-    """The scope, whose last parts the arguments before the type replace, and the id from its provider on."""
+    """Splits arguments at the resource type. Returns the scope, filled from `defaults`, and the rest of the id."""
     position = next((index for index, argument in enumerate(arguments) if "/" in argument), len(arguments))
     if position > len(defaults) or position == len(arguments):
         raise ExpressionError("A resource id needs a full type, such as Microsoft.Storage/storageAccounts")

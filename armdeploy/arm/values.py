@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 from armdeploy.arm.errors import ExpressionError, quoted
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 
 _TYPE_NAMES = {str: "string", int: "int", bool: "bool", float: "float", list: "array", dict: "object"}
 
@@ -18,7 +18,7 @@ def type_name(value: Json) -> str:
 
 
 def identity(value: Json) -> Hashable:
-    """Equal when ARM takes the values for equal: 1 is neither 1.0 nor true."""
+    """Returns a key that is equal when ARM takes the values for equal: 1 is neither 1.0 nor true."""
     if isinstance(value, dict):
         return frozenset((key, identity(child)) for key, child in value.items())
     if isinstance(value, list):
@@ -34,7 +34,7 @@ def as_text(value: Json) -> str:
 
 
 def find_key(holder: dict[str, Json], name: str) -> str | None:
-    """The key as it is written there; ARM ignores its case."""
+    """Returns the key as the object spells it, since ARM ignores case."""
     if name in holder:
         return name
     lower = name.lower()
@@ -59,15 +59,6 @@ def access(holder: Json, step: Json) -> Json:
     raise ExpressionError(f"A value of type {type_name(holder)} cannot be indexed by one of type {type_name(step)}")
 
 
-def is_copy_key(key: str, value: Json) -> bool:
-    return isinstance(value, list) and key.lower() == "copy"
-
-
-def is_copy_loop(key: str, value: Json) -> bool:
-    """Whether ARM would repeat something here, rather than take it for data."""
-    return is_copy_key(key, value) and any(member(item, "input") is not None for item in value)
-
-
 @dataclass(frozen=True)
 class DeploymentScope:
     subscription: str
@@ -75,14 +66,23 @@ class DeploymentScope:
     location: str | None = None
 
 
-ONLY_AZURE_KNOWS = {
+_ONLY_AZURE_KNOWS = {
     "resourcegroup": ("location", "tags", "managedby", "properties", "type"),
     "subscription": ("tenantid", "displayname"),
 }
 """Properties of these functions' results that a scope may lack."""
 
 
-def not_known_offline(what: str) -> ExpressionError:
+def refuse_unknown_offline(function: str, result: Json, step: Json) -> None:
+    if (
+        isinstance(step, str)
+        and step.lower() in _ONLY_AZURE_KNOWS.get(function.lower(), ())
+        and not find_key(result, step)
+    ):
+        raise _not_known_offline(f"{function}().{step}")
+
+
+def _not_known_offline(what: str) -> ExpressionError:
     return ExpressionError(
         f"{what} is not known offline",
         "Make it a parameter of the template, and set that under parameters: in the variable group.",
@@ -91,7 +91,7 @@ def not_known_offline(what: str) -> ExpressionError:
 
 
 class Function:
-    """`signature` lists the arguments' types, as in "string|array int int?".
+    """A template function. `signature` lists the arguments' types, as in "string|array int int?".
 
     A type that ends in ? is optional. The last may end in * (any number) or + (at least one).
     """
@@ -121,5 +121,5 @@ class Function:
             if type_name(argument) not in types and types != ["any"]:
                 raise ExpressionError(f"{self.name}() takes {' or '.join(types)} there, not {type_name(argument)}")
         if self._scoped and scope is None:
-            raise not_known_offline(f"{self.name}()")
+            raise _not_known_offline(f"{self.name}()")
         return self._compute(scope, *arguments) if self._scoped else self._compute(*arguments)

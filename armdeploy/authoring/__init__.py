@@ -1,1 +1,1 @@
-"""Writes and mends variable groups."""
+"""Writes and fixes variable groups."""

@@ -1,10 +1,7 @@
 """Edits a variable group or parameter file. An edit is kept only if the result reads back as intended."""
 
 import json
-import os
 import re
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,9 +11,10 @@ from typing import NamedTuple
 from armdeploy.authoring.yaml_writing import scalar
 from armdeploy.config.overrides import MAX_FILE_BYTES
 from armdeploy.config.schema import folded
-from armdeploy.core.files import decode, display_path, read_bytes
-from armdeploy.core.jsontext import Json, Member, Span, json_spans, parse_json
-from armdeploy.core.problems import Problem, Refused
+from armdeploy.core.files import decode, display_path, read_bytes, write_whole, writing
+from armdeploy.core.jsontext import Member, Span, json_spans, parse_json
+from armdeploy.core.jsonvalues import Json
+from armdeploy.core.problems import Refused
 from armdeploy.core.yamltext import parse_yaml, yaml_spans
 
 _COMMA = re.compile(r"(?:\s|#[^\n]*+|//[^\n]*+|/\*.*?\*/)*+,", re.DOTALL)
@@ -45,12 +43,12 @@ def line_start(text: str, position: int) -> int:
 
 
 def line_end(text: str, position: int) -> int:
-    """Past the line break."""
+    """Returns the position after the line break."""
     return text.find("\n", position) + 1 or len(text)
 
 
 def cuts(text: str, holder: Span, going: list[Member]) -> Iterator[Splice]:
-    """An entry that has its lines to itself goes with them, and so with a comment at their end."""
+    """Yields the splices that remove entries. An entry alone on its lines takes the lines and their comment."""
     if not holder.bracketed:
         yield from (Splice(_block_start(text, entry), line_end(text, entry.end)) for entry in going)
         return
@@ -67,7 +65,7 @@ def cuts(text: str, holder: Span, going: list[Member]) -> Iterator[Splice]:
 
 
 def _block_start(text: str, entry: Member) -> int:
-    """An item's dash may stand on the line above it."""
+    """Returns where an entry's first line begins. An item's dash may be on the line above it."""
     start = line_start(text, entry.start)
     if entry.key is None and "-" not in text[start : entry.start]:
         above = line_start(text, start - 1)
@@ -86,7 +84,6 @@ def _comma_after(text: str, entry: Member, *, with_spaces: bool) -> Iterator[Spl
 class Edit:
     section: str
     key: str | int
-    """A name, or a position in a list."""
     new_name: str | None = None
     """None removes the entry."""
 
@@ -100,14 +97,14 @@ class EditedFile:
         self._mark, self._codec = next(form for form in forms if (form[0] + self.text).encode(form[1]) == data)
 
     def apply(self, edits: Sequence[Edit]) -> list[Edit]:
-        """Returns those that it could be sure of. Positions in lists must descend."""
+        """Makes the edits that are safe, and returns them. Positions in lists must be in descending order."""
         if self._accept(spliced(self.text, self._splices(edits)), edits):
             return list(edits)
         half = len(edits) // 2
         return self.apply(edits[:half]) + self.apply(edits[half:]) if half else []
 
     def add_comments(self, section: str, comments: Sequence[str]) -> bool:
-        """At the head of a group's section, indented so that removing the # is enough."""
+        """Adds comments at the top of a section, indented so that removing the # is enough."""
         text, root = self.text, yaml_spans(self.text)
         newline = "\r\n" if "\r\n" in text else "\n"
         entry = _section(root, section)
@@ -123,18 +120,10 @@ class EditedFile:
         return self._accept(spliced(text, [Splice(position, position, added)]), [])
 
     def save(self) -> None:
-        if self.text == self._saved:
-            return
-        real = self._path.resolve()
-        try:
-            with tempfile.TemporaryDirectory(dir=real.parent, prefix=".") as folder:
-                temporary = Path(folder, real.name)
-                temporary.write_bytes((self._mark + self.text).encode(self._codec))
-                shutil.copymode(real, temporary)
-                temporary.replace(real)
-        except OSError as error:
-            message = f"Cannot write {display_path(self._path)}: {os.strerror(error.errno or 0)}."
-            raise Refused(Problem("unwritable-file", message, "Make its folder writable.")) from None
+        if self.text != self._saved:
+            with writing(self._path, "Make its folder writable."):
+                data = (self._mark + self.text).encode(self._codec)
+                write_whole(self._path.resolve(), data, self._path.stat().st_mode)
 
     def _accept(self, text: str, edits: Sequence[Edit]) -> bool:
         with suppress(Refused):
@@ -148,7 +137,7 @@ class EditedFile:
         return False
 
     def _content(self, text: str) -> Json:
-        """With aliases expanded into copies, so that an edit that reaches another place through one is seen."""
+        """Parses the text with aliases copied, so that an edit which changes another entry through one is noticed."""
         return json.loads(json.dumps((parse_json if self._is_json else parse_yaml)(text, "") or {}))
 
     def _splices(self, edits: Sequence[Edit]) -> Iterator[Splice]:
@@ -195,5 +184,5 @@ def _carry_out(edit: Edit, content: Json, *, whole_file_is_section: bool) -> Non
 
 
 def _filled(content: Json) -> Json:
-    """An empty section is the same as none."""
+    """Drops empty sections, which mean the same as none."""
     return {key: value for key, value in content.items() if value} if isinstance(content, dict) else content

@@ -20,8 +20,8 @@ from armdeploy.core.problems import Location, Problem, counted, some_of
 from armdeploy.core.yamltext import Text
 from armdeploy.desired.model import Environment
 
-# After any other, resources or properties may be missing that the template does have.
-_LEAVE_THE_FACTORY_WHOLE = ("stale-override", "unset-parameter", "dev-value")
+# After any other problem, the desired state may lack resources or properties that the template has.
+_HARMLESS_TO_DESIRED_STATE = ("stale-override", "unset-parameter", "dev-value")
 
 _UNSURE = "that cannot be done with certainty, as where an anchor or alias is involved; edit it yourself"
 
@@ -38,7 +38,7 @@ class WrittenOverride:
 
 @dataclass(frozen=True)
 class Verdict:
-    """With no new name and no objection, the entry may go."""
+    """One environment's opinion of an override. With no new name and no objection, it may be removed."""
 
     stale: bool = True
     new_name: str | None = None
@@ -46,10 +46,10 @@ class Verdict:
 
 
 def verdicts(environment: Environment) -> dict[WrittenOverride, Verdict]:
-    return dict(_Judge(environment).all())
+    return dict(_Reviewer(environment).all())
 
 
-class _Judge:
+class _Reviewer:
     def __init__(self, environment: Environment) -> None:
         self._environment, self._group, self._found = environment, environment.group, environment.diagnostics
         self._renames = Renames(environment)
@@ -90,7 +90,7 @@ class _Judge:
         return self._stale([name], self._renames.of_global(name, undecided), needs_resources=True)
 
     def _trigger(self, name: Text) -> Verdict:
-        exact = self._group.variables.expand_openly(name)
+        exact = self._group.variables.expand_public(name)
         if is_glob(exact) or any(matches(exact, each.name, each.folder) for each in self._triggers):
             return self._in_use
         named = {each.lower() for each in self._group.trigger_names}
@@ -100,9 +100,9 @@ class _Judge:
     def _patch(self, position: int, *subjects: Text) -> Verdict:
         if position not in self._found.stale_patches:
             return self._in_use
-        expanded = map(self._group.variables.expand_openly, subjects)
+        expanded = map(self._group.variables.expand_public, subjects)
         likely = self._found.stale_patches[position]
-        successors = Successors([likely], "that has its path or a like name") if likely else None
+        successors = Successors([likely], "that has its path or a similar name") if likely else None
         return self._stale(expanded, successors, needs_resources=True)
 
     def _stale(self, subjects: Iterable[str], likely: Successors | None, *, needs_resources: bool = False) -> Verdict:
@@ -111,8 +111,8 @@ class _Judge:
             return Verdict(stale=False, objection=f"{name} allows it")
         if found.template_is_empty:
             return Verdict(objection=f"the template of {name} is empty, as after a broken publish")
-        if needs_resources and any(problem.code not in _LEAVE_THE_FACTORY_WHOLE for problem in found.problems):
-            return Verdict(objection=f"the other problems of {name} may hide what it matches; mend those first")
+        if needs_resources and any(problem.code not in _HARMLESS_TO_DESIRED_STATE for problem in found.problems):
+            return Verdict(objection=f"the other problems of {name} may hide what it matches; fix those first")
         if likely:
             names = some_of((f"'{each}'" for each in likely.names), 3)
             which = f"one of {names}" if len(likely.names) > 1 else names
@@ -127,45 +127,45 @@ def _entry(path: Path, section: str, name: Text) -> WrittenOverride:
 
 @dataclass
 class FixResult:
-    """Sentences for the user, with the lines as they were before."""
+    """What was fixed and what was left, as sentences. Line numbers are from before the edits."""
 
     done: list[str] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)
 
 
 def remove_stale(chosen: Collection[str], every: Sequence[Environment], unread: Collection[str]) -> FixResult:
-    """Changes what the chosen environments read, if every environment that reads it agrees."""
-    heard: defaultdict[tuple[Path, str, str | int], list[Verdict]] = defaultdict(list)
+    """Removes or renames the chosen environments' stale overrides, if every environment that reads them agrees."""
+    opinions: defaultdict[tuple[Path, str, str | int], list[Verdict]] = defaultdict(list)
     stale: dict[tuple[Path, str, str | int], WrittenOverride] = {}
     for environment in every:
         for entry, verdict in verdicts(environment).items():
             identity = entry.path.resolve(), entry.section, entry.key
-            heard[identity].append(verdict)
+            opinions[identity].append(verdict)
             if verdict.stale and environment.name in chosen:
                 stale[identity] = entry
     result = FixResult()
     own_files = {list(each.group.files)[-1] for each in every}
     edits: defaultdict[Path, dict[Edit, WrittenOverride]] = defaultdict(dict)
     for identity, entry in stale.items():
-        unheard = () if entry.path in own_files else unread
-        if objection := _objection(entry, heard[identity], unheard, every[0].group.root):
+        unchecked = () if entry.path in own_files else unread
+        if objection := _objection(entry, opinions[identity], unchecked, every[0].group.root):
             result.kept.append(f"{entry.location}: kept {entry.title}: {objection}.")
         else:
-            edits[entry.path][Edit(entry.section, entry.key, heard[identity][0].new_name)] = entry
+            edits[entry.path][Edit(entry.section, entry.key, opinions[identity][0].new_name)] = entry
     groups = {path for each in every for path in each.group.files}
     for path, wanted in edits.items():
         _edit(EditedFile(path, is_json=path not in groups), wanted, result)
     return result
 
 
-def _objection(entry: WrittenOverride, said: list[Verdict], unheard: Collection[str], root: Path) -> str | None:
+def _objection(entry: WrittenOverride, said: list[Verdict], unchecked: Collection[str], root: Path) -> str | None:
     if objection := next((verdict.objection for verdict in said if verdict.objection), None):
         return objection
     if len({verdict.new_name for verdict in said}) > 1:
         names = some_of(sorted({f"'{verdict.new_name}'" for verdict in said if verdict.new_name}))
         return f"it is {names} now, but not for every environment; rename or remove it yourself"
-    if unheard:
-        return f"{some_of(unheard)} cannot be checked, and may still use it"
+    if unchecked:
+        return f"{some_of(unchecked)} cannot be checked, and may still use it"
     if not entry.path.resolve().is_relative_to(root.resolve()):
         return f"its file is outside {root}"
     return None
@@ -185,7 +185,7 @@ def _edit(file: EditedFile, wanted: dict[Edit, WrittenOverride], result: FixResu
 
 
 def offer_new(environment: Environment) -> FixResult:
-    """As comments in the environment's own file: the choice stays with the user."""
+    """Adds unset parameters to the environment's file as comments, so that the user chooses their values."""
     template, path = environment.template, list(environment.group.files)[-1]
     file = EditedFile(path, is_json=False)
     new = [template.parameters[name] for name in _undecided(environment)]

@@ -10,29 +10,28 @@ from armdeploy.config.group import is_target_name
 from armdeploy.config.overrides import LINKED_MASTER_PARAMETERS, Override
 from armdeploy.config.values import WrongType, is_vault_reference, resolve
 from armdeploy.config.variables import MACRO, Variables
-from armdeploy.core.jsontext import Json
-from armdeploy.core.paths import leaves
+from armdeploy.core.jsonvalues import Json, strings_in
 from armdeploy.core.problems import Location, Problem, Refused
 from armdeploy.core.yamltext import Text
 from armdeploy.secrets.classifier import has_secret_ending
 from armdeploy.secrets.values import Secret, is_asterisks
 from armdeploy.sources.template import FACTORY_NAME, Parameter, Template, likely_new_name
 
-# What a workflow or a token-replacing task filled in before ARM saw it.
+# Placeholders that a workflow or a token-replacing task fills in before ARM sees them.
 _FOREIGN = re.compile(r"\$\{\{.*\}\}|#\{[\w. -]+\}|\A__[\w.-]+__\Z")
 
 
 @dataclass
 class Imported:
     values: dict[str, str] = field(default_factory=dict)
-    """As YAML, by lower-case name."""
+    """Each parameter's value as YAML, by lower-case name."""
     factory: Text | None = None
     secrets: dict[str, Location] = field(default_factory=dict)
     """The variables made for secrets, and where each secret stood."""
     marked: list[str] = field(default_factory=list)
-    """The team's own variables that stand in a secret's place, though their names do not say so."""
+    """The team's own variables that hold a secret, though their names do not say so."""
     variables: list[str] = field(default_factory=list)
-    """All of the team's own."""
+    """Every variable of the team's own that the values use."""
     left_behind: list[Problem] = field(default_factory=list)
 
     def uses(self, variable: str) -> bool:
@@ -42,7 +41,7 @@ class Imported:
 def import_overrides(
     overrides: Iterable[Override], unread: list[Problem], template: Template, secrets: SecretVariables
 ) -> Imported:
-    """`unread` is what the override strings had wrong. The value before a spare word is only part of one."""
+    """Converts overrides to a group's values. One with a problem in `unread` may be cut short, so it is skipped."""
     result = Imported(left_behind=list(unread))
     broken = {name.lower() for problem in unread for name in problem.subjects}
     last = {each.name.lower(): each for each in overrides if each.name.lower() not in broken}
@@ -72,15 +71,15 @@ def _carry(override: Override, template: Template, secrets: SecretVariables, res
 
 
 def _variables_in(value: Json) -> Iterator[str]:
-    return (name for _, leaf in leaves(value) if isinstance(leaf, str) for name in MACRO.findall(leaf) if name)
+    return (name for text in strings_in(value) for name in MACRO.findall(text) if name)
 
 
 def _fault(override: Override, template: Template, unset: list[str]) -> tuple[str, str] | None:
-    """The cause and the way out."""
+    """Says why an override cannot be imported, with a hint. Returns None if it can."""
     name, value = override.name.lower(), override.value
     if name in LINKED_MASTER_PARAMETERS and name not in template.parameters:
-        return "serves linked templates", "armdeploy needs no storage account, so do without it."
-    if any(isinstance(leaf, str) and _FOREIGN.search(leaf) for _, leaf in leaves(value)):
+        return "serves linked templates", "armdeploy needs no storage account, so leave it out."
+    if any(map(_FOREIGN.search, strings_in(value))):
         return "holds a placeholder that another tool filled in", "Set it in the group, with $(name) in its place."
     if name == FACTORY_NAME:
         if not isinstance(value, str) or not is_target_name(value):
@@ -91,8 +90,8 @@ def _fault(override: Override, template: Template, unset: list[str]) -> tuple[st
         )
     if name not in template.parameters:
         likely = likely_new_name(override.name, unset)
-        hint = f"It is probably '{likely}' now: set that." if likely else "Do without it."
-        return "is no parameter of the template", hint
+        hint = f"It is probably '{likely}' now: set that." if likely else "Leave it out."
+        return "is not a parameter of the template", hint
     return _value_fault(template.parameters[name], value)
 
 
@@ -100,7 +99,7 @@ def _value_fault(parameter: Parameter, value: Json) -> tuple[str, str] | None:
     if parameter.secure and (value in ("", {}) or is_asterisks(value)):
         return "is secure and blank", "Give it $(VARIABLE) or a Key Vault reference."
     try:
-        # With no variable at hand, a value that uses one comes back as a missing secret, and passes.
+        # No variable is defined here, so a value that uses one becomes a missing secret and passes.
         known = resolve(value, parameter.type, Variables({}, (), {}))
     except (WrongType, Refused) as error:
         return f"is of type {parameter.type}, and this value is not", f"It takes {error}."

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from armdeploy.adf.kinds import PIPELINES, TRIGGERS
 from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources
 from armdeploy.authoring.secret_variables import expand_as_published
-from armdeploy.core.jsontext import Json
-from armdeploy.core.paths import PropertyPath, dig
+from armdeploy.core.jsonvalues import Json, dig
+from armdeploy.core.paths import PropertyPath
 from armdeploy.core.problems import ArmdeployError
 from armdeploy.core.similarity import closest
 from armdeploy.core.yamltext import Text
@@ -22,9 +22,9 @@ from armdeploy.sources.template import FACTORY_NAME, Template, load_template, na
 
 _PUBLISHES_BACK = 10
 
-_NO_HISTORY = "no earlier publish at hand tells what it stood for"
-_LIKE_NAME = "the names are alike"
-_SAME_PLACE = "that fills the same property"
+_NO_HISTORY = "no earlier publish is available to compare with"
+_SIMILAR_NAME = "the names are alike"
+_SAME_PROPERTY = "that fills the same property"
 _SAME_VALUE = "that has the same value in dev"
 _SAME_PIPELINE = "that is new and may run the same pipeline"
 
@@ -38,20 +38,20 @@ class Publish:
         return self._expansion.resources
 
     def paths_of(self, parameter: str) -> set[tuple[Key, PropertyPath]]:
-        return self._places.get(parameter, set())
+        return self._paths.get(parameter, set())
 
     @cached_property
     def _expansion(self) -> Expansion:
         return expand_as_published(self.template)
 
     @cached_property
-    def _places(self) -> dict[str, set[tuple[Key, PropertyPath]]]:
-        paths: dict[str, set[tuple[Key, PropertyPath]]] = {}
+    def _paths(self) -> dict[str, set[tuple[Key, PropertyPath]]]:
+        properties: dict[str, set[tuple[Key, PropertyPath]]] = {}
         for key, uses in self._expansion.uses.items():
             for path, names in uses.items():
                 for name in names if path else ():
-                    paths.setdefault(name, set()).add((key, path))
-        return paths
+                    properties.setdefault(name, set()).add((key, path))
+        return properties
 
 
 class History:
@@ -61,7 +61,7 @@ class History:
         self._unread = _earlier_publishes(environment)
 
     def latest(self, has_it: Callable[[Publish], bool]) -> Publish | None:
-        """Reads no further back than it must."""
+        """Returns the newest earlier publish that passes the test. It reads no further back than needed."""
         if found := next(filter(has_it, self._read), None):
             return found
         for publish in self._unread:
@@ -72,7 +72,7 @@ class History:
 
 
 def _earlier_publishes(environment: Environment) -> Iterator[Publish]:
-    """Newest first, as far as the clone has them."""
+    """Yields earlier publishes, newest first, as far as the clone has them."""
     group, commit = environment.group, environment.template.source.commit
     if commit is None or (group.root / group.source).exists():
         return
@@ -95,21 +95,21 @@ class Renames:
         self._use, self._history = environment.diagnostics.parameters, History(environment)
 
     def certain_name(self, name: str) -> str | None:
-        new = next((new for new, claimants in self._claims.items() if claimants == {name.lower()}), None)
+        new = next((new for new, stale in self._stale_names_by_successor.items() if stale == {name.lower()}), None)
         return new and self._template.parameters[new].name
 
     def of_parameter(self, name: Text) -> Successors | None:
-        """None if no parameter could be the old one."""
+        """Returns the parameters that this one may have become, or None."""
         old, parameters = name.lower(), self._template.parameters
         unset = [new for new in parameters if new != FACTORY_NAME and new not in self._use.set_at]
-        # Where common.yml has the new name and prod.yml still the old, prod's value must not go.
+        # If common.yml has the new name and prod.yml still has the old, prod's value must not be removed.
         own_files = (name.location.file, self._environment.group.location.file)
         shared = [new for new, where in self._use.set_at.items() if where.file not in own_files]
         if earlier := self._last_with(old):
             evidence = self._evidence(old, earlier, [*unset, *shared])
         else:
             evidence = {
-                _LIKE_NAME: similar_parameters(old, unset) + [new for new in shared if _is_respelt(old, new)],
+                _SIMILAR_NAME: similar_parameters(old, unset) + [new for new in shared if _is_respelt(old, new)],
                 # Studio's names tell the resource and the property, and a rename changes only one of the two.
                 _NO_HISTORY: [new for new in unset if not ("_properties_" in old and "_properties_" in new)],
             }
@@ -118,54 +118,54 @@ class Renames:
     def of_global(self, name: str, undecided: Collection[str]) -> Successors | None:
         earlier = self._history.latest(lambda publish: name.lower() in _global_values(publish))
         if earlier is None:
-            return _strongest({_LIKE_NAME: _nearest(name, undecided), _NO_HISTORY: sorted(undecided)})
+            return _strongest({_SIMILAR_NAME: _nearest(name, undecided), _NO_HISTORY: sorted(undecided)})
         before, now = _global_values(earlier), _global_values(self._history.now)
         new = sorted(each for each in undecided if each.lower() not in before)
         same_value = [each for each in new if now.get(each.lower()) == before[name.lower()]]
         readers = _readers(name, earlier)
         same_place = [each for each in new if readers & _readers(each, self._history.now)]
         return _strongest(
-            {_SAME_VALUE: same_value, "the same resource reads that": same_place, _LIKE_NAME: _nearest(name, new)}
+            {_SAME_VALUE: same_value, "the same resource reads that": same_place, _SIMILAR_NAME: _nearest(name, new)}
         )
 
     def of_trigger(self, name: str, unnamed: Collection[Resource]) -> Successors | None:
         earlier = self._history.latest(lambda publish: name.lower() in _triggers(publish))
         if earlier is None:
             names = sorted(each.name for each in unnamed)
-            return _strongest({_LIKE_NAME: _nearest(name, names), _NO_HISTORY: names})
+            return _strongest({_SIMILAR_NAME: _nearest(name, names), _NO_HISTORY: names})
         before = _triggers(earlier)
         new = [each for each in unnamed if each.name.lower() not in before]
         ran = {key for key in before[name.lower()].references if key.type == PIPELINES}
         # If its pipelines are gone too, they may have been renamed with it.
         is_untraceable = not ran & self._history.now.resources.keys()
         same = [each.name for each in new if is_untraceable or ran & set(each.references)]
-        return _strongest({_SAME_PIPELINE: same, _LIKE_NAME: _nearest(name, [each.name for each in new])})
+        return _strongest({_SAME_PIPELINE: same, _SIMILAR_NAME: _nearest(name, [each.name for each in new])})
 
     def _evidence(self, old: str, earlier: Publish, candidates: list[str]) -> dict[str, list[str]]:
-        now, places = self._history.now, earlier.paths_of(old)
-        # What stood beside the old parameter succeeds it only by taking over its place.
+        now, filled = self._history.now, earlier.paths_of(old)
+        # A parameter that already existed is a successor only if it now fills the old one's property.
         new = [name for name in candidates if name not in earlier.template.parameters]
-        paths = {(key.type, place[-1]) for key, place in places}
+        properties = {(key.type, path[-1]) for key, path in filled}
         value = earlier.template.published_value(old)
         return {
-            _SAME_PLACE: [name for name in candidates if places & now.paths_of(name)]
-            or [name for name in new if any((key.type, place[-1]) in paths for key, place in now.paths_of(name))],
+            _SAME_PROPERTY: [name for name in candidates if filled & now.paths_of(name)]
+            or [name for name in new if any((key.type, path[-1]) in properties for key, path in now.paths_of(name))],
             _SAME_VALUE: [name for name in new if self._template.published_value(name) == value],
-            _LIKE_NAME: similar_parameters(old, new),
+            _SIMILAR_NAME: similar_parameters(old, new),
         }
 
     @cached_property
-    def _claims(self) -> dict[str, set[str]]:
-        """For a new name, the old ones that have it as their only match."""
-        claims = defaultdict(set)
+    def _stale_names_by_successor(self) -> dict[str, set[str]]:
+        """For each new parameter, the stale names that match no other."""
+        matched = defaultdict(set)
         for old in {each.name.lower() for each in self._environment.group.overrides} - self._template.parameters.keys():
             matches = [new for new in self._use.overlooked if self._is_same(old, new)]
             if len(matches) == 1:
-                claims[matches[0]].add(old)
-        return claims
+                matched[matches[0]].add(old)
+        return matched
 
     def _is_same(self, old: str, new: str) -> bool:
-        """A like name proves nothing: a linked service may have gone, and another come with a URL of its own."""
+        """Whether a rename is certain. A similar name proves nothing, as another linked service may have come."""
         earlier = self._last_with(old)
         if earlier and new in earlier.template.parameters:
             return False
@@ -178,8 +178,10 @@ class Renames:
         is_telling = isinstance(value, str) and re.search(r"\w[./_-]+\w", value) and not value.startswith("@")
         if not is_telling or value != self._template.published_value(new):
             return False
-        paths = earlier.paths_of(old)
-        return name_parts(old)[1] == name_parts(new)[1] or (bool(paths) and paths == self._history.now.paths_of(new))
+        properties = earlier.paths_of(old)
+        return name_parts(old)[1] == name_parts(new)[1] or (
+            bool(properties) and properties == self._history.now.paths_of(new)
+        )
 
     def _last_with(self, name: str) -> Publish | None:
         return self._history.latest(lambda publish: name in publish.template.parameters)

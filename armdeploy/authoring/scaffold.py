@@ -12,7 +12,7 @@ from armdeploy.authoring.secret_variables import SecretVariables, expand_as_publ
 from armdeploy.authoring.yaml_writing import parameter_value, scalar, with_macros_escaped
 from armdeploy.config.group import TARGET_KEYS
 from armdeploy.config.schema import SCHEMA_FILE
-from armdeploy.core.paths import ABSENT
+from armdeploy.core.jsonvalues import ABSENT
 from armdeploy.desired.parameters import has_usable_default
 from armdeploy.sources.template import FACTORY_NAME, Parameter, Template
 
@@ -97,7 +97,7 @@ class Scaffold:
 
     def _inheritable(self) -> Iterator[str]:
         names = [each.name for each in self.parameters.values() if has_usable_default(each, self.template)]
-        # Only names of Key Vault secrets: a pattern over URLs would also keep the next dev URL, unseen.
+        # Only for names of Key Vault secrets. A pattern over URLs would also inherit the next new dev URL.
         times = sum(name.endswith("_secretName") for name in names)
         if times >= _ENOUGH_FOR_A_PATTERN:
             yield f'"*_secretName"   # all {times}, if every Key Vault names its secrets alike'
@@ -118,7 +118,7 @@ def _text(*paragraphs: Iterable[str]) -> str:
 
 
 def offer(parameter: Parameter, template: Template, variables: SecretVariables) -> str:
-    """One line, without its indentation."""
+    """Returns the commented line that offers a parameter's dev value, without indentation."""
     name, published = scalar(parameter.name), template.published_value(parameter.name)
     if parameter.secure:
         return f"# {name}: $({variables.whole(parameter)})   # secure: a variable, or a Key Vault reference"
@@ -132,7 +132,7 @@ def offer(parameter: Parameter, template: Template, variables: SecretVariables) 
 
 
 def example_files() -> dict[Path, bytes]:
-    """By their path from the current folder."""
+    """Returns the example's files, by their paths from the current folder."""
     package = files("armdeploy_example")
     return {path: data for name in ("variable_groups", "example") for path, data in _walk(package / name, Path(name))}
 

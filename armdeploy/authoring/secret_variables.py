@@ -8,16 +8,11 @@ from itertools import count
 
 from armdeploy.adf.resources import Target
 from armdeploy.config.variables import MACRO
-from armdeploy.core.jsontext import Json, parse_json
+from armdeploy.core.jsontext import parse_json
+from armdeploy.core.jsonvalues import Json
 from armdeploy.core.paths import value_at
 from armdeploy.core.problems import Refused
-from armdeploy.secrets.classifier import (
-    has_secret_ending,
-    inline_secrets,
-    is_named_like_secret,
-    is_secret_property,
-    looks_random,
-)
+from armdeploy.secrets import classifier
 from armdeploy.secrets.connection_strings import parts_of
 from armdeploy.secrets.masking import mask_text
 from armdeploy.secrets.values import MASK
@@ -25,13 +20,13 @@ from armdeploy.sources.expansion import Expansion, expand
 from armdeploy.sources.template import Parameter, Template, short_name
 
 _ONLY_MACROS = re.compile(r"(?:\$\([^()\n]+\))+")
-# Azure DevOps keeps these for itself.
+# Azure DevOps reserves names that start like this.
 _RESERVED = re.compile(r"ENDPOINT|INPUT|SECRET|PATH|SECUREFILE|[0-9]|\Z")
 _PRIVATE_USE = 0xF0000
 
 
 @dataclass
-class Cleared:
+class CleanValue:
     """A value with no secret left in it."""
 
     value: Json = None
@@ -48,41 +43,43 @@ def expand_as_published(template: Template) -> Expansion:
 class SecretVariables:
     def __init__(self, template: Template, expansion: Expansion) -> None:
         self._stems = _stems(template)
-        self._in_secret_places = {
+        self._in_secret_paths = {
             name
             for key, uses in expansion.uses.items()
             for path, names in uses.items()
-            if path and _is_secret_place(expansion.resources[key].properties, path)
+            if path and _is_secret_path(expansion.resources[key].properties, path)
             for name in names
         }
 
     def whole(self, parameter: Parameter) -> str:
-        """The variable for the whole of a secure parameter."""
+        """Returns the variable's name for the whole of a secure parameter."""
         return self._stems[parameter.name.lower()]
 
-    def clear(self, parameter: Parameter, value: Json) -> Cleared:
-        """`value` has its literal `$(` escaped."""
+    def clear(self, parameter: Parameter, value: Json) -> CleanValue:
+        """Replaces the secrets in a value with variables. `value` must have its literal `$(` escaped."""
         if isinstance(value, str) and (kept := _secret_macros(value)) is not None:
-            return Cleared(value, kept=kept)
+            return CleanValue(value, kept=kept)
         if parameter.secure and not (isinstance(value, str) and _ONLY_MACROS.fullmatch(value)):
-            return Cleared(f"$({self.whole(parameter)})", [self.whole(parameter)])
-        clearing = _Clearing(self.whole(parameter))
+            return CleanValue(f"$({self.whole(parameter)})", [self.whole(parameter)])
+        remover = _SecretRemover(self.whole(parameter))
         if isinstance(value, str) and parameter.type in ("object", "array"):
             with suppress(Refused):
-                inside = _Clearing(self.whole(parameter))
+                inside = _SecretRemover(self.whole(parameter))
                 if (parsed := inside.anywhere(parse_json(value, ""))) and (inside.result.made or inside.result.kept):
-                    return Cleared(parsed, inside.result.made, inside.result.kept)
+                    return CleanValue(parsed, inside.result.made, inside.result.kept)
         name = parameter.name.lower()
-        by_place = name in self._in_secret_places or is_named_like_secret(parameter.name.removesuffix("_value"))
+        by_path = name in self._in_secret_paths or classifier.is_named_like_secret(
+            parameter.name.removesuffix("_value")
+        )
         is_text = parameter.type == "string" and _is_literal_text(value)
-        clearing.result.value = clearing.variable(value) if by_place and is_text else clearing.anywhere(value)
-        return clearing.result
+        remover.result.value = remover.variable(value) if by_path and is_text else remover.anywhere(value)
+        return remover.result
 
 
-class _Clearing:
+class _SecretRemover:
     def __init__(self, stem: str) -> None:
         self._stem = stem
-        self.result = Cleared()
+        self.result = CleanValue()
 
     def variable(self, secret: Json) -> str:
         if isinstance(secret, str) and _ONLY_MACROS.fullmatch(secret):
@@ -90,10 +87,10 @@ class _Clearing:
             return secret
         # Two underscores, which no other parameter's stem has.
         name = f"{self._stem}__{len(self.result.made) + 1}" if self.result.made else self._stem
-        self.result.made.append(name if has_secret_ending(name) else f"{name}__SECRET")
+        self.result.made.append(name if classifier.has_secret_ending(name) else f"{name}__SECRET")
         return f"$({self.result.made[-1]})"
 
-    def anywhere(self, value: Json, parent_key: object = None) -> Json:
+    def anywhere(self, value: Json, parent_key: str = "") -> Json:
         if isinstance(value, dict):
             return {
                 key: self.variable(child) if _is_secret_member(parent_key, value, key) else self.anywhere(child, key)
@@ -103,7 +100,7 @@ class _Clearing:
             return [self.anywhere(item) for item in value]
         if not isinstance(value, str):
             return value
-        return self.variable(value) if looks_random(value) else self._inside(value)
+        return self.variable(value) if classifier.looks_random(value) else self._inside(value)
 
     def _inside(self, text: str) -> str:
         # A macro must count as one character, and only the masks may be asterisks.
@@ -115,39 +112,43 @@ class _Clearing:
         # A $ before a variable would escape it.
         if any(piece.endswith("$") for piece in (first, *rest)[:-1]):
             return self.variable(text)
-        secrets = (secret.translate(back) for secret in inline_secrets(hidden))
+        secrets = (secret.translate(back) for secret in classifier.inline_secrets(hidden))
         return first + "".join(self.variable(secret) + after for secret, after in zip(secrets, rest, strict=True))
 
 
 def _secret_macros(text: str) -> list[str] | None:
-    """The variables in the secret parts of a connection string that has variables and no secret; else None."""
+    """Lists the variables in a connection string's secret parts. None if it has no variable, or a real secret."""
     parts = parts_of(text) if any(MACRO.findall(text)) else None
     if not parts or len(parts) < 2:
         return None
     values = {name: value.strip("\"'{}") for name, value in parts.items()}
-    secrets = [value for name, value in values.items() if is_named_like_secret(name) or looks_random(value)]
-    clearing = _Clearing("")
-    clearing.anywhere(text)
-    if clearing.result.made or not all(map(_ONLY_MACROS.fullmatch, secrets)):
+    secrets = [
+        value
+        for name, value in values.items()
+        if classifier.is_named_like_secret(name) or classifier.looks_random(value)
+    ]
+    remover = _SecretRemover("")
+    remover.anywhere(text)
+    if remover.result.made or not all(map(_ONLY_MACROS.fullmatch, secrets)):
         return None
-    return [*clearing.result.kept, *MACRO.findall("".join(secrets))]
+    return [*remover.result.kept, *MACRO.findall("".join(secrets))]
 
 
 def _is_literal_text(value: Json) -> bool:
     return isinstance(value, str) and value[:1] not in ("", "@")
 
 
-def _is_secret_member(parent_key: object, holder: dict[str, Json], key: str) -> bool:
+def _is_secret_member(parent_key: str, holder: dict[str, Json], key: str) -> bool:
     # A bare `key` is mostly the name in a pair of key and value.
-    is_named = key.lower() != "key" and is_named_like_secret(key)
-    return is_secret_property(parent_key, holder, key) or (is_named and _is_literal_text(holder[key]))
+    is_named = key.lower() != "key" and classifier.is_named_like_secret(key)
+    return classifier.is_secret_property(parent_key, holder, key) or (is_named and _is_literal_text(holder[key]))
 
 
-def _is_secret_place(properties: Json, path: tuple[Json, ...]) -> bool:
+def _is_secret_path(properties: Json, path: tuple[Json, ...]) -> bool:
     holder, key = value_at(properties, path[:-1]), path[-1]
     if not isinstance(holder, dict) or key not in holder:
         return False
-    return is_secret_property(path[-2] if len(path) > 1 else None, {**holder, key: "text"}, key)
+    return classifier.is_secret_property(path[-2] if len(path) > 1 else None, {**holder, key: "text"}, key)
 
 
 def _stems(template: Template) -> dict[str, str]:

@@ -6,8 +6,7 @@ from contextlib import suppress
 
 from armdeploy.config.values import WrongType, resolve, type_of
 from armdeploy.config.variables import Variables
-from armdeploy.core.jsontext import Json, canonical
-from armdeploy.core.paths import map_leaves
+from armdeploy.core.jsonvalues import Json, canonical, map_leaves
 from armdeploy.core.problems import Refused
 from armdeploy.core.yamltext import parse_yaml
 
@@ -32,7 +31,7 @@ def with_macros_escaped(value: Json) -> Json:
 
 
 def parameter_value(value: Json, published: Json) -> str:
-    """`value` has its macros escaped."""
+    """Writes a parameter's value as one line of YAML. `value` must have its macros escaped."""
     if not isinstance(value, dict | list):
         return scalar(value) if isinstance(value, str) else json.dumps(value)
     if _survives_as_yaml(value, published):
@@ -50,7 +49,7 @@ def _escape_key(string: re.Match[str]) -> str:
 
 
 def _survives_as_yaml(value: Json, published: Json) -> bool:
-    """What is nested takes the published value's types, so "7" may come back as 7. JSON text is then exact."""
+    """Whether the value reads back the same from YAML. "7" may not, as fields take the published types."""
     with suppress(Refused, WrongType):
         written = parse_yaml(f"parameters:\n  name: {flow(with_macros_escaped(value))}", "")["parameters"]["name"]
         back = resolve(written, type_of(value), Variables({}, (), {}), like=published)

@@ -1,1 +1,1 @@
-"""Azure Resource Manager, as far as a release needs it. The SDK loads only when `connection` is imported."""
+"""Talks to Azure Resource Manager. The SDK loads only when `connection` is imported."""

@@ -31,9 +31,9 @@ _HOW_TO_SIGN_IN = (
     "Run `az login`; or set AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET; or set ARMDEPLOY_TOKEN. "
     "To try armdeploy without Azure, pass --sandbox."
 )
-_MEND_CONNECTION = "Verify the service connection in the project's settings; its key or certificate may have expired."
+_FIX_CONNECTION = "Verify the service connection in the project's settings; its key or certificate may have expired."
 
-# Their warnings repeat our errors at length, unmasked.
+# These libraries log our errors again, at length and unmasked.
 for _name in ("azure", "msal", "urllib3"):
     logging.getLogger(_name).addHandler(logging.NullHandler())
 
@@ -62,10 +62,10 @@ def is_loopback(url: str) -> bool:
 def endpoint_for(cloud: Cloud, environ: Mapping[str, str]) -> str:
     endpoint = (environ.get("ARMDEPLOY_ENDPOINT", "").strip() or cloud.resource_manager).rstrip("/")
     secure = endpoint.startswith("https://") or (endpoint.startswith("http://") and is_loopback(endpoint))
-    # Parsers disagree on which host a URL with these means.
+    # URL parsers disagree about the host if a URL has one of these characters.
     if not secure or any(character in endpoint for character in "@\\"):
         message = "ARMDEPLOY_ENDPOINT is not an https URL; plain http is for loopback only."
-        raise WrongUsage(Problem("usage", message, "Mend or unset it."))
+        raise WrongUsage(Problem("usage", message, "Fix or unset it."))
     return endpoint
 
 
@@ -89,7 +89,7 @@ class Tokens:
             token = self._fetch()
         except (SdkError, ValueError) as error:
             if self._token:
-                # The old one may yet serve to start the triggers.
+                # The old token may still be good enough to start the triggers.
                 self._renew_at = time.time() + 10
                 return
             self._failure = _not_signed_in(error, self._hint)
@@ -101,7 +101,7 @@ class Tokens:
 def tokens_for(
     endpoint: str, cloud: Cloud, environ: Mapping[str, str], redactor: Redactor, credential: TokenCredential | None
 ) -> Tokens:
-    """`credential` is a sign-in that the caller chose. Without one, a loopback endpoint causes none beyond loopback."""
+    """Chooses how to get tokens. Unless the caller gives a `credential`, a loopback endpoint signs in nowhere else."""
     ready = environ.get("ARMDEPLOY_TOKEN", "").strip().removeprefix("Bearer ")
     if ready and not re.fullmatch(r"[!-~]+", ready):
         raise WrongUsage(Problem("usage", "ARMDEPLOY_TOKEN is not a token.", "It takes the bare token, on one line."))
@@ -113,11 +113,11 @@ def tokens_for(
     if chosen is None:
         return Tokens(lambda: AccessToken(ready or "sandbox", 2**53), redactor)
     scope = f"{cloud.resource_manager}/.default"
-    return Tokens(lambda: chosen.get_token(scope), redactor, _MEND_CONNECTION if named else _HOW_TO_SIGN_IN)
+    return Tokens(lambda: chosen.get_token(scope), redactor, _FIX_CONNECTION if named else _HOW_TO_SIGN_IN)
 
 
 def may_sign_in(endpoint: str, environ: Mapping[str, str], *services: str) -> bool:
-    """A stand-in for Resource Manager gets its tokens from stand-ins only."""
+    """Whether signing in is allowed. A loopback endpoint may get tokens only from loopback services."""
     return not is_loopback(endpoint) or (all(map(is_loopback, services)) and not any(map(environ.get, _REGIONAL)))
 
 
@@ -127,7 +127,7 @@ def authority_options(authority: str) -> dict[str, Any]:
 
 
 def federated_credential(tenant: str, client: str, connection: str, job_token: str, authority: str) -> TokenCredential:
-    """A federated assertion lasts ten minutes, so this asks the pipeline for a new one each time."""
+    """Returns a credential that asks the pipeline for a new assertion each time, as one lasts ten minutes."""
     from azure.identity import AzurePipelinesCredential
 
     return AzurePipelinesCredential(

@@ -11,8 +11,7 @@ from email.utils import parsedate_to_datetime
 from typing import Generic, Protocol, TypeVar
 from urllib.parse import quote, urlsplit
 
-from armdeploy.core.jsontext import Json
-from armdeploy.core.paths import dig
+from armdeploy.core.jsonvalues import Json, dig
 from armdeploy.core.problems import ArmdeployError, Problem
 from armdeploy.core.threads import spawn
 
@@ -77,7 +76,7 @@ class AzureError(ArmdeployError):
 
 
 def _reasons(error: Json) -> list[tuple[str, str]]:
-    """The innermost ones: ARM wraps a provider's error in its own, at times as JSON inside a string."""
+    """Returns the innermost codes and messages. ARM wraps a provider's error, at times as JSON inside a string."""
     error = dig(error, "error") or error
     details, message = dig(error, "details"), dig(error, "message")
     inner = [reason for detail in details for reason in _reasons(detail)] if isinstance(details, list) else []
@@ -102,7 +101,7 @@ class Reply:
 
     @property
     def time(self) -> float:
-        """By Azure's clock."""
+        """When Azure answered, by its clock."""
         date = self.headers.get("date")
         return parsedate_to_datetime(date).timestamp() if date else time.time()
 
@@ -138,7 +137,7 @@ class Client:
     _resume_at: dict[str, float] = field(default_factory=dict)
 
     def unhalted(self) -> "Client":
-        """For clearing up after the others were halted."""
+        """Returns a client that still sends after this one was halted, for cleaning up."""
         return replace(self, halt=threading.Event())
 
     def send(self, method: str, url: str, operation: str, body: Json = None) -> Reply:
@@ -203,7 +202,7 @@ class Client:
         return result
 
     def find(self, url: str, operation: str, absent_codes: tuple[str, ...]) -> Reply | None:
-        """None only for a 404 with one of these codes: a missing factory is never taken for a missing part of it."""
+        """Reads a URL. Returns None only for a 404 with one of these codes, so a missing factory is still an error."""
         try:
             return self.send("GET", url, operation)
         except AzureError as error:
@@ -219,11 +218,11 @@ class Client:
             yield from page["value"]
             if not page.get("nextLink"):
                 return
-            url = self.own_url(page["nextLink"], operation)
+            url = self.trusted_url(page["nextLink"], operation)
         raise AzureError(operation, 200, "BadListing", f"The listing goes on for over {_MOST_PAGES} pages.")
 
-    def own_url(self, url: str, operation: str) -> str:
-        """The token goes wherever a link points, so it must point to where we are signed in."""
+    def trusted_url(self, url: str, operation: str) -> str:
+        """Refuses a link to another host, because the token would be sent there."""
         if not url.startswith("/") and _origin(url) != _origin(self.transport.endpoint):
             raise AzureError(
                 operation, 200, "ForeignLink", f"The answer links to another host, {urlsplit(url).hostname}."
@@ -240,8 +239,8 @@ class Client:
             is_over, lambda last: None if last.result or last.waited > deadline else min(0.02 + last.waited / 50, 5)
         )
 
-    def race(self, probe: Callable[[], _Result | None], deadline: float) -> _Result | None:
-        """Like `poll`, but the next question does not wait for the last answer, so an end is seen sooner."""
+    def poll_overlapping(self, probe: Callable[[], _Result | None], deadline: float) -> _Result | None:
+        """Polls with overlapping requests, so that the end is seen sooner. Returns None if the deadline passed."""
         began = time.monotonic()
         asking: set[Future[_Result | None]] = set()
         while (waited := (time.monotonic() - began) / self.time_scale) <= deadline:

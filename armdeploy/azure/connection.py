@@ -43,7 +43,7 @@ class _SdkTransport:
         # Plain http never goes through a proxy. A .netrc entry must not replace our token.
         session.trust_env = endpoint.startswith("https:")
         session.auth = lambda request: request
-        # The default policies would register providers with a POST, follow redirects and retry out of our sight.
+        # The default policies would register providers with a POST, follow redirects and retry unseen.
         self._sdk = DeploymentsMgmtClient(
             cast(TokenCredential, tokens),
             subscription,
@@ -73,7 +73,7 @@ class _SdkTransport:
 
 
 def _parsed(content: bytes) -> object:
-    """A gateway's error page is no JSON; the status then speaks alone."""
+    """Parses a response body. A gateway's error page is not JSON, and gives None."""
     try:
         return json.loads(content)
     except (ValueError, RecursionError):
@@ -86,5 +86,5 @@ def _time_scale(environ: Mapping[str, str]) -> float:
     except ValueError:
         scale = 0
     if not 0 < scale < math.inf:
-        raise WrongUsage(Problem("usage", "ARMDEPLOY_TIME_SCALE is not a positive number.", "Mend or unset it."))
+        raise WrongUsage(Problem("usage", "ARMDEPLOY_TIME_SCALE is not a positive number.", "Fix or unset it."))
     return scale

@@ -9,8 +9,7 @@ from armdeploy.adf.kinds import find_kind
 from armdeploy.adf.resources import Key, Target, key_of
 from armdeploy.azure.client import Attempt, AzureError, Client, Reply, segment
 from armdeploy.azure.factory import group_path
-from armdeploy.core.jsontext import Json
-from armdeploy.core.paths import dig
+from armdeploy.core.jsonvalues import Json, dig
 from armdeploy.core.threads import parallel_map
 
 API_VERSION = "2024-11-01"
@@ -32,7 +31,7 @@ _PRUNING = (1, 5)
 @dataclass(frozen=True)
 class Result:
     written: set[Key] = field(default_factory=set)
-    """Known only when it failed."""
+    """The resources written before it failed. Empty after a success."""
     errors: list[AzureError] = field(default_factory=list)
 
 
@@ -72,31 +71,31 @@ class Deployments:
         except AzureError as error:
             if error.code != _FULL or purpose == CHANGES:
                 raise
-            # A name that is in the history already needs no room.
+            # Reusing a name that is already in the history needs no free entry.
             purpose = CHANGES
             accepted = self._submit(purpose, body)
         operation = f"finish the deployment {self.name(purpose)}"
-        url = self.client.own_url(accepted.headers.get("azure-asyncoperation") or self._url(purpose), operation)
+        url = self.client.trusted_url(accepted.headers.get("azure-asyncoperation") or self._url(purpose), operation)
 
         def ending() -> Json:
             status = self.client.send("GET", url, operation).body
             return status if _state(status) in _OVER else None
 
-        latest = accepted.body if _state(accepted.body) in _OVER else self.client.race(ending, RUNNING)
+        latest = accepted.body if _state(accepted.body) in _OVER else self.client.poll_overlapping(ending, RUNNING)
         if latest is None:
             raise AzureError(operation, 200, "Timeout", "It was still running after an hour.")
         return Result() if _state(latest) == "Succeeded" else self._failure(purpose, latest, operation)
 
     def cancel(self, purpose: str) -> None:
-        # Refused when it is over already, which is just as good.
+        # Azure refuses if it has already ended, which is fine.
         with suppress(AzureError):
             self.client.send("POST", self._url(purpose, "/cancel"), "cancel the deployment")
 
-    def halt_all(self) -> None:
-        """Sees to it that no deployment of ours goes on writing."""
-        parallel_map((CHANGES, RESEND, UNDO), self._halt)
+    def cancel_all(self) -> None:
+        """Cancels every running deployment of this factory's releases, and waits for them to end."""
+        parallel_map((CHANGES, RESEND, UNDO), self._cancel_and_wait)
 
-    def _halt(self, purpose: str) -> None:
+    def _cancel_and_wait(self, purpose: str) -> None:
         if not self._is_idle(purpose):
             self.cancel(purpose)
             if not self.client.poll(lambda: self._is_idle(purpose), CANCELLING):

@@ -1,4 +1,4 @@
-"""Reads a factory, and makes the few writes that no deployment can: stop, start, subscribe and delete."""
+"""Reads a factory, and makes the writes that a deployment cannot: stop, start, subscribe and delete."""
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -8,8 +8,7 @@ from functools import partial
 from armdeploy.adf.kinds import CDCS, ENDPOINTS, GLOBAL_PARAMETERS, KINDS, NETWORKS, TRIGGERS
 from armdeploy.adf.resources import Key, Resource, Resources, Target, global_parameter, keyed
 from armdeploy.azure.client import PROVISIONING, AzureError, Client, segment
-from armdeploy.core.jsontext import Json
-from armdeploy.core.paths import dig
+from armdeploy.core.jsonvalues import Json, dig
 from armdeploy.core.problems import ArmdeployError
 from armdeploy.core.progress import Step
 from armdeploy.core.threads import parallel_map, spawn
@@ -17,7 +16,7 @@ from armdeploy.core.threads import parallel_map, spawn
 API_VERSION = "2018-06-01"
 
 _LISTED = [name for name, kind in KINDS.items() if not kind.parent_type and name != GLOBAL_PARAMETERS]
-# Past this, listing costs fewer of ARM's read tokens than it costs time.
+# With more resources than this, listing the factory is cheaper than reading each one.
 _MOST_SINGLE_READS = 150
 
 
@@ -98,12 +97,12 @@ class Factory:
         if dig(self.client.send("POST", self._url(trigger, action), operation).body, "status") == wanted:
             return
 
-        def is_settled() -> bool:
+        def has_changed() -> bool:
             # Each of these polls spends a write token.
             self.client.sleep(0.2)
             return self.subscription_status(trigger) == wanted
 
-        if not self.client.poll(is_settled, PROVISIONING):
+        if not self.client.poll(has_changed, PROVISIONING):
             raise AzureError(operation, 200, "Timeout", f"Its event subscription was not {wanted} within five minutes.")
 
     def _url(self, resource: Resource, *action: str) -> str:

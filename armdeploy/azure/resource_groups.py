@@ -24,7 +24,7 @@ class _ThroughClient(HTTPPolicy[Any, Any]):
 
     def send(self, request: Any) -> PipelineResponse[Any, Any]:
         sent = request.http_request
-        reply = self._client.send(sent.method, self._client.own_url(sent.url, self._operation), self._operation)
+        reply = self._client.send(sent.method, self._client.trusted_url(sent.url, self._operation), self._operation)
         return PipelineResponse(sent, reply.raw, request.context)
 
 
@@ -53,7 +53,7 @@ def explain_missing(client: Client, target: Target) -> Problem:
             message = f"The subscription {target.subscription} has no resource group '{target.resource_group}'."
             return Problem("azure", message, hint)
     create = shlex.join(["az", "datafactory", "create", "-g", target.resource_group, "-n", target.factory])
-    hint = f"{suggestion}Check target: in the variable group. armdeploy does not create factories; to make one, run: {create}"
+    hint = f"{suggestion}Check target: in the variable group. To make a new factory, run: {create}"
     return Problem("azure", f"The resource group '{target.resource_group}' has no factory '{target.factory}'.", hint)
 
 

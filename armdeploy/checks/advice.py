@@ -8,8 +8,8 @@ from armdeploy.adf.activities import Activity, activities_in
 from armdeploy.adf.expressions import expressions_in, used_global_parameters
 from armdeploy.adf.kinds import DATASETS, LINKED_SERVICES, PIPELINES
 from armdeploy.adf.resources import Key, Resource, Resources
-from armdeploy.core.jsontext import Json
-from armdeploy.core.paths import dig, format_path, leaves
+from armdeploy.core.jsonvalues import Json, dig, strings_in
+from armdeploy.core.paths import format_path, leaves
 from armdeploy.core.problems import some_of
 from armdeploy.secrets.classifier import could_be_real, find_typed_secrets, may_contain_secret
 
@@ -38,7 +38,7 @@ def seven_day_timeouts(resource: Resource, _: Surroundings) -> str | None:
     names = [
         _name(activity)
         for activity in _activities(resource)
-        # Until and Validation keep theirs under typeProperties.
+        # Until and Validation activities keep their timeout under typeProperties.
         if any(_SEVEN_DAYS.fullmatch(str(dig(activity.body, part, "timeout"))) for part in ("policy", "typeProperties"))
     ]
     return f"leaves the old seven-day timeout on {some_of(names)}" if names else None
@@ -67,9 +67,8 @@ def _is_parallel(activity: dict[str, Json]) -> bool:
 
 
 def _varies(value: Json) -> bool:
-    """Iterations that all set the same value, such as a flag for failure, cannot spoil it for each other."""
-    texts = (leaf for _, leaf in leaves(value) if isinstance(leaf, str))
-    return any(_DIFFERS_BY_ITERATION.search(expression) for text in texts for expression in expressions_in(text))
+    """Whether the value can differ between iterations. If all set the same value, the race does no harm."""
+    return any(_DIFFERS_BY_ITERATION.search(each) for text in strings_in(value) for each in expressions_in(text))
 
 
 def _name(activity: Activity) -> str:
@@ -83,7 +82,7 @@ def environment_words(environments: Collection[str]) -> set[str]:
 def named_after_environment(resource: Resource, around: Surroundings) -> str | None:
     if resource.type != LINKED_SERVICES:
         return None
-    # DevOps is a product.
+    # "DevOps" in a name does not mean the dev environment.
     words = f" {_words(resource.name)} ".replace(" dev ops ", " ")
     found = sorted(name for name in around.environment_words if f" {name} " in words)
     return f"is named after the environment '{found[0]}'" if found else None

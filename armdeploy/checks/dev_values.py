@@ -1,9 +1,9 @@
-"""Finds a host or resource id that an override replaced in one place and that still stands in another."""
+"""Finds a host or resource id that an override replaced in one property and that is still in another."""
 
 import re
 from collections.abc import Iterator
 
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 from armdeploy.core.paths import PropertyPath, format_path, leaves, overlap
 from armdeploy.core.problems import Problem, some_of
 from armdeploy.desired.model import Goal, Replacement
@@ -41,7 +41,7 @@ def dev_values(goal: Goal) -> Iterator[Problem]:
         decided = [path for path, origin in origins.get(resource.key, {}).items() if origin.decided and path]
         found: dict[str, list[str]] = {}
         for path, text in _texts(resource.properties):
-            addresses = [address for address in _standing_in(text) if address in replaced]
+            addresses = [address for address in _addresses_in(text) if address in replaced]
             if addresses and "description" not in path and not any(overlap(path, other) for other in decided):
                 for address in addresses:
                     found.setdefault(address, []).append(format_path(path))
@@ -69,8 +69,8 @@ def _texts(value: Json) -> Iterator[tuple[PropertyPath, str]]:
             yield path, text.lower()
 
 
-def _standing_in(text: str) -> set[str]:
-    """A resource id also stands in the ids of its children."""
+def _addresses_in(text: str) -> set[str]:
+    """Returns the host names and resource ids in a text. A child's id also counts for its parents."""
     names = set(_NAMES.findall(text))
     ids = [name.split("/") for name in names if name.startswith("/")]
     return names | {"/".join(parts[:end]) for parts in ids for end in range(3, min(len(parts), 20))}

@@ -15,7 +15,7 @@ FORGOTTEN = "forgotten-override"
 
 
 def forgotten_in(environment: Environment, every: Sequence[Environment]) -> list[Problem]:
-    """Each once, however many other environments set it."""
+    """Lists what other environments set and this one does not, each once."""
     if is_own_factory(environment.template, environment.group):
         return []
     found: dict[tuple[str, ...], Problem] = {}

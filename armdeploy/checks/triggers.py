@@ -7,8 +7,7 @@ from armdeploy.adf.graph import pipelines_of, trigger_type, upstream_of
 from armdeploy.adf.kinds import TRIGGERS
 from armdeploy.adf.normalization import parse_time
 from armdeploy.adf.resources import Key, Resource
-from armdeploy.core.jsontext import canonical
-from armdeploy.core.paths import dig
+from armdeploy.core.jsonvalues import canonical, dig
 from armdeploy.core.problems import Problem
 from armdeploy.plan.model import Plan
 
@@ -69,7 +68,7 @@ def cannot_start(plan: Plan) -> Iterator[Problem]:
 
 
 def stopped_upstream(plan: Plan) -> Iterator[Problem]:
-    """A window waits for its upstream's for ever, and Azure may refuse to start it at all."""
+    """Refuses a window whose upstream will not run. It would wait for ever, or Azure would not start it."""
     for change in plan.trigger_changes.values():
         for key in sorted(upstream_of(change.resource) & plan.afterwards.keys()) if change.running_after else ():
             upstream = plan.afterwards[key].label
@@ -87,7 +86,7 @@ def stopped_upstream(plan: Plan) -> Iterator[Problem]:
 
 
 def lost_schedule(plan: Plan) -> Iterator[Problem]:
-    """A trigger renamed in dev, where it is stopped, would end production's schedule in silence."""
+    """Refuses a rename that would end a schedule, because the new trigger is stopped in dev."""
     retiring: dict[Key, Resource] = {}
     for key, change in plan.trigger_changes.items():
         if change.action == "stop" and key not in plan.wanted and not plan.desired.restoring:

@@ -6,7 +6,8 @@ from armdeploy.adf.graph import dangling_references
 from armdeploy.adf.kinds import ENDPOINTS, RUNTIMES
 from armdeploy.adf.normalization import masked_paths
 from armdeploy.adf.resources import Resource
-from armdeploy.core.paths import dig, format_path, value_at
+from armdeploy.core.jsonvalues import dig
+from armdeploy.core.paths import format_path, value_at
 from armdeploy.core.problems import Problem
 from armdeploy.plan.model import Plan
 from armdeploy.secrets.values import is_asterisks

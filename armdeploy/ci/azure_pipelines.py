@@ -73,7 +73,7 @@ def _escaped(text: str) -> str:
 
 
 def oidc_request_uri(environ: Mapping[str, str]) -> str:
-    """Where a job gets a federated assertion. Not every kind of job is told."""
+    """Returns the URL at which a job gets a federated assertion. Not every kind of job has it in a variable."""
     project = f"{environ.get('SYSTEM_COLLECTIONURI', '').rstrip('/')}/{environ.get('SYSTEM_TEAMPROJECTID')}"
     hub, plan, job = map(environ.get, ("SYSTEM_HOSTTYPE", "SYSTEM_PLANID", "SYSTEM_JOBID"))
     built = f"{project}/_apis/distributedtask/hubs/{hub}/plans/{plan}/jobs/{job}/oidctoken"

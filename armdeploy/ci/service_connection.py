@@ -47,13 +47,13 @@ class ServiceConnection:
         return target, environ, self.credential(endpoint_for(CLOUDS[target.cloud], environ), environ)
 
     def _in_cloud(self, target: Target) -> Target:
-        """In the connection's cloud. `public` is also what a variable group that names none has."""
+        """Moves the target to the connection's cloud. A group that names no cloud has `public`, and accepts any."""
         if target.cloud not in ("public", self.cloud):
             raise _unusable(f"is for the cloud {self.cloud}, and target.cloud is {target.cloud}", "Make them agree.")
         return replace(target, cloud=self.cloud)
 
     def credential(self, endpoint: str, environ: Mapping[str, str]) -> TokenCredential | None:
-        """None where Resource Manager is on loopback and the sign-in would not be."""
+        """Returns the credential. Returns None if Resource Manager is on loopback and the sign-in service is not."""
         scheme = self.scheme.lower()
         try:
             if scheme == "workloadidentityfederation":

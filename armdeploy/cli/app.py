@@ -5,8 +5,9 @@ import gc
 import signal
 import sys
 import time
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from inspect import Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -24,13 +25,18 @@ if TYPE_CHECKING:
 
 _Several = list[str] | None
 
+
+def _examples(*commands: str) -> str:
+    return "\b\nExamples:\n" + "\n".join(f"  {command}" for command in commands)
+
+
 app = typer.Typer(
     help="Release Azure Data Factory from its published ARM template.",
-    epilog=options.examples("armdeploy init --example", "armdeploy plan prod --sandbox", "armdeploy release prod")
+    epilog=_examples("armdeploy init --example", "armdeploy plan prod --sandbox", "armdeploy release prod")
     + "\n\nExit codes: 0 done; 1 failed; 2 wrong usage; 3 refused, with nothing written; 4 changes or drift.",
     no_args_is_help=True,
     rich_markup_mode=None,
-    # Its tracebacks print local variables, and so secrets.
+    # Typer's tracebacks print local variables, which hold secrets.
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
@@ -43,34 +49,40 @@ def _print_version(asked: bool) -> None:
 
 
 @app.callback()
-def _top(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print it.")
-    ] = False,
-) -> None:
+def _top(version: Annotated[bool, Option("--version", callback=_print_version, help="Print it.")] = False) -> None:
     pass
 
 
-def _session(command: str, groups: Path, form: str = "text", **settings: Any) -> AbstractContextManager["Session"]:
-    from armdeploy.cli.session import Session
+def _command(shared: Sequence[str], *examples: str) -> Callable[[Callable[..., None]], None]:
+    """Registers a function as a command. It takes the `shared` options too, and gets a session made from them."""
 
-    return Session(command, groups, form, **settings).boundary()
+    def register(function: Callable[..., None]) -> None:
+        def run(**values: Any) -> None:
+            from armdeploy.cli.session import Session
+
+            with Session(name, options.SharedOptions(**{key: values.pop(key) for key in shared})).boundary() as session:
+                function(session, **values)
+
+        name, available = function.__name__.removeprefix("_"), signature(options.SharedOptions).parameters
+        parameters = [*list(signature(function).parameters.values())[1:], *(available[key] for key in shared)]
+        # Typer reads a command's options from its signature.
+        run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+        app.command(name, help=function.__doc__, epilog=_examples(*examples))(run)
+
+    return register
 
 
-@app.command(
-    "init",
-    epilog=options.examples(
-        "armdeploy init --example",
-        "armdeploy init staging prod --resource-group 'rg-sales-$(env)' --factory 'adf-sales-$(env)'",
-        "armdeploy init staging prod --parameter-file staging=test.json --parameter-file prod=live.json",
-        "armdeploy init prod --source build/arm --override-parameters-file overrides.txt",
-    ),
+@_command(
+    ("source", "groups"),
+    "armdeploy init --example",
+    "armdeploy init staging prod --resource-group 'rg-sales-$(env)' --factory 'adf-sales-$(env)'",
+    "armdeploy init staging prod --parameter-file staging=test.json --parameter-file prod=live.json",
+    "armdeploy init prod --source build/arm --override-parameters-file overrides.txt",
 )
 def _init(
+    session: "Session",
     environments: Annotated[_Several, Argument(metavar="[ENV]...", help="The environments to write.")] = None,
     example: Annotated[bool, Option("--example", help="Write an example to try, into this folder.")] = False,
-    source: options.Source = None,
-    groups: options.Groups = options.DEFAULT_GROUPS,
     subscription: Annotated[_Several, Option(metavar="[ENV=]ID", help="The target's subscription.")] = None,
     resource_group: Annotated[_Several, Option(metavar="[ENV=]NAME", help="The target's resource group.")] = None,
     factory: Annotated[_Several, Option(metavar="[ENV=]NAME", help="The target factory.")] = None,
@@ -90,234 +102,146 @@ def _init(
 
     target = {"subscription": subscription or (), "resource_group": resource_group or (), "factory": factory or ()}
     imports = parameter_file or (), override_parameters_file or (), override_parameters or ()
-    with _session("init", groups, source=source) as session:
-        if not example:
-            session.show_init(init(session.context, InitFlags(environments or (), target, *imports)))
-        elif any([environments, source, groups != options.DEFAULT_GROUPS, *target.values(), *imports]):
-            raise WrongUsage(Problem("usage", "--example takes no environment or other option.", "Run it alone."))
-        else:
-            init_example()
-            session.show_example()
+
+    if not example:
+        session.show_init(init(session.context, InitFlags(environments or (), target, *imports)))
+    elif any([environments, session.options != options.SharedOptions(), *target.values(), *imports]):
+        raise WrongUsage(Problem("usage", "--example takes no environment or other option.", "Run it alone."))
+    else:
+        init_example()
+        session.show_example()
 
 
-@app.command(
-    "check",
-    epilog=options.examples(
-        "armdeploy check", "armdeploy check --fix", "armdeploy check prod --source origin/adf_publish"
-    ),
+@_command(
+    ("plain_form", *options.OFFLINE),
+    "armdeploy check",
+    "armdeploy check --fix",
+    "armdeploy check prod --source origin/adf_publish",
 )
 def _check(
+    session: "Session",
     environments: Annotated[
         list[str] | None,
         Argument(metavar="[ENV]...", help="All by default.", autocompletion=options.complete_environment),
     ] = None,
     fix: Annotated[bool, Option("--fix", help="Remove stale overrides, and offer new parameters as comments.")] = False,
-    form: options.PlainFormat = options.PlainForm.text,
-    source: options.Source = None,
-    groups: options.Groups = options.DEFAULT_GROUPS,
-    assignments: options.Assignments = None,
-    override_strings: options.OverrideStrings = None,
-    allow: options.Allow = None,
 ) -> None:
     """Check the variable groups against the template and each other. Offline."""
     from armdeploy.actions.check import check
 
-    with _session(
-        "check", groups, form, source=source, assignments=assignments, override_strings=override_strings, allow=allow
-    ) as session:
-        session.end_check(check(session.context, environments or (), fix=fix))
+    session.end_check(check(session.context, environments or (), fix=fix))
 
 
-@app.command(
-    "render",
-    epilog=options.examples("armdeploy render prod", "armdeploy render prod --source origin/adf_publish > prod.json"),
-)
-def _render(
-    environment: options.Environment,
-    source: options.Source = None,
-    groups: options.Groups = options.DEFAULT_GROUPS,
-    assignments: options.Assignments = None,
-    override_strings: options.OverrideStrings = None,
-    allow: options.Allow = None,
-) -> None:
+@_command(options.OFFLINE, "armdeploy render prod", "armdeploy render prod --source origin/adf_publish > prod.json")
+def _render(session: "Session", environment: options.Environment) -> None:
     """Print what would be deployed, with secrets masked. Offline."""
     from armdeploy.actions.plan import render
 
-    with _session(
-        "render", groups, source=source, assignments=assignments, override_strings=override_strings, allow=allow
-    ) as session:
-        write(sys.stdout, render(session.context, environment))
+    write(sys.stdout, render(session.context, environment))
 
 
-@app.command(
-    "plan",
-    epilog=options.examples(
-        "armdeploy plan prod",
-        "armdeploy plan prod --report plan.html --out prod.plan",
-        "armdeploy plan prod --format json --exit-code",
-    ),
+@_command(
+    options.PLANNING,
+    "armdeploy plan prod",
+    "armdeploy plan prod --report plan.html --out prod.plan",
+    "armdeploy plan prod --format json --exit-code",
 )
 def _plan(
+    session: "Session",
     environment: options.Environment,
-    form: options.Format = options.Form.text,
     reports: options.Reports = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Save the plan, for `release --plan`.")] = None,
     exit_code: Annotated[bool, Option("--exit-code", help="Exit with 4 if there are changes.")] = False,
-    no_delete: options.NoDelete = False,
-    source: options.Source = None,
-    groups: options.Groups = options.DEFAULT_GROUPS,
-    assignments: options.Assignments = None,
-    override_strings: options.OverrideStrings = None,
-    allow: options.Allow = None,
-    sandbox: options.InSandbox = False,
-    verbose: options.Verbose = False,
 ) -> None:
     """Show what a release would do. It only reads."""
     from armdeploy.actions.plan import plan, save_plan
 
-    flags = {"source": source, "assignments": assignments, "override_strings": override_strings, "allow": allow}
-    with _session("plan", groups, form, sandbox=sandbox, verbose=verbose, delete=not no_delete, **flags) as session:
-        report = session.start_report(environment, reports or (), out)
-        if out:
-            session.reserve_plan_file(out)
-        checked = plan(session.context, environment, report)
-        if out:
-            save_plan(session.context, checked, out)
-        session.end(report.planned(), Exit.PENDING if exit_code and checked.plan.has_changes else Exit.DONE)
+    session.start_report(environment, reports or (), out)
+    if out:
+        session.reserve_plan_file(out)
+    checked = plan(session.context, environment)
+    if out:
+        save_plan(session.context, checked, out)
+    session.end(session.context.report.planned(), Exit.PENDING if exit_code and checked.plan.has_changes else Exit.DONE)
 
 
-@app.command(
-    "release",
-    epilog=options.examples(
-        "armdeploy release prod",
-        "armdeploy release prod --sandbox",
-        "armdeploy release prod --plan prod.plan --yes --report release.html",
-    ),
+@_command(
+    ("yes", *options.PLANNING),
+    "armdeploy release prod",
+    "armdeploy release prod --sandbox",
+    "armdeploy release prod --plan prod.plan --yes --report release.html",
 )
 def _release(
+    session: "Session",
     environment: options.Environment,
-    yes: options.Yes = False,
     dry_run: options.DryRun = False,
     plan: Annotated[Path | None, Option(metavar="FILE", help="Release only if this saved plan still holds.")] = None,
-    no_delete: options.NoDelete = False,
-    form: options.Format = options.Form.text,
     reports: options.Reports = None,
-    source: options.Source = None,
-    groups: options.Groups = options.DEFAULT_GROUPS,
-    assignments: options.Assignments = None,
-    override_strings: options.OverrideStrings = None,
-    allow: options.Allow = None,
-    sandbox: options.InSandbox = False,
-    verbose: options.Verbose = False,
 ) -> None:
     """Plan, confirm and apply."""
-    from armdeploy.actions.release import load_plan, release
+    from armdeploy.actions.release import release
+    from armdeploy.plan.saved import SavedPlan
 
-    flags = {"source": source, "assignments": assignments, "override_strings": override_strings, "allow": allow}
-    with _session(
-        "release", groups, form, sandbox=sandbox, verbose=verbose, ask=not yes, delete=not no_delete, **flags
-    ) as session:
-        report = session.start_report(environment, reports or (), plan)
-        approved = load_plan(session.context, environment, plan, report) if plan else None
-        session.require_terminal(not (yes or dry_run))
-        session.end(release(session.context, environment, report, approved=approved, dry_run=dry_run))
+    session.start_report(environment, reports or (), plan)
+    approved = SavedPlan.load(plan, session.context.group(environment).target) if plan else None
+    session.require_terminal(not (session.options.yes or dry_run))
+    session.end(release(session.context, environment, approved=approved, dry_run=dry_run))
 
 
-@app.command(
-    "status", epilog=options.examples("armdeploy status prod", "armdeploy status prod --exit-code --format json")
+@_command(
+    ("plain_form", *options.WITHOUT_SOURCE), "armdeploy status prod", "armdeploy status prod --exit-code --format json"
 )
 def _status(
+    session: "Session",
     environment: options.Environment,
     exit_code: Annotated[bool, Option("--exit-code", help="Exit with 4 unless all is as last released.")] = False,
-    form: options.PlainFormat = options.PlainForm.text,
-    source: options.UnusedSource = None,
-    groups: options.Groups = options.DEFAULT_GROUPS,
-    assignments: options.Assignments = None,
-    sandbox: options.InSandbox = False,
-    verbose: options.Verbose = False,
 ) -> None:
     """Show the last release, drift since, and triggers that are off."""
     from armdeploy.actions.status import status
 
-    with _session(
-        "status", groups, form, sandbox=sandbox, verbose=verbose, source=source, assignments=assignments
-    ) as session:
-        found = status(session.context, environment)
-        session.show_status(found)
-        raise typer.Exit(Exit.PENDING if exit_code and not found.is_clean else Exit.DONE)
+    found = status(session.context, environment)
+    session.show_status(found)
+    raise typer.Exit(Exit.PENDING if exit_code and not found.is_clean else Exit.DONE)
 
 
-@app.command(
-    "recover", epilog=options.examples("armdeploy recover prod", "armdeploy recover prod --yes --allow takeover")
+@_command(
+    ("yes", "allow", *options.WITHOUT_SOURCE), "armdeploy recover prod", "armdeploy recover prod --yes --allow takeover"
 )
-def _recover(
-    environment: options.Environment,
-    yes: options.Yes = False,
-    source: options.UnusedSource = None,
-    groups: options.Groups = options.DEFAULT_GROUPS,
-    assignments: options.Assignments = None,
-    allow: options.Allow = None,
-    sandbox: options.InSandbox = False,
-    verbose: options.Verbose = False,
-) -> None:
+def _recover(session: "Session", environment: options.Environment) -> None:
     """Clean up after a release that was killed, and bring its triggers back."""
     from armdeploy.actions.recover import recover
 
-    with _session(
-        "recover",
-        groups,
-        sandbox=sandbox,
-        verbose=verbose,
-        ask=not yes,
-        source=source,
-        assignments=assignments,
-        allow=allow,
-    ) as session:
-        result = recover(session.context, environment)
-        session.say(result.messages)
-        if result.problems:
-            raise ArmdeployError(*result.problems)
+    result = recover(session.context, environment)
+    session.say(result.messages)
+    if result.problems:
+        raise ArmdeployError(*result.problems)
 
 
-@app.command(
-    "rollback",
-    epilog=options.examples("armdeploy rollback prod", "armdeploy rollback prod --backup downloads/backups --dry-run"),
+@_command(
+    ("yes", *options.PLANNING),
+    "armdeploy rollback prod",
+    "armdeploy rollback prod --backup downloads/backups --dry-run",
 )
 def _rollback(
+    session: "Session",
     environment: options.Environment,
     backup: Annotated[
         Path | None, Option(metavar="FILE", help="The backup, or its folder, if not in .armdeploy/backups/.")
     ] = None,
-    yes: options.Yes = False,
     dry_run: options.DryRun = False,
-    no_delete: options.NoDelete = False,
-    form: options.Format = options.Form.text,
     reports: options.Reports = None,
-    source: options.Source = None,
-    groups: options.Groups = options.DEFAULT_GROUPS,
-    assignments: options.Assignments = None,
-    override_strings: options.OverrideStrings = None,
-    allow: options.Allow = None,
-    sandbox: options.InSandbox = False,
-    verbose: options.Verbose = False,
 ) -> None:
     """Undo the last release from its backup."""
     from armdeploy.actions.rollback import rollback
 
-    flags = {"source": source, "assignments": assignments, "override_strings": override_strings, "allow": allow}
-    with _session(
-        "rollback", groups, form, sandbox=sandbox, verbose=verbose, ask=not yes, delete=not no_delete, **flags
-    ) as session:
-        report = session.start_report(environment, reports or (), backup)
-        session.require_terminal(not (yes or dry_run))
-        session.end(rollback(session.context, environment, report, backup=backup, dry_run=dry_run))
+    session.start_report(environment, reports or (), backup)
+    session.require_terminal(not (session.options.yes or dry_run))
+    session.end(rollback(session.context, environment, backup=backup, dry_run=dry_run))
 
 
-@app.command(
-    "generate",
-    epilog=options.examples("armdeploy generate dev --out factory", "armdeploy generate --out factory --check"),
-)
+@_command(("groups", "assignments"), "armdeploy generate dev --out factory", "armdeploy generate --out factory --check")
 def _generate(
+    session: "Session",
     out: Annotated[Path, Option(metavar="DIR", help="The root folder of the factory in Git mode.")],
     environment: Annotated[
         str | None,
@@ -328,28 +252,24 @@ def _generate(
         ),
     ] = None,
     check: Annotated[bool, Option("--check", help="Change nothing, and fail if the files are out of date.")] = False,
-    groups: options.Groups = options.DEFAULT_GROUPS,
-    assignments: options.Assignments = None,
 ) -> None:
     """Write the generated resources as files for Studio's Git mode."""
     from armdeploy.actions.generate import generate
 
-    with _session("generate", groups, assignments=assignments) as session:
-        sync, count = generate(session.context, environment, out, check=check)
-        session.say(f"wrote    {display_path(path)}" for path in sync.written)
-        session.say(f"removed  {display_path(path)}" for path in sync.removed)
-        session.say([f"{counted(count, 'generated resource')} up to date."])
+    sync, count = generate(session.context, environment, out, check=check)
+    session.say(f"wrote    {display_path(path)}" for path in sync.written)
+    session.say(f"removed  {display_path(path)}" for path in sync.removed)
+    session.say([f"{counted(count, 'generated resource')} up to date."])
 
 
-@app.command(
-    "sandbox",
-    epilog=options.examples(
-        "armdeploy sandbox --port 8080",
-        "armdeploy sandbox --factory SUBSCRIPTION/rg-test/adf-test",
-        "armdeploy sandbox --tls",
-    ),
+@_command(
+    ("groups",),
+    "armdeploy sandbox --port 8080",
+    "armdeploy sandbox --factory SUBSCRIPTION/rg-test/adf-test",
+    "armdeploy sandbox --tls",
 )
 def _sandbox(
+    session: "Session",
     port: Annotated[int, Option(min=0, max=65535, help="On 127.0.0.1; 0 takes a free one.")] = 0,
     factories: Annotated[
         list[str] | None,
@@ -357,22 +277,20 @@ def _sandbox(
     ] = None,
     delays: Annotated[bool, Option("--delays", help="Answer as slowly as Azure, and throttle.")] = False,
     tls: Annotated[bool, Option("--tls", help="Speak HTTPS, and write a config folder for the az CLI.")] = False,
-    groups: options.Groups = options.DEFAULT_GROUPS,
 ) -> None:
     """Serve the local stand-in for Azure, with each environment's factory."""
     from armdeploy.actions.sandbox import serve
 
-    with _session("sandbox", groups) as session:
-        variables = serve(session.context, factories or (), port=port, delays=delays, tls=tls)
-        session.say(f"{name}={value}" for name, value in variables.items())
-        session.display.say("Serving until Ctrl+C. Any bearer token is accepted.")
-        with suppress(KeyboardInterrupt):
-            while True:
-                time.sleep(0.5)
+    variables = serve(session.context, factories or (), port=port, delays=delays, tls=tls)
+    session.say(f"{name}={value}" for name, value in variables.items())
+    session.display.say("Serving until Ctrl+C. Any bearer token is accepted.")
+    with suppress(KeyboardInterrupt):
+        while True:
+            time.sleep(0.5)
 
 
-@app.command("schema", epilog=options.examples("armdeploy schema > variable_groups/variable-group.schema.json"))
-def _schema() -> None:
+@_command((), "armdeploy schema > variable_groups/variable-group.schema.json")
+def _schema(session: "Session") -> None:
     """Print the JSON schema of variable groups, for editors."""
     from armdeploy.config.schema import schema_text
 

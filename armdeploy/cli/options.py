@@ -1,28 +1,12 @@
 """Options that several commands share."""
 
-from enum import StrEnum
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Context, Option
 
 DEFAULT_GROUPS = Path("variable_groups")
-
-
-class Form(StrEnum):
-    text = "text"
-    markdown = "markdown"
-    html = "html"
-    json = "json"
-
-
-class PlainForm(StrEnum):
-    text = "text"
-    json = "json"
-
-
-def examples(*commands: str) -> str:
-    return "\b\nExamples:\n" + "\n".join(f"  {command}" for command in commands)
 
 
 def complete_environment(context: Context, incomplete: str) -> list[str]:
@@ -36,30 +20,44 @@ Environment = Annotated[
         metavar="ENV", help="The environment, as in variable_groups/ENV.yml.", autocompletion=complete_environment
     ),
 ]
-Groups = Annotated[Path, Option("--groups", metavar="DIR", help="The folder of variable groups.")]
-Source = Annotated[
-    str | None, Option("--source", metavar="SOURCE", help="A git ref, REF:FOLDER, a folder or a template file.")
-]
-Assignments = Annotated[
-    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Set a parameter or a variable. Repeatable.")
-]
-OverrideStrings = Annotated[
-    list[str] | None,
-    Option("--override-parameters", metavar="STRING", help='In the ARM task\'s syntax: -name value -other "a b".'),
-]
-Allow = Annotated[
-    list[str] | None, Option("--allow", metavar="CODE[:PATTERN]", help="Lift one guard for this run. Repeatable.")
-]
-InSandbox = Annotated[bool, Option("--sandbox", help="Use the local stand-in for Azure, kept under .armdeploy/.")]
-Format = Annotated[Form, Option("--format", case_sensitive=False, help="The form of standard output.")]
-PlainFormat = Annotated[PlainForm, Option("--format", case_sensitive=False, help="The form of standard output.")]
 Reports = Annotated[
     list[Path] | None,
     Option("--report", metavar="FILE", help="Also write a report: .md, .html, .json or .txt. Repeatable."),
 ]
-Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first. Needed without a terminal.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show the plan and write nothing.")]
-NoDelete = Annotated[bool, Option("--no-delete", help="Keep what the template no longer has.")]
-Verbose = Annotated[bool, Option("--verbose", "-v", help="Log each request's method, path and status.")]
-UnusedSource = Annotated[str | None, Option("--source", hidden=True)]
-"""So that a script can pass the same flags to every command."""
+
+
+_Several = list[str] | None
+_FORMAT = Option("--format", case_sensitive=False, help="The form of standard output.")
+_SOURCE_HELP = "A git ref, REF:FOLDER, a folder or a template file."
+_OVERRIDES_HELP = 'In the ARM task\'s syntax: -name value -other "a b".'
+
+
+@dataclass(frozen=True)
+class SharedOptions:
+    """The options that set up a session. Each command names those that it takes."""
+
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first. Needed without a terminal.")] = False
+    no_delete: Annotated[bool, Option("--no-delete", help="Keep what the template no longer has.")] = False
+    form: Annotated[Literal["text", "markdown", "html", "json"], _FORMAT] = "text"
+    plain_form: Annotated[Literal["text", "json"], _FORMAT] = "text"
+    source: Annotated[str | None, Option("--source", metavar="SOURCE", help=_SOURCE_HELP)] = None
+    # Accepted so that a script can pass the same flags to every command.
+    unused_source: Annotated[str | None, Option("--source", hidden=True)] = None
+    groups: Annotated[Path, Option("--groups", metavar="DIR", help="The folder of variable groups.")] = DEFAULT_GROUPS
+    assignments: Annotated[
+        _Several, Option("--set", metavar="NAME=VALUE", help="Set a parameter or a variable. Repeatable.")
+    ] = None
+    overrides: Annotated[_Several, Option("--override-parameters", metavar="STRING", help=_OVERRIDES_HELP)] = None
+    allow: Annotated[
+        _Several, Option("--allow", metavar="CODE[:PATTERN]", help="Lift one guard for this run. Repeatable.")
+    ] = None
+    sandbox: Annotated[bool, Option("--sandbox", help="Use the local stand-in for Azure, kept under .armdeploy/.")] = (
+        False
+    )
+    verbose: Annotated[bool, Option("--verbose", "-v", help="Log each request's method, path and status.")] = False
+
+
+OFFLINE = ("source", "groups", "assignments", "overrides", "allow")
+PLANNING = ("no_delete", "form", *OFFLINE, "sandbox", "verbose")
+WITHOUT_SOURCE = ("unused_source", "groups", "assignments", "sandbox", "verbose")

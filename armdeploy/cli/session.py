@@ -8,18 +8,19 @@ import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import typer
 
 from armdeploy.actions.context import Callbacks, Context
 from armdeploy.adf.resources import Target
 from armdeploy.ci.azure_pipelines import CONNECTION_VARIABLE, in_pipeline, issue_commands, summary_commands
+from armdeploy.cli.options import SharedOptions
 from armdeploy.cli.terminal import CANCELLING, Display, show, write
 from armdeploy.config.group import Flags
-from armdeploy.core.files import display_path
-from armdeploy.core.problems import ArmdeployError, Exit, Problem, Refused, WrongUsage, counted, internal_error
-from armdeploy.report.build import ReportBuilder, findings
+from armdeploy.core.files import display_path, writing
+from armdeploy.core.problems import ArmdeployError, Exit, Problem, WrongUsage, counted, internal_error
+from armdeploy.report.build import findings
 from armdeploy.report.document import Report, Verdict
 from armdeploy.report.formats import SUFFIXES, render
 from armdeploy.report.lines import BLANK, line
@@ -35,25 +36,15 @@ if TYPE_CHECKING:
 
 
 class Session:
-    def __init__(
-        self,
-        command: str,
-        groups: Path,
-        form: str,
-        *,
-        sandbox: bool = False,
-        verbose: bool = False,
-        ask: bool = False,
-        **flags: Any,
-    ) -> None:
-        self._command, self._form, self._verbose, self._ask = command, form, verbose, ask
-        self.display = Display()
-        callbacks = Callbacks(
-            self.display.on_step, self._log_request, self._preview, self._confirm if ask else None, _ignore_signals
-        )
-        given = Flags(**{name: value for name, value in flags.items() if value is not None})
-        self.context = Context(groups, given, os.environ, sandbox, callbacks, _sign_in)
-        self._report: ReportBuilder | None = None
+    def __init__(self, command: str, options: SharedOptions) -> None:
+        self.options, self.display = options, Display()
+        self._form = "json" if options.plain_form == "json" else options.form
+        confirm = None if options.yes else self._confirm
+        callbacks = Callbacks(self.display.on_step, self._log_request, self._preview, confirm, _ignore_signals)
+        repeated = options.assignments or (), options.overrides or (), options.allow or ()
+        flags = Flags(options.source, *repeated, delete=not options.no_delete)
+        self.context = Context(command, options.groups, flags, os.environ, options.sandbox, callbacks, _sign_in)
+        self._has_report = False
         self._report_files: list[Path] = []
         self._previewed: Report | None = None
 
@@ -69,18 +60,18 @@ class Session:
         except KeyboardInterrupt:
             self._fail([Problem("cancelled", "Cancelled.")], Exit.FAILED)
         except Exception as error:
-            if self._verbose:
+            if self.options.verbose:
                 write(sys.stderr, "".join(traceback.format_tb(error.__traceback__)))
             self._fail([internal_error(error)], Exit.FAILED)
 
     def require_terminal(self, is_needed: bool = True) -> None:
         if is_needed and not sys.stdin.isatty():
-            message = f"There is no terminal in which to confirm the {self._command}."
+            message = f"There is no terminal in which to confirm the {self.context.command}."
             raise WrongUsage(Problem("usage", message, "Pass --yes to go ahead without asking."))
 
-    def start_report(self, environment: str, files: Sequence[Path], other_file: Path | None) -> ReportBuilder:
+    def start_report(self, environment: str, files: Sequence[Path], other_file: Path | None) -> None:
         """Checks the report files now. After a deployment it is too late to find that one cannot be written."""
-        self._report = self.context.new_report(self._command, environment)
+        self._has_report, self.context.report.environment = True, environment
         for path in files:
             name = display_path(path)
             if path.suffix.lower() not in SUFFIXES:
@@ -90,7 +81,6 @@ class Session:
                 raise WrongUsage(Problem("usage", f"The report would overwrite {name}.", "Give it its own name."))
             _require_writable(path)
             self._report_files.append(path)
-        return self._report
 
     def reserve_plan_file(self, path: Path) -> None:
         if path.resolve().parent == self.context.folder.path.resolve() and path.suffix.lower() in (".yml", ".yaml"):
@@ -145,12 +135,12 @@ class Session:
         show(line(0, text) for text in texts)
 
     def _log_request(self, text: str) -> None:
-        if self._verbose:
+        if self.options.verbose:
             self.display.say(f"       {text}")
 
-    def _preview(self, report: ReportBuilder) -> None:
-        if self._form == "text" or self._ask:
-            self._previewed = report.planned()
+    def _preview(self) -> None:
+        if self._form == "text" or not self.options.yes:
+            self._previewed = self.context.report.planned()
             show([*report_lines(self._previewed), BLANK], sys.stdout if self._form == "text" else sys.stderr)
 
     def _confirm(self, question: str) -> bool:
@@ -175,12 +165,12 @@ class Session:
         return not failures
 
     def _fail(self, problems: Sequence[Problem], code: Exit) -> NoReturn:
-        if self._report:
-            self._publish(self._report.failed(problems, code))
+        if self._has_report:
+            self._publish(self.context.report.failed(problems, code))
             raise typer.Exit(code)
         found = findings(problems, self.context.redactor)
         verdict: Verdict = "error" if code == Exit.FAILED else "refused"
-        report = Report(command=self._command, verdict=verdict, headline=found[0].message, problems=found)
+        report = Report(command=self.context.command, verdict=verdict, headline=found[0].message, problems=found)
         show(finding_lines(found, "red", 0), sys.stderr)
         if self._form == "json":
             write(sys.stdout, render(report, "json"))
@@ -188,7 +178,7 @@ class Session:
         raise typer.Exit(code)
 
     def _tell_agent(self, commands: Iterator[str], *, on_stdout: bool) -> None:
-        """An agent reads both streams, so a document on standard output can stay whole."""
+        """Prints logging commands. An agent reads both streams, so they need not spoil a document on stdout."""
         if in_pipeline(os.environ):
             write(sys.stdout if on_stdout else sys.stderr, "".join(f"{command}\n" for command in commands))
 
@@ -202,20 +192,17 @@ def _sign_in(target: Target, environ: Mapping[str, str]) -> tuple[Target, Mappin
 
 
 def _ignore_signals() -> None:
-    """An agent sends SIGTERM 7.5 s after SIGINT, while the run may still be starting triggers."""
+    """Ignores further signals. An agent sends SIGTERM 7.5 s after SIGINT, while triggers may be starting."""
     for number in CANCELLING if threading.current_thread() is threading.main_thread() else ():
         signal.signal(number, signal.SIG_IGN)
 
 
 def _require_writable(path: Path) -> None:
-    try:
+    with writing(path, "Create its folder, or choose another path."):
         existed = path.exists() or path.is_symlink()
         path.open("a").close()
         if not existed:
             path.unlink()
-    except OSError as error:
-        message = f"Cannot write {display_path(path)}: {error.strerror}."
-        raise Refused(Problem("unwritable-file", message, "Create its folder, or choose another path.")) from None
 
 
 def _write_report(path: Path, report: Report) -> str | None:

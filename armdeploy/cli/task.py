@@ -17,18 +17,18 @@ from armdeploy.core.problems import Exit, Problem, WrongUsage
 
 COMMANDS = ("release", "plan", "check", "status", "rollback", "recover")
 _WRITING = ("release", "rollback", "recover")
-# A shorter one could stand in a parameter's name by chance.
+# A shorter secret could be part of a parameter's name by chance.
 _SHORTEST_SECRET = 8
 
 # The agent keeps a task variable from the main step for the post-job step, where post.js looks for it.
-_UNSETTLED = "unsettledSince"
+_UNFINISHED = "unsettledSince"
 
 
 @dataclass(frozen=True)
 class Option:
     kind: Literal["text", "lines", "switch"]
     flags: dict[str, str]
-    """By command."""
+    """The flag that it becomes, for each command that takes it."""
 
 
 def _for(flag: str, *commands: str) -> dict[str, str]:
@@ -72,7 +72,7 @@ class Inputs:
 
     @property
     def connection(self) -> str:
-        """Its id, or nothing if the command does not reach Azure."""
+        """The service connection's id, or "" if the command does not reach Azure."""
         if self.command == "check" or self.is_on("sandbox"):
             return ""
         # Without one, armdeploy would sign in as whoever last did on this agent.
@@ -92,7 +92,7 @@ class Inputs:
         return self._command_line(self.command, list(OPTIONS))
 
     def recovery_arguments(self) -> list[str]:
-        """Without `allow`: a takeover that was meant for a dead release must not hit a live one."""
+        """Returns the `recover` command. It leaves `allow` out, so that a takeover cannot hit a live release."""
         return self._command_line("recover", [name for name in OPTIONS if name != "allow"])
 
     def _command_line(self, command: str, names: list[str]) -> list[str]:
@@ -113,7 +113,7 @@ class Inputs:
         yield from (f"{flag}={value.strip()}" for value in values if value.strip())
 
     def _with_secrets_named(self, text: str) -> str:
-        """The agent has pasted their values in. As $(name) again, they are masked and sent as secure parameters."""
+        """Turns the secrets that the agent pasted in back into $(name), so that they are masked and sent securely."""
         names = marked_secret(self.environ)
         by_value = {self.environ.get(f"SECRET_{environment_name(name)}", ""): name for name in names}
         values = sorted((value for value in by_value if len(value) >= _SHORTEST_SECRET), key=len, reverse=True)
@@ -123,7 +123,7 @@ class Inputs:
 
 
 def _wrong(message: str) -> WrongUsage:
-    return WrongUsage(Problem("usage", message, "Mend the task's inputs."))
+    return WrongUsage(Problem("usage", message, "Fix the task's inputs."))
 
 
 def run_main(inputs: Inputs) -> int:
@@ -131,26 +131,26 @@ def run_main(inputs: Inputs) -> int:
     _choose_connection(inputs)
     if not inputs.writes:
         return _run(arguments)
-    # From a failed attempt, where the step has retryCountOnTaskFailure.
-    earlier = _unsettled_since()
+    # Set by an earlier failed attempt, if the step has retryCountOnTaskFailure.
+    earlier = _unfinished_since()
     since = earlier or time.time()
-    # Said beforehand, since a killed process says nothing.
-    _tell("task.settaskvariable", str(since), variable=_UNSETTLED)
+    # Set before the run, because a killed process cannot set it afterwards.
+    _tell("task.settaskvariable", str(since), variable=_UNFINISHED)
     code = _run(arguments)
     if code == Exit.DONE or (code in (Exit.USAGE, Exit.REFUSED) and not earlier):
-        _tell("task.settaskvariable", "", variable=_UNSETTLED)
+        _tell("task.settaskvariable", "", variable=_UNFINISHED)
         _attach_backups(inputs, since)
     return code
 
 
 def run_post(inputs: Inputs) -> int:
-    _attach_backups(inputs, _unsettled_since())
+    _attach_backups(inputs, _unfinished_since())
     _choose_connection(inputs)
     return _run(inputs.recovery_arguments())
 
 
-def _unsettled_since() -> float:
-    return float(os.environ.get(f"VSTS_TASKVARIABLE_{_UNSETTLED.upper()}") or 0)
+def _unfinished_since() -> float:
+    return float(os.environ.get(f"VSTS_TASKVARIABLE_{_UNFINISHED.upper()}") or 0)
 
 
 def _choose_connection(inputs: Inputs) -> None:
@@ -159,7 +159,7 @@ def _choose_connection(inputs: Inputs) -> None:
 
 
 def _run(arguments: list[str]) -> int:
-    """In this process, so that a cancel arrives and no list of processes shows the arguments."""
+    """Runs the command in this process, so that it gets signals and no process list shows the arguments."""
     try:
         command_line(arguments)
     except SystemExit as ending:
@@ -168,7 +168,7 @@ def _run(arguments: list[str]) -> int:
 
 
 def _attach_backups(inputs: Inputs, since: float) -> None:
-    """A classic Release cannot publish artifacts, but any job can add a file to its logs."""
+    """Adds new backups to the job's logs. A classic Release cannot publish artifacts."""
     if inputs.text("attachBackup").lower() == "true":
         for backup in sorted(Path(inputs.text("groups")).absolute().parent.glob(".armdeploy/backups/*.json")):
             if backup.stat().st_mtime >= since:

@@ -28,7 +28,7 @@ def write(stream: TextIO, text: str) -> None:
 
 
 def show(lines: Iterable[Line], stream: TextIO | None = None) -> None:
-    """Coloured and wrapped in a terminal; in a log, whole lines that a search can find."""
+    """Prints lines: coloured and wrapped in a terminal, whole in a log."""
     stream = stream or sys.stdout
     if not stream.isatty():
         write(stream, "".join(f"{line}\n" for line in lines))
@@ -104,7 +104,7 @@ class Display:
                 self._keep_live()
 
     def _keep_live(self) -> None:
-        """Only while a step runs, so that a plan or a question has the screen to itself."""
+        """Shows the live display only while a step runs, so that a plan or a question has the screen to itself."""
         from rich.console import Console
         from rich.live import Live
 

@@ -7,22 +7,13 @@ from pathlib import Path
 from typing import TypeVar
 
 from armdeploy.adf.resources import Target
+from armdeploy.config import schema
 from armdeploy.config.overrides import Override, parse_set_flag, read_parameter_file, repeated_names
 from armdeploy.config.rules import Allowance, Rules, pattern_fault
-from armdeploy.config.schema import (
-    CLOUDS,
-    TRIGGER_STATES,
-    Generator,
-    GroupFile,
-    Patch,
-    choice_fault,
-    locate_key,
-    read_group_file,
-)
 from armdeploy.config.variables import Variables
 from armdeploy.core.files import display_path
-from armdeploy.core.jsontext import Json, digest
-from armdeploy.core.problems import Location, Problem, Refused, WrongUsage
+from armdeploy.core.jsonvalues import Json, digest
+from armdeploy.core.problems import Location, Problem, Refused, WrongUsage, collecting_refusals
 from armdeploy.core.similarity import did_you_mean
 from armdeploy.core.yamltext import Text
 
@@ -61,7 +52,7 @@ class GroupFolder:
 
     @property
     def root(self) -> Path:
-        """What paths in the groups are relative to."""
+        """The folder that paths in the groups start from."""
         absolute = self.path.absolute()
         return (absolute.resolve() if absolute.name == ".." else absolute).parent
 
@@ -70,7 +61,7 @@ class GroupFolder:
         return [file.stem for name, file in self.files.items() if name != COMMON]
 
     def files_for(self, environment: str) -> list[Path]:
-        """In the order that they are read."""
+        """Returns an environment's files, in the order that they are read."""
         if environment.lower() not in self.files.keys() - {COMMON}:
             known = f"It has {', '.join(self.environments)}." if self.environments else "Run `armdeploy init ENV...`."
             message = f"There is no environment '{environment}' in {display_path(self.path)}."
@@ -95,23 +86,23 @@ class Group:
     root: Path
     location: Location
     """The environment's own file."""
-    files: dict[Path, GroupFile]
+    files: dict[Path, schema.GroupFile]
     parameter_files: dict[Path, list[Override]]
     digest: str
-    """Of what the files say, whatever their comments and layout."""
+    """A hash of what the files say, ignoring comments and layout."""
     source: str
     sandbox_start: str | None
     target: Target
     variables: Variables
     overrides: list[Override]
-    """From files, in order: the last of a name wins."""
+    """The overrides from files, in order. The last of a name wins."""
     override_strings: Sequence[str]
     assignments: list[Override]
-    """From --set, each a parameter or a variable."""
+    """The values of --set. Each is a parameter or a variable."""
     inherit: list[Text]
     global_parameters: dict[Text, Json]
-    patches: list[Patch]
-    generate: list[Generator]
+    patches: list[schema.Patch]
+    generate: list[schema.Generator]
     trigger_names: list[Text]
     rules: Rules
 
@@ -127,24 +118,22 @@ def load_group(folder: GroupFolder, environment: str, flags: Flags, environ: Map
 
     def last(values: Iterable[Text | None]) -> Text | None:
         given = [value for value in values if value is not None]
-        return variables.expand_openly(given[-1]) if given else None
+        return variables.expand_public(given[-1]) if given else None
 
     overrides, parameter_files, faults = [], {}, list[Problem]()
     for file in files:
-        for name in map(variables.expand_openly, file.parameter_files):
-            try:
+        for name in map(variables.expand_public, file.parameter_files):
+            with collecting_refusals(faults):
                 path = _parameter_file(folder.root, name)
                 parameter_files[path] = read_parameter_file(path)
                 overrides += parameter_files[path]
-            except Refused as refusal:
-                faults += refusal.problems
         overrides += [Override(name, value) for name, value in file.parameters.items()]
     triggers = _merged(
-        [{variables.expand_openly(name): state for name, state in file.triggers.items()} for file in files]
+        [{variables.expand_public(name): state for name, state in file.triggers.items()} for file in files]
     )
-    inherit = [variables.expand_openly(name) for file in files for name in file.inherit]
+    inherit = [variables.expand_public(name) for file in files for name in file.inherit]
     patches = [patch for file in files for patch in file.patches]
-    patched = [variables.expand_openly(patch.resource) for patch in patches]
+    patched = [variables.expand_public(patch.resource) for patch in patches]
     rules, rule_faults = _rules(files, triggers, variables, flags)
     _refuse(
         *faults,
@@ -176,7 +165,7 @@ def load_group(folder: GroupFolder, environment: str, flags: Flags, environ: Map
 
 
 def portable(path: str) -> str:
-    """A path typed on Windows means the same on a Linux agent."""
+    """Turns backslashes into slashes, so that a path typed on Windows works on a Linux agent."""
     return path.replace("\\", "/")
 
 
@@ -185,13 +174,11 @@ def _refuse(*faults: Problem | None) -> None:
         raise Refused(*filter(None, faults))
 
 
-def _read_all(paths: list[Path]) -> list[GroupFile]:
+def _read_all(paths: list[Path]) -> list[schema.GroupFile]:
     files, problems = [], list[Problem]()
     for path in paths:
-        try:
-            files.append(read_group_file(path))
-        except Refused as refusal:
-            problems += refusal.problems
+        with collecting_refusals(problems):
+            files.append(schema.read_group_file(path))
     for file in files:
         for names in (file.variables, file.parameters, file.global_parameters, file.triggers):
             problems += repeated_names(list(names))
@@ -200,7 +187,7 @@ def _read_all(paths: list[Path]) -> list[GroupFile]:
 
 
 def _merged(layers: Iterable[Mapping[Text, _Value]]) -> dict[Text, _Value]:
-    """Key by key, ignoring case. A key set again moves to the end, where the last match wins."""
+    """Merges mappings, ignoring case. A key that is set again moves to the end, where the last match wins."""
     entries: dict[str, tuple[Text, _Value]] = {}
     for layer in layers:
         for name, value in layer.items():
@@ -210,8 +197,8 @@ def _merged(layers: Iterable[Mapping[Text, _Value]]) -> dict[Text, _Value]:
 
 
 def from_here(source: str | None) -> str | None:
-    """A path in a flag is relative to the shell's folder."""
-    # Unlike Path's, these tests take a name that is too long for one that is not there.
+    """Makes a --source path absolute, since it starts from the shell's folder. A git ref stays as it is."""
+    # os.path returns False for a name that is too long, where Path would raise.
     return str(Path(source).absolute()) if source and os.path.exists(source) else source  # noqa: PTH110
 
 
@@ -227,15 +214,15 @@ def _parameter_file(root: Path, name: Text) -> Path:
 
 
 def _rules(
-    files: list[GroupFile], triggers: dict[Text, Text], variables: Variables, flags: Flags
+    files: list[schema.GroupFile], triggers: dict[Text, Text], variables: Variables, flags: Flags
 ) -> tuple[Rules, list[Problem | None]]:
     def added_up(key: str) -> list[Text]:
-        return [variables.expand_openly(item) for file in files for item in getattr(file, key)]
+        return [variables.expand_public(item) for file in files for item in getattr(file, key)]
 
-    states = {name: variables.expand_openly(state) for name, state in triggers.items()}
+    states = {name: variables.expand_public(state) for name, state in triggers.items()}
     pause, ignore, allow = added_up("pause"), added_up("ignore"), added_up("allow")
     faults = [
-        *(choice_fault(state, TRIGGER_STATES) for state in states.values()),
+        *(schema.choice_fault(state, schema.TRIGGER_STATES) for state in states.values()),
         *(pattern_fault(name, name.location, with_type=False) for name in pause),
         *(pattern_fault(name, name.location, with_type=True) for name in ignore),
     ]
@@ -250,19 +237,19 @@ def _rules(
     return rules, faults
 
 
-def read_target(files: Mapping[Path, GroupFile], variables: Variables) -> Target:
+def read_target(files: Mapping[Path, schema.GroupFile], variables: Variables) -> Target:
     given = {key: value for file in files.values() for key, value in file.target or () if value is not None}
-    fields = {key: variables.expand_openly(value) for key, value in given.items()}
+    fields = {key: variables.expand_public(value) for key, value in given.items()}
     cloud, faults = fields.pop("cloud", None), []
     for key, meaning in TARGET_KEYS.items():
         if key not in fields:
             hint = f"Give it {meaning}, under target:."
-            where = locate_key(list(files)[-1], "target", key)
+            where = schema.locate_key(list(files)[-1], "target", key)
             faults.append(Problem("bad-group", f"target.{key} is not filled in.", hint, where))
         elif not is_target_name(fields[key]):
             hint = f"Give it {meaning} alone, without slashes."
             faults.append(Problem("bad-group", f"target.{key} is not a name.", hint, fields[key].location))
-    if cloud and (fault := choice_fault(cloud, CLOUDS)):
+    if cloud and (fault := schema.choice_fault(cloud, schema.CLOUDS)):
         faults.append(fault)
     if faults:
         raise Refused(*faults)
@@ -270,5 +257,5 @@ def read_target(files: Mapping[Path, GroupFile], variables: Variables) -> Target
 
 
 def is_target_name(text: str) -> bool:
-    """Anything else would change the meaning of the URL that it goes into."""
+    """Whether the text is safe as one segment of a URL."""
     return bool(text.strip(". ")) and "/" not in text and text.strip().isprintable()

@@ -6,9 +6,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from armdeploy.core.files import MEGABYTE, decode, display_path, read_bytes
-from armdeploy.core.jsontext import Json, json_spans, key_lines, parse_json
-from armdeploy.core.paths import lower_keys
+from armdeploy.core.files import MEGABYTE, display_path, read_text
+from armdeploy.core.jsontext import json_spans, key_lines, parse_json
+from armdeploy.core.jsonvalues import Json, lower_keys
 from armdeploy.core.problems import Location, Problem, Refused, WrongUsage
 from armdeploy.core.yamltext import Text
 from armdeploy.secrets.classifier import is_secret_name
@@ -20,7 +20,7 @@ LINKED_MASTER_PARAMETERS = ("containeruri", "containersastoken")
 
 FLAG = "--override-parameters"
 
-# A lone backslash or backtick at a line's end is the shell's way to go on.
+# A backslash or backtick at the end of a line continues the line in a shell.
 _GAP = re.compile(r"(?:\s|[\\`](?=[ \t]*\r?\n))*")
 _DASH_NAME = r"""-(?![0-9.]+(?:\s|\Z))([^\s"'()\[\]{}\\=]+)"""
 _NEXT_NAME = re.compile(rf"""{_DASH_NAME}(?:=|(?=\s|\Z))|-"[^"]+"(?=\s|\Z)""")
@@ -32,7 +32,7 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 class Override:
     name: Text
     value: Json
-    """Text in it has its variables expanded; a plain str, as from a parameter file, is literal."""
+    """`Text` in it has its variables expanded. A plain str, as from a parameter file, is literal."""
 
     @property
     def location(self) -> Location:
@@ -41,7 +41,7 @@ class Override:
 
 def read_parameter_file(path: Path) -> list[Override]:
     name = display_path(path)
-    text = decode(read_bytes(path, MAX_FILE_BYTES), name)
+    text = read_text(path, MAX_FILE_BYTES)
     content = parse_json(text, name)
     top = lower_keys(content)
     entries = top.get("parameters", None if "$schema" in top else content)
@@ -81,7 +81,7 @@ def repeated_names(names: list[Text]) -> list[Problem]:
 
 
 def _names_in(text: str, file: str, *, nested: bool) -> list[Text]:
-    """Each with its line, and with the repeats that a JSON parser would drop in silence."""
+    """Returns the parameters' names with their lines, including repeats that a JSON parser would drop."""
     holder = json_spans(text)
     if nested:
         holder = [each.value for each in holder.entries if each.key and str(each.key.text).lower() == "parameters"][-1]
@@ -91,7 +91,7 @@ def _names_in(text: str, file: str, *, nested: bool) -> list[Text]:
 def parse_override_string(
     text: str, known_names: Collection[str] = (), file: str | None = None, secure_names: Collection[str] | None = None
 ) -> tuple[list[Override], list[Problem]]:
-    """The pairs that could be read, and what could not. Messages quote no value, since it may be a secret.
+    """Returns the pairs that could be read, and the problems. Messages quote no value, since it may be a secret.
 
     Without `secure_names`, any known name may be secure.
     """
@@ -134,7 +134,7 @@ def _skip_gap(text: str, position: int) -> int:
 
 
 def _read_name(text: str, position: int, spaced: list[str]) -> tuple[str, int, bool]:
-    """The name (empty if there is none), where it ends, and whether = joins it to its value."""
+    """Returns the name ("" if there is none), where it ends, and whether = joins it to its value."""
     for name in spaced:
         if match := re.compile(rf"-{re.escape(name)}(?=\s|\Z)", re.IGNORECASE).match(text, position):
             return match[0][1:], match.end(), False
@@ -144,7 +144,7 @@ def _read_name(text: str, position: int, spaced: list[str]) -> tuple[str, int, b
 
 
 def _end_of_token(text: str, start: int) -> int | None:
-    """None if a quote or bracket is never closed."""
+    """Returns where a value ends, or None if a quote or bracket is never closed."""
     awaited: list[str] = []
     position = start
     while position < len(text) and (awaited or not text[position].isspace()):
@@ -163,7 +163,7 @@ def _end_of_token(text: str, start: int) -> int | None:
 
 
 def _value(name: str, text: str, start: int, end: int | None) -> str:
-    """Raises ValueError with the cause and the way out."""
+    """Unquotes a value. Raises ValueError with the cause and a hint."""
     if end is None:
         hint = "Close it, or put the value in double quotes. Write a backslash before a closing quote twice."
         raise ValueError("opens a quote or bracket that is never closed", hint)

@@ -38,7 +38,7 @@ class Allowance:
 @dataclass(frozen=True)
 class Rules:
     triggers: tuple[tuple[str, str], ...] = ()
-    """Pattern and state, in the order given."""
+    """Each pattern with its state, in the order given."""
     pause: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     allow: tuple[Allowance, ...] = ()
@@ -73,7 +73,7 @@ class Rules:
 
 
 def pattern_fault(pattern: str, where: Location, *, with_type: bool) -> Problem | None:
-    """A pattern that can match nothing would protect nothing, in silence."""
+    """Returns a problem if the pattern can never match, since it would silently protect nothing."""
     if not pattern.strip() or pattern.endswith("@"):
         return Problem("bad-pattern", "A pattern is empty.", 'Remove it, or write "*" to match everything.', where)
     first, slash, name = pattern.partition("@")[0].partition("/")
@@ -93,7 +93,7 @@ def is_glob(pattern: str) -> bool:
 
 
 def matches(pattern: str, text: str, folder: str | None = None) -> bool:
-    """A folder takes in its subfolders."""
+    """Matches a glob with an optional `@folder`, ignoring case. A folder includes its subfolders."""
     if _glob(pattern, text):
         return True
     name_pattern, at, folder_pattern = pattern.rpartition("@")

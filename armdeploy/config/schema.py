@@ -6,20 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    InstanceOf,
-    ValidationError,
-    WithJsonSchema,
-    model_validator,
-)
+import pydantic
+from pydantic import BeforeValidator, Field, InstanceOf, WithJsonSchema, model_validator
 from pydantic.alias_generators import to_camel
 
 from armdeploy.core.files import display_path
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 from armdeploy.core.problems import Location, Problem, Refused
 from armdeploy.core.similarity import did_you_mean
 from armdeploy.core.yamltext import Text, load_yaml, typed
@@ -64,8 +56,8 @@ def folded(key: object) -> str:
     return re.sub(r"[-_ ]", "", str(key)).lower()
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+class _Section(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -76,7 +68,7 @@ class _Section(BaseModel):
         fields = {folded(name): name for name in cls.model_fields}
         tidy = {fields.get(folded(key), str(key)): value for key, value in data.items()}
         if len(tidy) < len(data):
-            raise ValueError("one key stands twice, in two spellings")
+            raise ValueError("one key appears twice, in two spellings")
         return {key: value for key, value in tidy.items() if value is not None or key not in cls.model_fields}
 
 
@@ -138,12 +130,12 @@ def read_group_file(path: Path) -> GroupFile:
     content = load_yaml(path)
     try:
         return GroupFile.model_validate({} if content is None else content)
-    except ValidationError as error:
+    except pydantic.ValidationError as error:
         raise Refused(*(_explain(detail, content, display_path(path)) for detail in error.errors())) from None
 
 
 def locate_key(path: Path, *keys: str) -> Location:
-    """The line of the key, even an empty one, or else of the nearest key that would hold it."""
+    """Returns the line of a key, even an empty one. If it is missing, returns that of its nearest parent."""
     return _locate(load_yaml(path), keys, Location(display_path(path)))
 
 
@@ -160,7 +152,7 @@ def _explain(detail: Any, content: Json, file: str) -> Problem:
     if detail["input"] is None:
         return Problem("bad-group", f"{what} has an empty entry.", 'Fill it in ("" is empty text) or remove it.', where)
     if kind == "value_error":
-        return Problem("bad-group", f"In {what.lower()}, {detail['ctx']['error']}.", "Mend it there.", where)
+        return Problem("bad-group", f"In {what.lower()}, {detail['ctx']['error']}.", "Fix it there.", where)
     return Problem("bad-group", f"{what} has the wrong form.", f"It takes {_EXPECTED.get(kind, 'another')}.", where)
 
 
@@ -185,7 +177,7 @@ def schema_text() -> str:
 
 
 def _loosen(section: dict[str, Json]) -> None:
-    """The reader also takes an empty key, one item for a list, and `resourceGroup` for `resource_group`."""
+    """Lets the schema accept what the reader does: an empty key, one item for a list, and `resourceGroup`."""
     properties, other_spellings = section["properties"], {}
     for key, field in properties.items():
         description = field.pop("description")

@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 
 from armdeploy.config.variables import Variables
-from armdeploy.core.jsontext import Json, parse_json
-from armdeploy.core.paths import ABSENT, lower_keys
+from armdeploy.core.jsontext import parse_json
+from armdeploy.core.jsonvalues import ABSENT, Json, lower_keys
 from armdeploy.core.problems import Refused
 from armdeploy.core.yamltext import Text, typed
 from armdeploy.secrets.values import ComputedSecret, Secret, VaultSecret
@@ -23,7 +23,7 @@ _VAULT_FORM = "a Key Vault reference such as {reference: {keyVault: {id: /subscr
 
 
 class WrongType(ValueError):
-    """Its text is what the place takes instead."""
+    """A value has the wrong type. The message says which form is expected."""
 
 
 def type_of(value: Json) -> str | None:
@@ -33,7 +33,7 @@ def type_of(value: Json) -> str | None:
 def resolve(
     value: Json, declared: str | None, variables: Variables, *, like: Json = ABSENT, secure: bool = False
 ) -> Json:
-    """Expands variables and casts to the declared type, if any. `like` lends its types to what is nested."""
+    """Expands variables and casts to the declared type, if any. Nested values take their types from `like`."""
     if is_vault_reference(value):
         secret = _vault_secret(lower_keys(value)["reference"], variables)
         is_text = declared in ("string", None)
@@ -53,7 +53,7 @@ def resolve(
 
 
 def resolve_like(value: Json, like: Json, variables: Variables, secure: bool = False) -> Json:
-    """For a place with no declared type: text takes the type of what stands there, unless quotes insist on text."""
+    """Resolves a value with no declared type. It takes the type of `like`, unless it is quoted text."""
     if not isinstance(value, Text):
         return resolve(value, None, variables, like=like, secure=secure)
     declared = type_of(like)
@@ -77,7 +77,7 @@ def _vault_secret(reference: Json, variables: Variables) -> VaultSecret:
     def text(value: Json) -> str:
         if not isinstance(value, str) or not value:
             raise WrongType(_VAULT_FORM)
-        return str(variables.expand_openly(value) if isinstance(value, Text) else value)
+        return str(variables.expand_public(value) if isinstance(value, Text) else value)
 
     fields = lower_keys(reference)
     vault = text(lower_keys(fields.get("keyvault")).get("id"))

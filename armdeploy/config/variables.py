@@ -19,12 +19,12 @@ MACRO = re.compile(r"\$\$\(|\$\(([^()\n]+)\)")
 
 
 def marked_secret(environ: Mapping[str, str]) -> list[str]:
-    """An agent tells a task, though not a script, which variables are secret."""
+    """Lists the pipeline's secret variables. An agent tells a task about them, but not a script."""
     return list(json.loads(environ.get("VSTS_SECRET_VARIABLES", "[]")))
 
 
 def environment_name(name: str) -> str:
-    """As a pipeline agent spells a variable in the environment."""
+    """Spells a variable's name as a pipeline agent does in the environment."""
     return re.sub(r"[. ]", "_", name).upper()
 
 
@@ -32,7 +32,7 @@ def environment_name(name: str) -> str:
 class _Expansion:
     text: str
     outline: str
-    """With a hole for each secret or absent variable."""
+    """The text, with SECRET_GAP for each secret or missing variable."""
     secret_names: tuple[str, ...] = ()
     absent: tuple[tuple[str, Problem], ...] = ()
 
@@ -45,17 +45,17 @@ class Variables:
         self._secret = self._marked | {environment_name(name) for name in secrets}
         self._resolved: dict[tuple[str, bool], _Expansion] = {}
         self.used: set[str] = set()
-        """In lower case."""
+        """The lower-case names of the variables that were read."""
         self.problems: list[Problem] = []
         self.absent_secrets: dict[str, list[Problem]] = {}
-        """By the label of the Secret that lacks them. Only a release needs them."""
+        """The problems of missing secret variables, by the Secret's label. Only a release needs them."""
         self.secret_values: list[str] = []
 
     def is_secret(self, name: str) -> bool:
         return environment_name(name) in self._secret or has_secret_ending(name)
 
     def expand(self, text: Text, *, secure: bool = False) -> Text | Secret:
-        """A Secret if `secure` or if a secret goes into it; a missing Secret if any variable is absent."""
+        """Expands variables. Returns a Secret if `secure`, or if any variable is secret or missing."""
         if "$(" not in text and not secure:
             return text
         result = self._expand(text, (), secure)
@@ -70,8 +70,8 @@ class Variables:
         outline = result.outline if is_composed else None
         return Secret(label, None if result.absent else result.text, outline, public_outline=not secure)
 
-    def expand_openly(self, text: Text) -> Text:
-        """For names and paths, which every command needs and prints."""
+    def expand_public(self, text: Text) -> Text:
+        """Expands a name or path. These are printed, so a secret or missing variable is refused."""
         if "$(" not in text:
             return text
         result = self._expand(text, (), secure=False)
@@ -84,7 +84,7 @@ class Variables:
         return Text(result.text, text.location)
 
     def plain_values(self) -> dict[str, Text | Secret]:
-        """Every variable that the groups define, by lower-case name, reporting nothing about absent ones."""
+        """Returns every variable that the groups define, by lower-case name. A missing one is not reported."""
         values: dict[str, Text | Secret] = {}
         for name, text in self._defined.items():
             result = self._resolve(name, text.location, (), secure=False)
@@ -113,7 +113,7 @@ class Variables:
 
     def _resolve(self, name: str, where: Location, trail: tuple[str, ...], secure: bool) -> _Expansion:
         lower = name.lower()
-        # `name: $(name)` hands the environment's value on.
+        # `name: $(name)` takes the value from the environment.
         if lower not in self._defined or trail[-1:] == (lower,):
             result = self._from_environment(name, where, secure)
         elif lower in trail or len(trail) >= MAX_DEPTH:

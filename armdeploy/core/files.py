@@ -3,8 +3,8 @@
 import json
 import os
 import tempfile
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from armdeploy.core.problems import Location, Problem, Refused, some_of
@@ -13,7 +13,7 @@ MEGABYTE = 1024 * 1024
 
 
 def display_path(path: Path) -> str:
-    """The path as the user would type it from here."""
+    """Returns the path as the user would type it from the current folder."""
     absolute, here = path.absolute(), Path.cwd()
     return (absolute.relative_to(here) if absolute.is_relative_to(here) else path).as_posix()
 
@@ -42,26 +42,41 @@ def decode(data: bytes, name: str) -> str:
         raise Refused(Problem("bad-encoding", "The file is not UTF-8 text.", "Save it as UTF-8.", where)) from None
 
 
-def write_privately(path: Path, text: str) -> None:
-    """Readable by this user alone, and never half written."""
-    descriptor, temporary = tempfile.mkstemp(dir=path.parent, suffix=".tmp")
-    with os.fdopen(descriptor, "w", encoding="utf-8") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(descriptor)
-    Path(temporary).replace(path)
+def read_text(path: Path, limit: int) -> str:
+    return decode(read_bytes(path, limit), display_path(path))
+
+
+@contextmanager
+def writing(path: Path, hint: str) -> Iterator[None]:
+    """Turns a failure to write into a refusal that names the file."""
+    try:
+        yield
+    except OSError as error:
+        raise Refused(
+            Problem("unwritable-file", f"Cannot write {display_path(path)}: {error.strerror}.", hint)
+        ) from None
+
+
+def write_whole(path: Path, data: bytes, mode: int | None = None) -> None:
+    """Replaces a file in one step, so that it is never half written. A new file gets the usual mode by default."""
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as folder:
+        temporary = Path(folder, "new")
+        with temporary.open("wb") as file:
+            file.write(data)
+            file.flush()
+            if mode is not None:
+                os.fsync(file.fileno())
+                temporary.chmod(mode)
+        temporary.replace(path)
 
 
 def state_folder(root: Path, *parts: str) -> Path:
-    """A folder under `.armdeploy/`, which is private to the user and ignored by Git."""
+    """Creates a folder under `.armdeploy/`, which is private to the user and ignored by Git."""
     top = root / ".armdeploy"
-    try:
+    with writing(top, "Backups go there, so make it writable."):
         top.mkdir(mode=0o700, exist_ok=True)
         (top / ".gitignore").write_text("*\n")
         top.joinpath(*parts).mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        message = f"Cannot write to {display_path(top)}: {error.strerror}."
-        raise Refused(Problem("unwritable-file", message, "Backups go there, so make it writable.")) from None
     return top.joinpath(*parts)
 
 
@@ -70,11 +85,8 @@ def create_all(files: Mapping[Path, bytes], hint: str) -> None:
         raise Refused(Problem("file-exists", f"Nothing was written, as this would replace {some_of(taken)}.", hint))
     with ExitStack() as undo:
         for path, data in files.items():
-            try:
+            with writing(path, "Nothing was written. Check its folder."):
                 _create(path, data, undo)
-            except OSError as error:
-                message = f"Nothing was written, as {display_path(path)} cannot be: {error.strerror}."
-                raise Refused(Problem("unwritable-file", message, "Check its folder.")) from None
         undo.pop_all()
 
 

@@ -1,18 +1,15 @@
-"""Reads JSON as ARM does, finds where its entries stand in the text, and gives one form to compare and hash."""
+"""Parses JSON as ARM does, and finds where its entries are in the text."""
 
-import hashlib
 import json
 import math
 import re
 from bisect import bisect
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NoReturn, TypeAlias
+from typing import NoReturn
 
+from armdeploy.core.jsonvalues import Json
 from armdeploy.core.problems import Location, Problem, Refused
-
-Json: TypeAlias = Any
-"""A JSON value. In a desired body, a leaf may also be a `Secret`."""
 
 MAX_DEPTH = 100
 MAX_VALUES = 5_000_000
@@ -72,7 +69,7 @@ def parse_json(text: str, name: str, *, loose: bool = False) -> Json:
             value = _loads(_TOKEN.sub(_in_double_quotes if loose else _blank_if_ignored, text))
     except json.JSONDecodeError as error:
         conflict = text.startswith(("<<<<<<<", "======="), error.pos)
-        hint = "Resolve the merge conflict there." if conflict else "Mend it there, or publish again."
+        hint = "Resolve the merge conflict there." if conflict else "Fix it there, or publish again."
         message = f"Not valid JSON: {error.msg.removesuffix(' at')} (column {error.colno})."
         raise Refused(Problem("bad-json", message, hint, Location(name, error.lineno))) from None
     except ValueError:
@@ -88,15 +85,6 @@ def parse_json(text: str, name: str, *, loose: bool = False) -> Json:
 def too_deep(name: str) -> Refused:
     message = f"The file is nested over {MAX_DEPTH} levels deep."
     return Refused(Problem("too-deep", message, "Check that it is the right file.", Location(name)))
-
-
-def canonical(value: Json, default: Callable[[Json], Json] | None = None) -> str:
-    """Equal exactly when the values are; `==` would take `true` for `1`."""
-    return json.dumps(value, sort_keys=True, separators=(",", ":"), check_circular=False, default=default)
-
-
-def digest(value: Json) -> str:
-    return hashlib.sha256(canonical(value).encode()).hexdigest()
 
 
 def json_spans(text: str, *, until: str | None = None) -> Span:

@@ -1,4 +1,4 @@
-"""Paths inside a JSON value, such as `activities[Copy].inputs[0]`, and the walks that read and change them."""
+"""Paths inside a JSON value, such as `activities[Copy].inputs[0]`, and reading and changing the value at one."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import ABSENT, Json
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,6 @@ class Named:
 PathStep: TypeAlias = str | int | Named
 PropertyPath: TypeAlias = tuple[PathStep, ...]
 
-ABSENT: Json = object()
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _STEP = re.compile(rf'\[(?:(?P<index>[0-9]+)|(?P<name>{_QUOTED}|[^\]]+))\]|(?:^|\.)(?P<key>{_QUOTED}|[^.\[\]"]+)')
@@ -32,7 +31,7 @@ def format_path(path: PropertyPath) -> str:
 
 
 def parse_path(text: str) -> PropertyPath:
-    """Raises ValueError for text that is no path."""
+    """Parses a path. Raises ValueError if the text is not one."""
     steps: list[PathStep] = []
     position = 0
     while position < len(text) or not steps:
@@ -48,7 +47,7 @@ def parse_path(text: str) -> PropertyPath:
 
 
 def item_steps(items: Sequence[Json]) -> Sequence[PathStep]:
-    """Names where every item has one of its own, so that an insertion moves nothing; else positions."""
+    """Returns the step to each item: its name if all have different names, or else its position."""
     names = [item["name"] for item in items if isinstance(item, dict) and isinstance(item.get("name"), str)]
     return [Named(name) for name in names] if len(set(names)) == len(items) else range(len(items))
 
@@ -73,35 +72,15 @@ def leaves(value: Json) -> Iterator[tuple[PropertyPath, Json]]:
     return (found for found in walk(value) if not isinstance(found[1], dict | list))
 
 
-def transform(value: Json, change: Callable[[Json, str], Json], key: str = "") -> Json:
-    """Copies a value from the top down. `change` replaces each part, given the part and its key ("" in a list)."""
-    value = change(value, key)
-    if isinstance(value, dict):
-        return {name: transform(child, change, name) for name, child in value.items()}
-    return [transform(item, change) for item in value] if isinstance(value, list) else value
-
-
-def map_leaves(value: Json, change: Callable[[Json], Json], change_key: Callable[[str], str] = lambda key: key) -> Json:
-    """Copies a value, with `change` applied to all that is neither an object nor a list."""
-    if isinstance(value, dict):
-        return {change_key(key): map_leaves(child, change, change_key) for key, child in value.items()}
-    if isinstance(value, list | tuple):
-        return [map_leaves(item, change, change_key) for item in value]
-    return change(value)
-
-
 def value_at(value: Json, path: PropertyPath) -> Json:
-    """The value there, or ABSENT."""
+    """Returns the value at a path, or ABSENT."""
     for step in path:
         value = children(value).get(step, ABSENT)
     return value
 
 
 def replaced(value: Json, path: PropertyPath, change: Callable[[Json], Json]) -> Json:
-    """A copy in which `change` has had its say on one place; ABSENT stands for no value, in and out.
-
-    Only a last key is ever created.
-    """
+    """Returns a copy with `change` applied at one path. ABSENT means no value. Only a last key can be added."""
     if not path:
         return change(value)
     members = dict(children(value))
@@ -114,18 +93,17 @@ def replaced(value: Json, path: PropertyPath, change: Callable[[Json], Json]) ->
     return members if isinstance(value, dict) else list(members.values())
 
 
-def always(value: Json) -> Callable[[Json], Json]:
-    """For `replaced`, when the old value has no say."""
-    return lambda _: value
+def with_value(body: Json, path: PropertyPath, value: Json) -> Json:
+    return replaced(body, path, lambda _: value)
 
 
 def blanked(body: Json, path: PropertyPath) -> Json:
-    """An item of a list leaves a null, so that the other places stay where they are."""
-    return replaced(body, path, lambda _: ABSENT if isinstance(path[-1], str) else None)
+    """Returns a copy without the value at a path. A list item becomes null, so that the others do not move."""
+    return with_value(body, path, ABSENT if isinstance(path[-1], str) else None)
 
 
 def overlap(one: PropertyPath, other: PropertyPath) -> bool:
-    """Whether one place is, or lies inside, the other."""
+    """Whether one path is the other, or lies inside it."""
     return one[: len(other)] == other[: len(one)]
 
 
@@ -143,14 +121,3 @@ def _quote_unless(plain: re.Pattern[str], text: str) -> str:
 
 def _unquote(text: str) -> str:
     return str(json.loads(text)) if text.startswith('"') else text
-
-
-def dig(value: Json, *keys: str) -> Json:
-    """The nested value, or None: live bodies come in any shape."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
-def lower_keys(value: Json) -> dict[str, Json]:
-    return {key.lower(): child for key, child in value.items()} if isinstance(value, dict) else {}

@@ -1,6 +1,7 @@
 """Problems, the errors that carry them to the caller, and helpers for their wording."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import IntEnum
@@ -30,10 +31,10 @@ class Problem:
     code: str
     message: str
     hint: str = ""
-    """The way out."""
+    """What the user can do about it."""
     location: Location | None = None
     subjects: tuple[str, ...] = ()
-    """What the pattern of `--allow CODE:PATTERN` is held against; a resource's label comes first."""
+    """The names that the pattern of `--allow CODE:PATTERN` can match. A resource's label comes first."""
     folder: str | None = None
 
 
@@ -55,6 +56,15 @@ class Refused(ArmdeployError):
 
 class WrongUsage(ArmdeployError):
     exit_code = Exit.USAGE
+
+
+@contextmanager
+def collecting_refusals(problems: list[Problem]) -> Iterator[None]:
+    """Adds a refusal's problems to the list and goes on, so that all are reported together."""
+    try:
+        yield
+    except Refused as refusal:
+        problems += refusal.problems
 
 
 def internal_error(error: Exception) -> Problem:

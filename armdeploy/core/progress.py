@@ -1,4 +1,4 @@
-"""The core reports its steps here; whoever listens prints them."""
+"""The steps of a run, reported to a listener as they start and end."""
 
 import threading
 import time
@@ -34,7 +34,6 @@ class Progress:
 
     @contextmanager
     def step(self, title: str, total: int | None = None) -> Iterator[Step]:
-        """The listener hears of its start and its end."""
         step = Step(title, total)
         self.steps.append(step)
         self._listener(step)

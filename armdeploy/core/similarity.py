@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 from armdeploy.core.paths import leaves
 
 # Past this many pairs of one kind, only identical bodies count as renamed.
@@ -27,7 +27,7 @@ def closest(name: str, candidates: Iterable[str]) -> str | None:
 
 
 def did_you_mean(name: str, candidates: Iterable[str]) -> str:
-    """A sentence to open a hint with, or nothing."""
+    """Returns a sentence that suggests the closest name, or ""."""
     match = closest(name, candidates)
     return f"Did you mean '{match}'? " if match else ""
 

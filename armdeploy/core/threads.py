@@ -1,4 +1,4 @@
-"""Work beside other work. The threads are daemons, so that a blocked request cannot hold up a cancelled run."""
+"""Runs work in parallel. The threads are daemons, so that a blocked request cannot hold up a cancelled run."""
 
 import threading
 from collections.abc import Callable, Collection, Hashable, Iterable
@@ -27,7 +27,7 @@ def spawn(work: Callable[[], _Result]) -> Future[_Result]:
 
 
 def run_in_order(graph: dict[_Item, list[_Item]], work: Callable[[_Item], object]) -> dict[_Item, Exception]:
-    """Works on each item as soon as those that it lists are over, however they ended. Returns the failures."""
+    """Runs `work` on each item when the items that it lists have ended, even in failure. Returns the failures."""
     sorter = TopologicalSorter(graph)
     sorter.prepare()
     ready: SimpleQueue[list[_Item]] = SimpleQueue()
@@ -54,7 +54,7 @@ def run_in_order(graph: dict[_Item, list[_Item]], work: Callable[[_Item], object
 
 
 def parallel_map(items: Collection[_Item], work: Callable[[_Item], _Result]) -> dict[_Item, _Result]:
-    """All at once; raises the first failure."""
+    """Runs `work` on all items at once. Raises the first failure."""
     results: dict[_Item, _Result] = {}
     raise_first(run_in_order({item: [] for item in items}, lambda item: results.update({item: work(item)})).values())
     return {item: results[item] for item in items}

@@ -9,9 +9,9 @@ from typing import Any, Self
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
-from armdeploy.core.files import MEGABYTE, decode, display_path, read_bytes
-from armdeploy.core.jsontext import Json, Member, Span
-from armdeploy.core.paths import map_leaves
+from armdeploy.core.files import MEGABYTE, display_path, read_text
+from armdeploy.core.jsontext import Member, Span
+from armdeploy.core.jsonvalues import Json, map_leaves
 from armdeploy.core.problems import Location, Problem, Refused
 
 MAX_BYTES = MEGABYTE
@@ -25,7 +25,7 @@ _LITERAL = re.compile(r"true|false|null|-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]{0,13}
 
 
 class Text(str):
-    """A scalar or a key."""
+    """A YAML scalar or key, with its location."""
 
     location: Location
     plain: bool
@@ -42,9 +42,9 @@ class YamlMapping(dict[Text, Json]):
 
 
 def load_yaml(path: Path) -> Json:
-    """Mappings, lists, Text, and None where nothing was typed."""
+    """Reads a file into mappings, lists and Text. An empty value is None."""
     name = display_path(path)
-    return parse_yaml(decode(read_bytes(path, MAX_BYTES), name), name)
+    return parse_yaml(read_text(path, MAX_BYTES), name)
 
 
 def parse_yaml(text: str, name: str) -> Json:
@@ -59,7 +59,7 @@ def yaml_spans(text: str) -> Span:
 def _read(text: str, name: str) -> tuple[Json, Span]:
     if odd := re.search(r"^ *[\xa0\u2003\u3000]|^[^#'\"\n]*:\xa0", text, re.MULTILINE):
         where = Location(name, text.count("\n", 0, odd.start()) + 1)
-        raise _bad("a no-break space stands where a space belongs", "Type an ordinary space there.", where)
+        raise _bad("a no-break space is used in place of a space", "Type an ordinary space there.", where)
     try:
         return _Builder(name, text, YAML(typ="base", pure=True).parse(text)).document()
     except (YAMLError, AssertionError) as error:
@@ -73,7 +73,7 @@ def _read(text: str, name: str) -> tuple[Json, Span]:
             raise _bad("it is inside a Markdown fence", "Remove the lines with ```.", Location(name, 1)) from None
         if "escape" in cause:
             hint = "Use single quotes around text with backslashes."
-            raise _bad("a backslash stands inside double quotes", hint, Location(name, line)) from None
+            raise _bad("there is a backslash inside double quotes", hint, Location(name, line)) from None
         start = getattr(error, "context_mark", None)
         begun = f" in what begins on line {start.line + 1}" if start and start.line + 1 != line else ""
         raise _bad(f"{cause}{begun}", f"Check the indentation. {_QUOTE_IT}", Location(name, line)) from None
@@ -96,7 +96,7 @@ def _bad(cause: str, hint: str, where: Location) -> Refused:
 
 
 class _Builder:
-    """Works from the parser's events, so that a limit is met before the work is done."""
+    """Builds values from the parser's events, so that a limit stops it before the work is done."""
 
     def __init__(self, name: str, text: str, stream: Iterator[Any]) -> None:
         self._name, self._text, self._stream = name, text, stream
@@ -176,11 +176,13 @@ class _Builder:
             if key == "<<" and key.plain:
                 for merged in reversed(value if isinstance(value, list) else [value]):
                     if not isinstance(merged, dict):
-                        raise _bad("<< merges something that is no mapping", "Give it an alias of one.", key.location)
+                        raise _bad(
+                            "<< merges something that is not a mapping", "Give it an alias of one.", key.location
+                        )
                     result.update(merged)
             elif key in own:
                 first = next(other for other in own if other == key).location.line
-                raise _bad(f"'{key}' also stands on line {first}", "Keep one of the two.", key.location)
+                raise _bad(f"'{key}' also appears on line {first}", "Keep one of the two.", key.location)
             else:
                 own[key] = value
         result.update(own)

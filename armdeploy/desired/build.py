@@ -2,38 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS, TRIGGERS
-from armdeploy.adf.resources import (
-    GLOBALS,
-    Key,
-    Resource,
-    Resources,
-    global_parameter,
-    global_set,
-    key_of,
-    keyed,
-    split_globals,
-)
+from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources, global_set, key_of, split_globals
 from armdeploy.config.group import Group
 from armdeploy.config.rules import is_glob, matches
-from armdeploy.core.jsontext import Json
-from armdeploy.core.paths import PropertyPath, dig, transform, value_at
-from armdeploy.core.problems import Problem, Refused
+from armdeploy.core.jsonvalues import Json, dig, transform
+from armdeploy.core.paths import PropertyPath, value_at
+from armdeploy.core.problems import Problem
 from armdeploy.core.similarity import did_you_mean
-from armdeploy.desired import parameters
-from armdeploy.desired.model import (
-    DesiredState,
-    Diagnostics,
-    Environment,
-    Origin,
-    ParameterUse,
-    Replacement,
-    Revision,
-    Scope,
-    SourceInputs,
-)
+from armdeploy.desired import model, parameters
 from armdeploy.desired.patches import apply_patches, merge_globals
 from armdeploy.secrets.masking import Redactor
 from armdeploy.secrets.values import Secret, is_asterisks, is_secure_string
@@ -41,25 +19,9 @@ from armdeploy.sources.expansion import expand
 from armdeploy.sources.template import Template
 
 
-def build_environment(template: Template, group: Group, redactor: Redactor) -> Environment:
+def build_environment(template: Template, group: Group, redactor: Redactor) -> model.Environment:
     """Builds the desired state. Problems are collected, not raised. `redactor` learns every secret on the way."""
     return _Builder(template, group, redactor).build()
-
-
-def with_live_global_types(environment: Environment, live: Resources) -> Environment:
-    """Gives the group's global parameters the type and spelling that the factory has, if the template has none."""
-    group, desired = environment.group, environment.desired
-    if environment.scope.owns_globals or not group.global_parameters:
-        return environment
-    merged, applied, problems = merge_globals(
-        global_set(live.values()).properties, group.global_parameters, group.variables, may_add=True
-    )
-    if problems:
-        raise Refused(*problems)
-    retyped = keyed(global_parameter(name, merged[name]) for name in applied)
-    patched = {key for key in retyped if any(each.is_patch for each in desired.origins.get(key, {}).values())}
-    resources = {key: each if key in patched else retyped.get(key, each) for key, each in desired.resources.items()}
-    return replace(environment, desired=replace(desired, resources=resources))
 
 
 class _Builder:
@@ -69,11 +31,11 @@ class _Builder:
         self._expansion = expand(template, self._binding.values, group.target)
         self._resources = dict(self._expansion.resources)
         self._problems = [*self._binding.problems, *self._expansion.problems]
-        self._set_directly: defaultdict[Key, dict[PropertyPath, Origin]] = defaultdict(dict)
-        self._replacements: list[Replacement] = []
+        self._set_directly: defaultdict[Key, dict[PropertyPath, model.Origin]] = defaultdict(dict)
+        self._replacements: list[model.Replacement] = []
         self._stale_patches: dict[int, str | None] = {}
 
-    def build(self) -> Environment:
+    def build(self) -> model.Environment:
         template, group, rules = self._template, self._group, self._group.rules
         is_whole = self._generate()
         published = split_globals(self._resources)
@@ -94,33 +56,35 @@ class _Builder:
         stale = parameters.stale_overrides(self._binding, template, group)
         absent, source, resources = group.variables.absent_secrets, template.source, split_globals(final)
         ignored = {key: each for key, each in resources.items() if rules.ignores(each)}
-        desired = DesiredState(
+        desired = model.DesiredState(
             group.environment,
             group.target,
-            Revision(source.description, source.commit, source.commit_time),
+            model.Revision(source.description, source.commit, source.commit_time),
             {key: each for key, each in resources.items() if key not in ignored},
             origins,
-            SourceInputs(evaluated, template.digest, group.digest),
+            model.SourceInputs(evaluated, template.digest, group.digest),
         )
-        diagnostics = Diagnostics(
+        diagnostics = model.Diagnostics(
             problems=list(dict.fromkeys([*stale, *group.variables.problems, *self._problems])),
-            missing_secrets=[problem for each in secrets if each.missing for problem in _lacking(each, absent)],
-            notes=[*self._binding.notes, *_idle_pauses(group, final)],
+            missing_secrets=[
+                problem for each in secrets if each.missing for problem in _missing_secret_problems(each, absent)
+            ],
+            notes=[*self._binding.notes, *_unmatched_pauses(group, final)],
             published=published,
             template_is_empty=not self._expansion.resources.keys() - {GLOBALS},
             replacements=[] if parameters.is_own_factory(template, group) else list(self._all_replacements()),
-            parameters=ParameterUse(
+            parameters=model.ParameterUse(
                 frozenset(used),
                 {name: override.location for name, override in self._binding.overrides.items()},
                 frozenset(parameters.overlooked(self._binding, template, group)),
             ),
             stale_patches=self._stale_patches,
         )
-        scope = Scope(rules, ignored, owns_globals=GLOBALS in self._expansion.resources)
-        return Environment(desired, scope, diagnostics, group, template)
+        scope = model.Scope(rules, ignored, owns_globals=GLOBALS in self._expansion.resources)
+        return model.Environment(desired, scope, diagnostics, group, template)
 
     def _generate(self) -> bool:
-        """False if some resources could not be rendered."""
+        """Adds the generated resources. Returns False if some could not be rendered."""
         if not self._group.generate:
             return True
         from armdeploy.sources.generate.render import generate_resources  # Jinja is slow to load.
@@ -147,11 +111,11 @@ class _Builder:
         self._resources[GLOBALS] = resource.with_properties(merged)
         self._problems += problems
         for key, name in applied.items():
-            self._set_directly[GLOBALS][key, "value"] = Origin(
+            self._set_directly[GLOBALS][key, "value"] = model.Origin(
                 f"global_parameters in {name.location}", set_at=name.location
             )
             old = dig(resource.properties, key, "value")
-            self._replacements.append(Replacement(key, old, merged[key]["value"], name.location))
+            self._replacements.append(model.Replacement(key, old, merged[key]["value"], name.location))
 
     def _patch(self) -> None:
         patched = apply_patches(self._resources, self._group.patches, self._group.variables)
@@ -159,13 +123,13 @@ class _Builder:
         self._problems += patched.problems
         for each in patched.applied:
             where = each.patch.resource.location
-            self._set_directly[each.key][each.path] = Origin(f"the patch in {where}", set_at=where, is_patch=True)
+            self._set_directly[each.key][each.path] = model.Origin(f"the patch in {where}", set_at=where, is_patch=True)
             new = value_at(self._resources[each.key].properties, each.path)
-            self._replacements.append(Replacement(each.patch.path, each.old, new, where))
+            self._replacements.append(model.Replacement(each.patch.path, each.old, new, where))
 
-    def _origins(self, resources: Resources) -> tuple[dict[Key, dict[PropertyPath, Origin]], set[str]]:
-        """Also the parameters that are still in use: a patch takes over from the parameter under it."""
-        origins: dict[Key, dict[PropertyPath, Origin]] = {}
+    def _origins(self, resources: Resources) -> tuple[dict[Key, dict[PropertyPath, model.Origin]], set[str]]:
+        """Returns where each value came from, and the parameters in use. A patch replaces the parameter under it."""
+        origins: dict[Key, dict[PropertyPath, model.Origin]] = {}
         used = set(self._expansion.left_out_by)
         for key in resources:
             direct = self._set_directly.get(key, {})
@@ -179,18 +143,18 @@ class _Builder:
                 origins.setdefault(key_of(GLOBAL_PARAMETERS, str(path[0])), {})[path] = origin
         return origins, used
 
-    def _origin_of(self, names: list[str]) -> Origin:
+    def _origin_of(self, names: list[str]) -> model.Origin:
         overrides = [self._binding.overrides[name] for name in names if name in self._binding.overrides]
         if overrides:
-            return Origin(", ".join(f"{each.name} in {each.location}" for each in overrides))
+            return model.Origin(", ".join(f"{each.name} in {each.location}" for each in overrides))
         inherited = ", ".join(self._template.parameters[name].name for name in names)
-        return Origin(f"{inherited}, inherited from dev", decided=False)
+        return model.Origin(f"{inherited}, inherited from dev", decided=False)
 
-    def _all_replacements(self) -> Iterator[Replacement]:
+    def _all_replacements(self) -> Iterator[model.Replacement]:
         for name, override in self._binding.overrides.items():
             published = self._template.published_value(name)
             if not self._binding.faults[name]:
-                yield Replacement(override.name, published, self._binding.values[name], override.location)
+                yield model.Replacement(override.name, published, self._binding.values[name], override.location)
         yield from self._replacements
 
 
@@ -205,13 +169,13 @@ def _with_secrets(resource: Resource) -> Resource:
     return resource.with_properties(transform(resource.properties, convert)) if has_any else resource
 
 
-def _lacking(secret: Secret, absent: dict[str, list[Problem]]) -> list[Problem]:
+def _missing_secret_problems(secret: Secret, absent: dict[str, list[Problem]]) -> list[Problem]:
     fallback = Problem("missing-variable", f"The secret '{secret.label}' has no value.", "Set it in the environment.")
     return absent.get(secret.label, [fallback])
 
 
 def _unmatched(pattern: str, resources: Resources) -> list[str] | None:
-    """The triggers' names, if this is an exact name and none of them."""
+    """If an exact name matches no trigger, returns the triggers' names. Otherwise returns None."""
     triggers = [each for each in resources.values() if each.type == TRIGGERS]
     if is_glob(pattern) or any(matches(pattern, each.name, each.folder) for each in triggers):
         return None
@@ -226,7 +190,7 @@ def _stale_trigger_names(group: Group, resources: Resources) -> Iterator[Problem
             yield Problem("stale-override", message, hint, name.location, (f"{TRIGGERS}/{name}",))
 
 
-def _idle_pauses(group: Group, resources: Resources) -> Iterator[str]:
+def _unmatched_pauses(group: Group, resources: Resources) -> Iterator[str]:
     for name in group.rules.pause:
         if (names := _unmatched(name, resources)) is not None:
-            yield f"pause: names '{name}', which is no trigger in the template. {did_you_mean(name, names)}".strip()
+            yield f"The template has no trigger '{name}' to pause. {did_you_mean(name, names)}".strip()

@@ -7,7 +7,7 @@ from armdeploy.adf.kinds import GLOBAL_PARAMETERS
 from armdeploy.adf.resources import Key, Resources, Target
 from armdeploy.config.group import Group
 from armdeploy.config.rules import Rules
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 from armdeploy.core.paths import PropertyPath
 from armdeploy.core.problems import Location, Problem
 from armdeploy.sources.template import Template
@@ -34,13 +34,13 @@ class Origin:
 
 @dataclass(frozen=True)
 class ParameterUse:
-    """All by lower-case name."""
+    """How the group treats the template's parameters, all by lower-case name."""
 
     used: frozenset[str] = frozenset()
-    """By what is deployed."""
+    """Those that a deployed resource reads."""
     set_at: Mapping[str, Location] = field(default_factory=dict)
     overlooked: frozenset[str] = frozenset()
-    """Neither set nor named under `inherit:`, though a pattern there may cover them."""
+    """Those neither set nor named under `inherit:`, though a pattern there may cover them."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class Scope:
     """False if the source has no global parameters. The factory then keeps its own."""
 
     def ignored_keys(self, live: Resources) -> set[Key]:
-        """A resource is ignored if its folder on either side says so."""
+        """Returns what is ignored. A folder pattern counts if it matches in the source or in the factory."""
         return {*self.ignored, *(key for key, each in live.items() if self.rules.ignores(each))}
 
     def may_delete(self, key: Key) -> bool:

@@ -8,8 +8,7 @@ from armdeploy.config.group import Group
 from armdeploy.config.overrides import FLAG, LINKED_MASTER_PARAMETERS, SET_FLAG, Override, parse_override_string
 from armdeploy.config.rules import matches
 from armdeploy.config.values import WrongType, resolve
-from armdeploy.core.jsontext import Json
-from armdeploy.core.paths import ABSENT
+from armdeploy.core.jsonvalues import ABSENT, Json
 from armdeploy.core.problems import Problem
 from armdeploy.core.yamltext import Text
 from armdeploy.secrets.masking import Redactor
@@ -22,12 +21,12 @@ _MOST_SUGGESTIONS = 50
 
 @dataclass
 class Binding:
-    """All by lower-case name."""
+    """The overrides matched to the template's parameters, all by lower-case name."""
 
     overrides: dict[str, Override] = field(default_factory=dict)
     values: dict[str, Json] = field(default_factory=dict)
     faults: dict[str, list[Problem]] = field(default_factory=dict)
-    """Of values that cannot be used; they matter only if a deployed resource needs them."""
+    """The problems of unusable values. They count only if a deployed resource needs the value."""
     unmatched: list[Override] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -53,7 +52,7 @@ def bind_parameters(template: Template, group: Group, redactor: Redactor) -> Bin
         binding.values[name] = value
         for secret in secrets_in(value):
             redactor.learn(secret.value)
-        binding.notes += _surprises(override, value)
+        binding.notes += _likely_mistakes(override, value)
     if named := binding.overrides.pop(FACTORY_NAME, None):
         binding.problems += _other_factory(named, binding.values.pop(FACTORY_NAME), group)
     return binding
@@ -92,13 +91,13 @@ def undecided(used: Collection[str], binding: Binding, template: Template, group
 
 
 def overlooked(binding: Binding, template: Template, group: Group) -> list[str]:
-    """The parameters that the group does not name, and so the only ones that a stale override can have become."""
+    """Lists the parameters that the group does not name. A stale override can only have become one of these."""
     named = {FACTORY_NAME, *binding.overrides, *(name.lower() for name in group.inherit)}
     return [name for name in template.parameters if name not in named]
 
 
 def stale_overrides(binding: Binding, template: Template, group: Group) -> Iterator[Problem]:
-    """Ask last: whether a --set names a variable is known only when all values are expanded."""
+    """Yields overrides of unknown parameters. Call it last, when it is known which --set names are variables."""
     unset = [template.parameters[name].name for name in overlooked(binding, template, group)]
     for count, override in enumerate(binding.unmatched):
         if override.location == SET_FLAG and override.name.lower() in group.variables.used:
@@ -120,7 +119,7 @@ def _is_blank(value: Json) -> bool:
 
 
 def _value(override: Override, template: Template, group: Group) -> tuple[Json, list[Problem]]:
-    """A value that cannot be used becomes a missing secret, so that evaluation goes on to find other problems."""
+    """Resolves an override. An unusable value becomes a missing secret, so that other problems are still found."""
     parameter = template.parameters[override.name.lower()]
 
     def fault(code: str, what: str, hint: str) -> tuple[Json, list[Problem]]:
@@ -160,8 +159,8 @@ def _other_factory(override: Override, value: Json, group: Group) -> list[Proble
     return [Problem("other-factory", message, "Remove it; target.factory sets it.", override.location)]
 
 
-def _surprises(override: Override, value: Json) -> list[str]:
-    """Values that arrive exactly as Microsoft's flow would send them, which is rarely what was meant."""
+def _likely_mistakes(override: Override, value: Json) -> list[str]:
+    """Returns notes on a value that is sent as Microsoft's tools would send it, but is probably a mistake."""
     text = value.value if isinstance(value, Secret) else value
     if not isinstance(text, str):
         return []

@@ -2,33 +2,30 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from armdeploy.adf.resources import Key, Resource, parse_label
+from armdeploy.adf.resources import Key, Resource, Resources, global_parameter, global_set, keyed, parse_label
 from armdeploy.config.group import Group
 from armdeploy.config.rules import any_matches, is_glob
 from armdeploy.config.schema import Patch
 from armdeploy.config.values import WrongType, is_vault_reference, resolve, resolve_like, type_of
 from armdeploy.config.variables import Variables
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import ABSENT, Json, dig, lower_keys
 from armdeploy.core.paths import (
-    ABSENT,
     Named,
     PathStep,
     PropertyPath,
-    always,
     children,
-    dig,
     format_path,
-    lower_keys,
     parse_path,
-    replaced,
     value_at,
     walk,
+    with_value,
 )
-from armdeploy.core.problems import Problem
+from armdeploy.core.problems import Problem, Refused
 from armdeploy.core.similarity import closest, did_you_mean
 from armdeploy.core.yamltext import Text, typed
+from armdeploy.desired.model import Environment
 from armdeploy.secrets.classifier import is_secret_name
 from armdeploy.secrets.masking import Redactor
 from armdeploy.secrets.values import Secret, is_secure_string
@@ -56,13 +53,13 @@ def apply_patches(resources: dict[Key, Resource], patches: Iterable[Patch], vari
     result = Patched(dict(resources))
     by_lower_label = {str(key).lower(): key for key in resources}
     for position, patch in enumerate(patches):
-        pattern = variables.expand_openly(patch.resource)
+        pattern = variables.expand_public(patch.resource)
         exact = by_lower_label.get(pattern.lower())
         wide = not exact and (is_glob(pattern) or "@" in pattern)
         keys = [key for key, each in resources.items() if any_matches([pattern], each)] if wide else [exact]
         candidates = [result.resources[key] for key in keys if key]
         try:
-            steps = parse_path(variables.expand_openly(patch.path))
+            steps = parse_path(variables.expand_public(patch.path))
             if not _apply(patch, steps, candidates, result, variables):
                 problem, result.stale[position] = _stale(patch, pattern, steps, candidates, result.resources.values())
                 result.problems.append(problem)
@@ -79,7 +76,7 @@ def apply_patches(resources: dict[Key, Resource], patches: Iterable[Patch], vari
 def _apply(
     patch: Patch, steps: PropertyPath, candidates: list[Resource], result: Patched, variables: Variables
 ) -> bool:
-    """False if it matches nothing."""
+    """Applies one patch. Returns False if it matches nothing."""
     found = [(each, path) for each in candidates if (path := _find(each.properties, steps, patch.add))]
     for resource, path in found:
         old = value_at(resource.properties, path)
@@ -94,14 +91,14 @@ def _apply(
         is_structure = isinstance(old, list) or (isinstance(old, dict) and "type" not in old)
         if is_structure and isinstance(new, str) and not new.startswith("@"):
             raise WrongType("a list" if isinstance(old, list) else "a mapping")
-        properties = replaced(resource.properties, path, always(new))
+        properties = with_value(resource.properties, path, new)
         result.resources[resource.key] = resource.with_properties(properties)
         result.applied.append(Applied(patch, resource.key, path, old))
     return bool(found)
 
 
 def _find(properties: Json, steps: PropertyPath, may_add: bool) -> PropertyPath | None:
-    """The place as the body spells it."""
+    """Returns the path as the body spells it, or None."""
     if steps[0] == "properties" and "properties" not in properties:
         steps = steps[1:]
     path: list[PathStep] = []
@@ -132,7 +129,7 @@ def _spelling(step: PathStep) -> str:
 def _stale(
     patch: Patch, pattern: str, steps: PropertyPath, candidates: list[Resource], everything: Iterable[Resource]
 ) -> tuple[Problem, str | None]:
-    """Also what the resource or path may be called now."""
+    """Returns the problem for a stale patch, and the likely new name of its resource or path."""
     if not candidates:
         resource_type = parse_label(pattern).type.lower()
         same_type = [each for each in everything if each.type.lower() == resource_type]
@@ -146,8 +143,8 @@ def _stale(
     paths = [path for each in candidates[:5] for path, _ in walk(each.properties) if path]
     alike = [format_path(path) for path in paths if _spelling(path[-1]) == _spelling(steps[-1])]
     suggestion = did_you_mean(patch.path, alike[:2000] or map(format_path, paths[:2000]))
-    hint = f"{suggestion}Mend or remove the patch; to add a property, give it `add: true`."
-    message = f"Nothing stands at {patch.path} in {pattern}."
+    hint = f"{suggestion}Fix or remove the patch; to add a property, give it `add: true`."
+    message = f"{pattern} has no property {patch.path}."
     problem = Problem("stale-override", message, hint, patch.path.location, (pattern, str(patch.path)))
     return problem, closest(patch.path, alike[:2000]) or next(iter(alike), None)
 
@@ -155,7 +152,7 @@ def _stale(
 def merge_globals(
     base: dict[str, Json], overrides: Mapping[Text, Json], variables: Variables, *, may_add: bool
 ) -> tuple[dict[str, Json], dict[str, Text], list[Problem]]:
-    """The merged parameters, the override behind each one that was set, and the problems."""
+    """Sets the group's global parameters. Returns the result, the override behind each, and the problems."""
     merged, applied, problems = dict(base), {}, []
     spellings = {name.lower(): name for name in base}
     for name, value in overrides.items():
@@ -190,7 +187,7 @@ def _entry(name: str, value: Json, old: Json, variables: Variables) -> dict[str,
 
 
 def secret_from_group(group: Group, redactor: Redactor, resource: Resource, path: PropertyPath) -> Secret | None:
-    """From a patch of that place, or from the parameter that Studio would export for it."""
+    """Finds a secret for a resource that left the template: in a patch, or the parameter that Studio exported."""
     holder = path[:-1] if path[-1] == "value" else path
     exported = f"{resource.name}_{holder[-1]}".lower()
     candidates: list[Json] = [
@@ -207,3 +204,19 @@ def secret_from_group(group: Group, redactor: Redactor, resource: Resource, path
             redactor.learn(secret.value)
             return secret
     return None
+
+
+def with_live_global_types(environment: Environment, live: Resources) -> Environment:
+    """Gives the group's global parameters the type and spelling that the factory has, if the template has none."""
+    group, desired = environment.group, environment.desired
+    if environment.scope.owns_globals or not group.global_parameters:
+        return environment
+    merged, applied, problems = merge_globals(
+        global_set(live.values()).properties, group.global_parameters, group.variables, may_add=True
+    )
+    if problems:
+        raise Refused(*problems)
+    retyped = keyed(global_parameter(name, merged[name]) for name in applied)
+    patched = {key for key in retyped if any(each.is_patch for each in desired.origins.get(key, {}).values())}
+    resources = {key: each if key in patched else retyped.get(key, each) for key, each in desired.resources.items()}
+    return replace(environment, desired=replace(desired, resources=resources))

@@ -1,12 +1,12 @@
-"""Tells whether a live resource is what we would deploy, as far as the service lets us see."""
+"""Compares a desired resource with a live one, as far as Azure shows it."""
 
 from dataclasses import dataclass
 
 from armdeploy.adf.kinds import ENDPOINTS
 from armdeploy.adf.normalization import ENCRYPTED_CREDENTIAL, UNREADABLE, masked_paths, normalize
 from armdeploy.adf.resources import Resource
-from armdeploy.core.jsontext import Json, canonical
-from armdeploy.core.paths import ABSENT, PropertyPath, always, children, dig, item_steps, replaced, value_at
+from armdeploy.core.jsonvalues import ABSENT, Json, canonical, dig
+from armdeploy.core.paths import PropertyPath, children, item_steps, value_at, with_value
 from armdeploy.secrets.classifier import is_secret_name, is_secret_part, may_be_withheld
 from armdeploy.secrets.connection_strings import parts_of
 from armdeploy.secrets.values import SECRET_GAP, Secret, is_asterisks, is_secure_string
@@ -15,13 +15,13 @@ from armdeploy.secrets.values import SECRET_GAP, Secret, is_asterisks, is_secure
 @dataclass(frozen=True)
 class Comparison:
     old: Json
-    """The live body, in which all that cannot be told from the new one is taken from the new one."""
+    """The live body. Whatever Azure hides or respells is copied from the new body, so that it is equal."""
     new: Json
     differs: bool = False
-    differs_openly: bool = False
+    differs_visibly: bool = False
     """Whether it differs in more than secrets."""
     hides: bool = False
-    """Whether it holds something that cannot be compared."""
+    """Whether Azure hides part of it, so that it cannot be fully compared."""
 
     def differs_at(self, path: PropertyPath) -> bool:
         return canonical(value_at(self.old, path), id) != canonical(value_at(self.new, path), id)
@@ -37,14 +37,14 @@ def compare(desired: Resource, live: Resource) -> Comparison:
     for path in masked_paths(desired):
         # Studio lost the secret; whatever the factory has stays.
         if is_asterisks(lost := value_at(new, path)) and isinstance(value_at(old, path), str):
-            old = replaced(old, path, always(lost))
+            old = with_value(old, path, lost)
     aligner = _Aligner(desired.kind.drops_secrets)
     old = aligner.align(new, old, "")
-    differs_openly = _text(new, desired) != _text(old, live)
+    differs_visibly = _text(new, desired) != _text(old, live)
     # A self-hosted runtime's credential can be supplied, and the service may answer with a pointer of its own.
     supplied, held = (dig(each.properties, "typeProperties", ENCRYPTED_CREDENTIAL) for each in (desired, live))
     hides = aligner.hides or bool(supplied and supplied != held)
-    return Comparison(old, new, differs_openly or aligner.secret_differs, differs_openly, hides)
+    return Comparison(old, new, differs_visibly or aligner.secret_differs, differs_visibly, hides)
 
 
 def _text(body: Json, source: Resource) -> str:
@@ -65,7 +65,7 @@ class _Aligner:
             if self._secret_matches(new, old):
                 return new
             self.secret_differs = True
-            # What the factory holds where we put a secret is one too.
+            # The live value at a secret's path is a secret too.
             return Secret("the live factory", old)
         if isinstance(new, dict) and isinstance(old, dict):
             aligned = {name: self.align(child, old.get(name, ABSENT), name) for name, child in new.items()}
@@ -81,7 +81,7 @@ class _Aligner:
         return old
 
     def _hidden(self, new: Json) -> Json:
-        # A mask in the template is nothing that we could send.
+        # Asterisks in the template cannot be sent, so they are no reason to resend.
         self.hides |= not is_asterisks(new["value"] if is_secure_string(new) else new)
         return new
 
@@ -110,7 +110,7 @@ class _Aligner:
             return True
         wanted, found = (parts_of(new), parts_of(old) or {}) if self._drops_secrets else (None, {})
         if wanted is None:
-            # A hole may stand for whole parts, which makes the rest unreadable.
+            # A gap may stand for several whole parts, so the rest cannot be compared.
             return self._drops_secrets and SECRET_GAP in new and parts_of(old) is not None
         hidden = {name for name in wanted if is_secret_part(name) and is_asterisks(found.get(name, "***"))}
         shown = {name: value for name, value in wanted.items() if name not in hidden}
@@ -119,7 +119,7 @@ class _Aligner:
 
 
 def _fits(outline: str, text: str) -> bool:
-    """Whether filling the outline's holes can give the text."""
+    """Whether filling the outline's gaps can give the text."""
     if SECRET_GAP not in outline:
         return outline == text
     first, *middle, last = outline.split(SECRET_GAP)

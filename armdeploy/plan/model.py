@@ -22,7 +22,7 @@ Action: TypeAlias = Literal["create", "update", "resend", "delete"]
 class Change:
     action: Action
     resource: Resource
-    """What is written; for a deletion, what goes."""
+    """The resource that is written or deleted."""
     live: Resource | None = None
     comparison: Comparison | None = None
 
@@ -31,9 +31,9 @@ class Change:
         return self.resource.key
 
     @property
-    def is_open(self) -> bool:
-        """Whether a plan without the secrets would find it too."""
-        return self.action != "resend" and (self.comparison is None or self.comparison.differs_openly)
+    def is_visible(self) -> bool:
+        """Whether a plan made without the secrets' values would find this change too."""
+        return self.action != "resend" and (self.comparison is None or self.comparison.differs_visibly)
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Plan(Goal):
 
     @property
     def has_changes(self) -> bool:
-        """A resend, and the pause that it needs, is not a change."""
+        """Whether anything changes. A resend, and the pause that it needs, does not count."""
         changes_state = any(change.action != "pause" for change in self.trigger_changes.values())
         return changes_state or bool(self.of("create", "update", "delete"))
 

@@ -9,7 +9,8 @@ from armdeploy.adf.kinds import GLOBAL_PARAMETERS
 from armdeploy.adf.resources import DEFAULT_RUNTIME, Key, Resource, Resources, key_of, report_order
 from armdeploy.azure.factory import LiveFactory
 from armdeploy.config.rules import Rules
-from armdeploy.core.paths import ABSENT, value_at
+from armdeploy.core.jsonvalues import ABSENT
+from armdeploy.core.paths import value_at
 from armdeploy.core.problems import some_of
 from armdeploy.desired.model import Goal
 from armdeploy.plan.compare import compare
@@ -78,7 +79,7 @@ def _sort_orphans(orphans: Resources, survivors: Iterable[Resource], rules: Rule
 
 
 def _naming_any(resources: Iterable[Resource], keys: Collection[Key]) -> Iterable[Resource]:
-    """At least those that refer to one of the keys. For a few plain names, a search is far quicker than a walk."""
+    """Narrows resources to those that may refer to a key. For a few plain names, a search is quicker than a walk."""
     names = [f'"{key.name}"' for key in keys]
     if len(names) > 50 or not all(name.isascii() and name.count('"') == 2 for name in names):
         return resources

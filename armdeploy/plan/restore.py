@@ -7,19 +7,8 @@ from armdeploy.adf.graph import reach, referrers
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS
 from armdeploy.adf.normalization import ENCRYPTED_CREDENTIAL, is_mask, masked_paths, normalize
 from armdeploy.adf.resources import Key, Resource, Resources, Target, keyed, parse_label
-from armdeploy.core.jsontext import Json, canonical
-from armdeploy.core.paths import (
-    ABSENT,
-    PropertyPath,
-    always,
-    blanked,
-    dig,
-    format_path,
-    leaves,
-    parse_path,
-    replaced,
-    value_at,
-)
+from armdeploy.core.jsonvalues import ABSENT, Json, canonical, dig
+from armdeploy.core.paths import PropertyPath, blanked, format_path, leaves, parse_path, value_at, with_value
 from armdeploy.core.problems import Problem, some_of
 from armdeploy.desired.model import DesiredState, Diagnostics, Goal, Restoring, Revision, Scope, SourceInputs
 from armdeploy.plan.compare import compare
@@ -36,11 +25,11 @@ from armdeploy.state.record import Run
 @dataclass(frozen=True)
 class SecretSources:
     current: Callable[[Key], Resource | None]
-    """The resource as the variable group makes it now."""
-    named: Callable[[Resource, PropertyPath], Secret | None] = lambda resource, place: None
-    """For a resource that has left the template."""
+    """Gives a resource as the variable group makes it now."""
+    named: Callable[[Resource, PropertyPath], Secret | None] = lambda resource, path: None
+    """Gives a secret of a resource that has left the template."""
     before_run: Resources = field(default_factory=dict)
-    """The bodies that this very run read, which may show a secret as it was."""
+    """The bodies that this run read before it wrote. They may show a secret's earlier value."""
 
 
 def make_backup(plan: Plan, run: Run, redactor: Redactor) -> Backup:
@@ -83,7 +72,7 @@ def _save(live: Resource, change: Change, plan: Plan, redactor: Redactor) -> Sav
 
 
 def _other_secrets(live: Resource, redactor: Redactor) -> set[PropertyPath]:
-    """Masks, SecureStrings that the service echoes, and our own secrets in places where we did not expect them."""
+    """Finds other secret paths: asterisks, SecureStrings, and known secrets at unexpected paths."""
     found = set(masked_paths(live))
     # A short secret is also part of many innocent values, which must be restored.
     known = redactor.within(live.text, shortest=8)
@@ -140,14 +129,14 @@ def _with_current_secrets(live: Resource, current: Resource | None) -> Resource:
     for path, secret in current.secrets.items() if current else ():
         if (value := value_at(body, path)) is not ABSENT:
             is_masked = is_asterisks(value) and not secret.missing
-            body = replaced(body, path, always(secret if is_masked else Secret(secret.label, value)))
+            body = with_value(body, path, secret if is_masked else Secret(secret.label, value))
     return live.with_properties(body)
 
 
 @dataclass(frozen=True)
 class Restored:
     resource: Resource | None
-    """None if it is not to be written."""
+    """None if it must not be written."""
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -177,13 +166,9 @@ def restore_secrets(saved: SavedResource, live: Resource | None, sources: Secret
 
 
 def _still_new(restored: Resource, live: Resource, paths: set[str]) -> list[str]:
-    """Where the variable group still holds the very value that the release brought."""
-    places = {path: parse_path(path) for path in sorted(paths)}
-    present = {path: place for path, place in places.items() if value_at(live.properties, place) is not ABSENT}
-    if not present:
-        return []
-    comparison = compare(restored, live)
-    return [path for path, place in present.items() if not comparison.differs_at(place)]
+    """Lists the paths at which the variable group still has the value that the release brought."""
+    present = [path for path in sorted(paths) if value_at(live.properties, parse_path(path)) is not ABSENT]
+    return [path for path in present if not compare(restored, live).differs_at(parse_path(path))]
 
 
 class _SecretFiller:
@@ -192,7 +177,7 @@ class _SecretFiller:
         self.body: Json = saved.properties
         self.from_group: list[str] = []
         self.lacking: dict[str, str | None] = {}
-        """By path, the variable that would supply it, if any."""
+        """For each secret that is missing, by path, the variable that would supply it, if any."""
         for path in saved.secrets:
             self._fill(parse_path(path), saved.has_hidden_secret)
         if saved.has_hidden_secret:
@@ -203,7 +188,7 @@ class _SecretFiller:
     def _fill(self, path: PropertyPath, has_hidden_secret: bool) -> None:
         before = self._sources.before_run.get(self._resource.key)
         if before and not has_hidden_secret and path not in set(masked_paths(before)):
-            self.body = _with_value(self.body, path, Secret("the live factory", value_at(before.properties, path)))
+            self.body = _with_parents(self.body, path, Secret("the live factory", value_at(before.properties, path)))
             return
         current = self._sources.current(self._resource.key)
         secret = (current.secrets.get(path) if current else None) or self._sources.named(self._resource, path)
@@ -212,17 +197,17 @@ class _SecretFiller:
         if secret is None or secret.missing or is_mask(secret):
             self.lacking[format_path(path)] = secret.label if secret and secret.missing else None
         else:
-            self.body = _with_value(self.body, path, secret)
+            self.body = _with_parents(self.body, path, secret)
             self.from_group.append(format_path(path))
 
     def _fill_inline(self) -> None:
-        """Passwords typed into ordinary strings, which the service took out."""
+        """Restores passwords typed into ordinary strings, which Azure took out."""
         current = self._sources.current(self._resource.key)
         source = current.properties if current else {}
         for path in dict(find_typed_secrets(source)):
             old, new = value_at(self.body, path), value_at(source, path)
             if old is ABSENT or (isinstance(old, str) and "=" in old):
-                self.body = _with_value(self.body, path, new if old is ABSENT else with_secret_parts(old, new))
+                self.body = _with_parents(self.body, path, new if old is ABSENT else with_secret_parts(old, new))
                 self.from_group.append(format_path(path))
 
 
@@ -230,12 +215,12 @@ def _likely_secret(body: Json) -> str:
     return "password" if value_at(body, ("typeProperties", "connectionString")) is ABSENT else "connectionString"
 
 
-def _with_value(body: Json, path: PropertyPath, value: Json) -> Json:
-    """Makes whatever leads to the place, which the service may have dropped with the secret."""
+def _with_parents(body: Json, path: PropertyPath, value: Json) -> Json:
+    """Sets a value, and creates the objects that lead to it. Azure may have dropped them with the secret."""
     while len(path) > 1 and value_at(body, path[:-1]) is ABSENT:
         value = {"type": "SecureString", "value": value} if path[-1] == "value" else {path[-1]: value}
         path = path[:-1]
-    return replaced(body, path, lambda _: value)
+    return with_value(body, path, value)
 
 
 def _is_otherwise_unchanged(saved: SavedResource, live: Resource | None) -> bool:

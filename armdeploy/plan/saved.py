@@ -1,10 +1,10 @@
-"""A saved plan: what was approved, in a form that shows whether anything it rests on has moved."""
+"""A saved plan: what was approved, in a form that shows whether anything has changed since."""
 
 from pathlib import Path
 
 from armdeploy.adf.resources import Key, Resource, Target
-from armdeploy.core.files import MEGABYTE, decode, display_path, read_bytes
-from armdeploy.core.jsontext import Json, digest
+from armdeploy.core.files import MEGABYTE
+from armdeploy.core.jsonvalues import Json, digest
 from armdeploy.core.paths import format_path
 from armdeploy.core.problems import Problem, some_of
 from armdeploy.plan.model import Change, Plan
@@ -43,14 +43,14 @@ class SavedPlan(StoredFormat):
     """A digest of each part of a secure connection string that is not secret and came from a variable."""
     changes: dict[str, PlannedChange]
     hotfixes: dict[str, str]
-    """The etag of each resource with secrets that the record does not vouch for."""
+    """The etag of each resource with secrets that has drifted, or that no record covers."""
     running_after: dict[str, bool]
 
     @classmethod
     def of(cls, plan: Plan, *, sandbox: bool) -> "SavedPlan":
-        """Holds nothing that depends on a secret's value, since the plan may have been made without them."""
+        """Makes the saved form. Nothing in it depends on a secret's value, as a plan may lack those."""
         desired = plan.desired
-        open_changes = {change.key: change for change in plan.arm_changes if change.is_open}
+        visible_changes = {change.key: change for change in plan.arm_changes if change.is_visible}
         return cls(
             factory=desired.target.id,
             environment=desired.environment,
@@ -61,16 +61,16 @@ class SavedPlan(StoredFormat):
             template=desired.inputs.template_digest,
             groups=desired.inputs.group_digest,
             values=digest([[str(key), _public_text(each)] for key, each in sorted(desired.inputs.evaluated.items())]),
-            changes={change.resource.label: _planned(plan, change) for change in open_changes.values()},
+            changes={change.resource.label: _planned(plan, change) for change in visible_changes.values()},
             connections=_connections(plan),
             hotfixes=_hotfixes(plan),
-            running_after=_trigger_states(plan, set(open_changes)),
+            running_after=_trigger_states(plan, set(visible_changes)),
         )
 
     @classmethod
     def load(cls, path: Path, target: Target) -> "SavedPlan":
         hint = "Give --plan the file that `armdeploy plan --out` wrote for this environment."
-        return cls.from_text(decode(read_bytes(path, MAX_BYTES), display_path(path)), target, display_path(path), hint)
+        return cls.from_file(path, MAX_BYTES, target, hint)
 
     def staleness(self, now: "SavedPlan") -> list[Problem]:
         # A variable that only one of the two runs had is taken for a secret.
@@ -102,7 +102,7 @@ def _planned(plan: Plan, change: Change) -> PlannedChange:
 
 
 def _connections(plan: Plan) -> dict[str, str]:
-    """Azure shows these parts to any Reader."""
+    """Hashes the parts of connection strings that are not secret. Azure shows them to any Reader."""
     return {
         f"{resource.label} {format_path(path)} {name}": digest(value)[:12]
         for resource in plan.wanted.values()
@@ -124,7 +124,7 @@ def _hotfixes(plan: Plan) -> dict[str, str]:
 
 
 def _trigger_states(plan: Plan, changing: set[Key]) -> dict[str, bool]:
-    """Starting again what an earlier release left off needs no approval, and may have happened since."""
+    """Returns the planned trigger states. Restarts that an earlier release owes need no approval."""
     pending = plan.pending_restarts
     return {
         trigger_change.resource.label: trigger_change.running_after

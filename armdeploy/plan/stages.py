@@ -8,13 +8,13 @@ from armdeploy.adf.kinds import GLOBAL_PARAMETERS, TRIGGERS
 from armdeploy.adf.resources import GLOBALS, Key, Resource, global_set, keyed
 from armdeploy.plan.model import Plan
 
-# So few writes cost a pause less than a deployment of their own costs the release.
+# Up to this many other writes are made during a pause, since a separate deployment would take longer.
 _FEW = 16
 
 
 @dataclass(frozen=True)
 class Stage:
-    """Stop these, write those, and then start the others without waiting for them."""
+    """One step of a release: stop triggers, write resources, then start triggers without waiting."""
 
     writes: list[Resource]
     stop: set[Key] = field(default_factory=set)
@@ -24,9 +24,9 @@ class Stage:
 @dataclass(frozen=True)
 class Stages:
     changes: list[Stage]
-    """If one fails, all are undone."""
+    """The stages that create and update. If one fails, all are undone."""
     starts: set[Key]
-    """Those that wait for all changes, and for the triggers that they replace to stop."""
+    """The triggers that start after all changes, and after the triggers that they replace have stopped."""
     resend: Stage
 
 
@@ -70,7 +70,7 @@ def _stages(plan: Plan, writes: dict[Key, Resource], held: set[Key], stop: set[K
     if not stop or len(writes.keys() - held) <= _FEW:
         return [stage(writes, stop, start)] if writes else []
     edges = needs(plan.afterwards)
-    # All that a restarted trigger reaches is new by then, so that no run sees half a release.
+    # Everything that a restarted trigger reaches is written first, so that no run sees half a release.
     upstream_written = {key for key in reach(stop, needs(plan.live.resources)) & writes.keys() if key.type == TRIGGERS}
     needed = reach(held | start | upstream_written, edges) & writes.keys()
     held = held | upstream_written
@@ -80,7 +80,7 @@ def _stages(plan: Plan, writes: dict[Key, Resource], held: set[Key], stop: set[K
 
 
 def _holds(plan: Plan, key: Key, writes: Collection[Key]) -> set[Key]:
-    """The writes during which this trigger must be stopped."""
+    """Returns the writes during which this trigger must be stopped."""
     move = plan.trigger_changes[key]
     if plan.rules.pauses(move.resource):
         return reach([key], needs(plan.live.resources, plan.wanted)).intersection(writes)

@@ -44,10 +44,13 @@ class _TriggerPlanner:
                 return False, "it left the template"
         elif key.type == TRIGGERS:
             if rule := self._rules.state_for(trigger):
-                return trigger.running if rule == "template" else rule == "started", f"triggers: says {rule}"
+                return (
+                    trigger.running if rule == "template" else rule == "started",
+                    f"it is set to {rule} under triggers:",
+                )
             if key not in self._live or (key in self._new and not before):
                 return trigger.running, "it is new, and started in the template"
-        return before or key in self._pending_restarts, "an earlier release left it off"
+        return before or key in self._pending_restarts, "an earlier release left it stopped"
 
     def _why_paused(self, trigger: Resource) -> str | None:
         action = self._actions.get(trigger.key)
@@ -63,7 +66,7 @@ class _TriggerPlanner:
         return "its secret is resent" if action == "resend" else None
 
     def _pause_dependents(self, trigger_changes: dict[Key, TriggerChange]) -> None:
-        """Azure may refuse to stop a tumbling window that a running one depends on. A window is never skipped."""
+        """Also pauses windows that depend on a stopped one, as Azure may refuse the stop otherwise. None is skipped."""
         running = [self._live[key] for key in self._triggers if key in self._live and self._live[key].running]
         dependents = referrers(running)
         pending = [

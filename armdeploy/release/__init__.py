@@ -1,1 +1,1 @@
-"""Carries out a plan, and clears up after whatever goes wrong."""
+"""Carries out a plan, and cleans up after whatever goes wrong."""

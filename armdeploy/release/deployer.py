@@ -9,7 +9,7 @@ from armdeploy.adf.graph import graph_among, needs, referrers, runs_on_events
 from armdeploy.adf.resources import Key, Resource, keyed
 from armdeploy.azure.client import Attempt, AzureError
 from armdeploy.azure.deployments import CHANGES, Deployments
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 from armdeploy.core.problems import ArmdeployError, Problem, counted, some_of
 from armdeploy.core.progress import Progress
 from armdeploy.core.threads import parallel_map, run_in_order

@@ -10,8 +10,8 @@ from armdeploy.adf.resources import Key, Resource
 from armdeploy.arm.syntax import escape
 from armdeploy.azure.deployments import request_body
 from armdeploy.azure.factory import API_VERSION
-from armdeploy.core.jsontext import Json
-from armdeploy.core.paths import ABSENT, PropertyPath, replaced
+from armdeploy.core.jsonvalues import ABSENT, Json
+from armdeploy.core.paths import PropertyPath, replaced
 from armdeploy.secrets.classifier import find_typed_secrets, may_contain_secret
 from armdeploy.secrets.values import Secret, VaultSecret, secrets_in
 
@@ -28,9 +28,9 @@ class _Packed:
     resource: Resource
     properties: Json
     parameters: dict[str, Json]
-    """Secure ones, as a parameter file has them."""
+    """The secure parameters, in the form of a parameter file."""
     cost: tuple[int, int, int, int]
-    """Against each of _LIMITS."""
+    """How much it uses of each of _LIMITS."""
 
 
 _LIMITS = (MAX_RESOURCES, MAX_PARAMETERS, MAX_BYTES, MAX_PARAMETER_BYTES)
@@ -39,7 +39,7 @@ _LIMITS = (MAX_RESOURCES, MAX_PARAMETERS, MAX_BYTES, MAX_PARAMETER_BYTES)
 def deployments_for(
     factory: str, resources: Sequence[Resource], edges: Edges, secret_paths: Callable[[Key], set[PropertyPath]]
 ) -> Iterator[tuple[list[Resource], Json]]:
-    """Each request's resources and its body."""
+    """Yields each deployment's resources and request body."""
     by_key = {resource.key: resource for resource in resources}
     graph = graph_among(by_key, edges)
     names: dict[Secret, str] = {}

@@ -10,7 +10,7 @@ from armdeploy.adf.graph import runs_on_events
 from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources, global_set, keyed, parse_label
 from armdeploy.azure.deployments import CHANGES, RESEND, UNDO
 from armdeploy.config.rules import Allowance, Rules
-from armdeploy.core.paths import dig
+from armdeploy.core.jsonvalues import dig
 from armdeploy.core.problems import ArmdeployError, Problem, counted, some_of
 from armdeploy.core.progress import Progress
 from armdeploy.core.threads import spawn
@@ -154,7 +154,7 @@ def undo(run: RunContext, state: RunState) -> RunState:
         left = [*plan.diagnostics.not_restored, *kept, *result.problems]
         return replace(state.with_problems(left), undone=not left)
     hint = "Release again to complete it, or run `armdeploy rollback`."
-    return state.with_problems([*problems, Problem("not-restored", "The undoing failed too.", hint)])
+    return state.with_problems([*problems, Problem("not-restored", "The undo failed too.", hint)])
 
 
 def restart_triggers(run: RunContext, state: RunState) -> RunState:
@@ -267,7 +267,7 @@ def _plan_undo(run: RunContext) -> Plan:
     with run.progress.step("Find what was written"):
         # After a takeover, the deployment of that name is no longer ours to cancel.
         run.lock.check()
-        run.clients.deployments.halt_all()
+        run.clients.deployments.cancel_all()
         live = run.clients.factory.read()
     before = failed.live.resources
     written = {

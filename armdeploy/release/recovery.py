@@ -15,7 +15,7 @@ from armdeploy.release.deployer import Deployer
 from armdeploy.release.outcome import RECOVER, collecting
 from armdeploy.release.triggers import TriggerController
 from armdeploy.state import transitions
-from armdeploy.state.lock import Lock, running_here
+from armdeploy.state.lock import Lock
 from armdeploy.state.record import Owner, Record
 from armdeploy.state.store import FactoryClients
 
@@ -49,9 +49,7 @@ class Recovery:
         self._to_start: list[Resource] = []
 
     def run(self) -> Recovered:
-        with running_here(self._pending.run):
-            with self._progress.step("Lock the factory"):
-                self._lock.acquire(self._record)
+        with self._lock.held(self._record, self._progress):
             try:
                 return self._recover()
             except Interrupted:
@@ -69,7 +67,7 @@ class Recovery:
         pending, problems = self._pending, list[Problem]()
         with self._progress.step("Cancel what is still deploying, and read the factory"):
             with collecting(problems):
-                self._clients.deployments.halt_all()
+                self._clients.deployments.cancel_all()
             live = self._clients.factory.read().resources
         self._lock.check()
         deployed = not problems and transitions.is_deployed(self._lock.record, live)

@@ -18,7 +18,7 @@ from armdeploy.release.recovery import cancel_run
 from armdeploy.release.triggers import TriggerController
 from armdeploy.secrets.masking import Redactor
 from armdeploy.state import transitions
-from armdeploy.state.lock import Lock, running_here
+from armdeploy.state.lock import Lock
 from armdeploy.state.record import Owner, Record, Run
 from armdeploy.state.store import FactoryClients
 
@@ -35,31 +35,29 @@ class Release:
         redactor: Redactor,
         root: Path,
     ) -> None:
+        if not isinstance(checked, CheckedPlan):
+            raise TypeError("A release takes only a CheckedPlan.")
         plan = checked.plan
         if problems := [*checked.problems, *plan.diagnostics.missing_secrets]:
             raise Refused(*problems)
         run, intent = _new_run(plan, owner), _intent_of(plan)
         lock = Lock(clients, transitions.begin(plan.record, run, owner, intent, plan.desired.target))
         triggers, deployer = TriggerController(clients.factory, progress), Deployer(clients, progress, lock.check)
-        backup = make_backup(plan, run, redactor)
-        self._context = phases.RunContext(
-            plan, make_stages(plan), intent, backup, clients, lock, triggers, deployer, progress
-        )
+        stages, backup = make_stages(plan), make_backup(plan, run, redactor)
+        self._context = phases.RunContext(plan, stages, intent, backup, clients, lock, triggers, deployer, progress)
         self._state = phases.RunState()
         self._root = root
         self._backup_file: Path | None = None
 
     def run(self) -> RunResult:
-        """Raises only while nothing is written, or after `cancel`."""
+        """Carries the plan out. It raises only while nothing is written, or after `cancel`."""
         context, plan = self._context, self._context.plan
         if not (plan.changes or plan.trigger_changes):
             self._record_no_change()
             return self._result("done")
         if context.intent.has_backup:
             self._backup_file = context.backup.write(self._root, plan.desired.environment)
-        with running_here(context.backup.run):
-            with context.progress.step("Lock the factory"):
-                context.lock.acquire(plan.record)
+        with context.lock.held(plan.record, context.progress):
             try:
                 return self._run_phases()
             except Interrupted:
@@ -69,10 +67,8 @@ class Release:
 
     def cancel(self) -> RunResult:
         """Halts `run`, which is in another thread, and cleans up."""
-        context = self._context
-        problem = cancel_run(
-            context.clients, context.lock, context.triggers, self._due, context.progress, context.deployer
-        )
+        run = self._context
+        problem = cancel_run(run.clients, run.lock, run.triggers, self._due, run.progress, run.deployer)
         return self._result("cancelled", problem)
 
     def _run_phases(self) -> RunResult:
@@ -125,12 +121,9 @@ def _new_run(plan: Plan, owner: Owner) -> Run:
 
 
 def _intent_of(plan: Plan) -> transitions.Intent:
-    ignored, pending, triggers = (
-        plan.scope.ignored_keys(plan.live.resources),
-        plan.pending_restarts,
-        plan.trigger_changes,
-    )
-    # Starting what an earlier release left off is part of that release, and needs no backup of its own.
+    ignored = plan.scope.ignored_keys(plan.live.resources)
+    pending, triggers = plan.pending_restarts, plan.trigger_changes
+    # Starting what an earlier release left stopped is part of that release, and needs no backup of its own.
     changes_state = any(change.action != "pause" and key not in pending for key, change in triggers.items())
     return transitions.Intent(
         live={key: each for key, each in plan.live.resources.items() if key not in ignored},

@@ -68,7 +68,7 @@ class TriggerController:
             raise_first(run_in_order(graph_among(by_key, lambda key: dependents[key]), stop_one).values())
 
     def start(self, triggers: Collection[Resource], resubscribe: Collection[Key] = ()) -> None:
-        """Returns at once; see `wait`."""
+        """Starts triggers in the background. `wait` waits for them."""
         if triggers:
             earlier = {self._starting[key] for each in triggers for key in upstream_of(each) if key in self._starting}
             batch = spawn(lambda: self._start_all(triggers, resubscribe, earlier))
@@ -79,7 +79,7 @@ class TriggerController:
             batch.result()
 
     def start_best_effort(self, factory: Factory, triggers: Collection[Resource]) -> None:
-        """For a cancelled run, which has no time for subscriptions or for one start after another."""
+        """Starts all triggers at once and skips subscriptions. It is for a cancelled run, which has seconds left."""
 
         attempts: dict[Key, Future[None]] = {}
 
@@ -121,7 +121,7 @@ class TriggerController:
             ).items():
                 reason = " ".join(problem.message for problem in problems_of(error))
                 step.outcome = "failed"
-                hint = "Mend the cause and run `armdeploy recover`; the next release tries again too."
+                hint = "Fix the cause and run `armdeploy recover`; the next release tries again too."
                 self._failures[key] = by_key[key].problem(
                     "trigger-left-off", f"{by_key[key].label} is off. {reason}", hint
                 )
@@ -131,7 +131,7 @@ class TriggerController:
             if is_new_subscription or self._factory.subscription_status(trigger) != "Enabled":
                 self._factory.set_subscription(trigger, enabled=True)
         except AzureError as error:
-            # Otherwise the start may yet subscribe by itself, and says what is wrong if it cannot.
+            # After any other error, the start may subscribe by itself, or will say what is wrong.
             if error.code == "Timeout":
                 raise
 
@@ -146,7 +146,7 @@ def _named(triggers: Collection[Resource]) -> str:
 
 
 def unsubscribed_triggers(factory: Factory, triggers: Iterable[Resource], rules: Rules) -> list[Resource] | None:
-    """Running event triggers that have lost their subscription. None if we may not ask, as a Reader may not."""
+    """Lists running event triggers that have lost their subscription. Returns None for a Reader, who may not ask."""
     listening = {one.key: one for one in triggers if one.running and runs_on_events(one) and not rules.ignores(one)}
     try:
         statuses = parallel_map(listening, lambda key: factory.subscription_status(listening[key]))

@@ -8,30 +8,15 @@ from armdeploy.adf.kinds import GLOBAL_PARAMETERS, PIPELINES, TRIGGERS
 from armdeploy.adf.resources import GLOBALS, Key, Resource, Target, global_set, join_globals, key_of, report_order
 from armdeploy.checks.registry import CheckedPlan, advise
 from armdeploy.core.files import display_path
-from armdeploy.core.jsontext import Json
-from armdeploy.core.paths import ABSENT, PropertyPath, dig, format_path, value_at
+from armdeploy.core.jsonvalues import ABSENT, Json, dig
+from armdeploy.core.paths import PropertyPath, format_path, value_at
 from armdeploy.core.problems import Exit, Problem, counted, format_time
 from armdeploy.core.progress import Step
 from armdeploy.core.similarity import Candidate, likely_renames
 from armdeploy.desired.model import Origin, Revision
 from armdeploy.plan.model import Change, Plan
 from armdeploy.release.outcome import RunResult
-from armdeploy.report.document import (
-    ChangeEntry,
-    Difference,
-    Finding,
-    GraphNode,
-    KeptEntry,
-    Reach,
-    Report,
-    Setting,
-    SourceEntry,
-    StepEntry,
-    TargetEntry,
-    Totals,
-    TriggerEntry,
-    Verdict,
-)
+from armdeploy.report import document
 from armdeploy.secrets.classifier import find_typed_secrets, may_contain_secret
 from armdeploy.secrets.masking import Redactor, mask
 from armdeploy.secrets.values import is_secure_string
@@ -48,7 +33,7 @@ _ENDINGS = {
     "error": "Failed, with nothing written",
 }
 
-# Azure's reasons, and our own faults, may echo a request. Our other messages quote no value.
+# These problems may echo a request. armdeploy's other messages quote no value.
 _MAY_ECHO_SECRETS = ("azure", "sign-in", "internal", "trigger-left-off")
 
 _MOST_NAMES = 50
@@ -58,12 +43,12 @@ _LIKENESS = 0.75
 
 @dataclass
 class ReportBuilder:
-    """What is known so far, so that a run that ends early still has a report."""
+    """Collects what is known so far, so that a run that ends early still has a report."""
 
     command: str
-    environment: str
     redactor: Redactor
     sandbox: bool = False
+    environment: str | None = None
     target: Target | None = None
     revision: Revision | None = None
     notes: list[str] = field(default_factory=list)
@@ -83,37 +68,44 @@ class ReportBuilder:
             "advice": findings(_advice(plan, environments), redactor),
             "has_changes": plan.has_changes,
             "dropped_global_parameters": [each.name for each in plan.dropped_globals],
-            "kept": [KeptEntry(resource=each.label, reason=each.reason) for each in plan.kept],
+            "kept": [document.KeptEntry(resource=each.label, reason=each.reason) for each in plan.kept],
             "triggers": [
-                TriggerEntry(action=change.action, type=key.type, name=change.resource.name, reason=change.reason)
+                document.TriggerEntry(
+                    action=change.action, type=key.type, name=change.resource.name, reason=change.reason
+                )
                 for key, change in plan.trigger_changes.items()
             ],
         }
 
-    def planned(self) -> Report:
+    def planned(self) -> document.Report:
         return self.report("changes" if self._plan and self._plan.has_changes else "no-changes")
 
-    def failed(self, problems: Sequence[Problem], code: Exit) -> Report:
+    def failed(self, problems: Sequence[Problem], code: Exit) -> document.Report:
         """Returns the report of a run that ended with an error before it changed the factory."""
         return self.report("error" if code == Exit.FAILED else "refused", problems)
 
-    def ended(self, outcome: RunResult, steps: Iterable[Step]) -> Report:
+    def ended(self, outcome: RunResult, steps: Iterable[Step]) -> document.Report:
         report = self.report(outcome.result, outcome.problems, outcome.notes)
-        entries = [StepEntry(title=step.title, outcome=step.outcome, seconds=round(step.seconds, 2)) for step in steps]
+        entries = [
+            document.StepEntry(title=step.title, outcome=step.outcome, seconds=round(step.seconds, 2)) for step in steps
+        ]
         return report.model_copy(update={"steps": entries, "backup": outcome.backup and display_path(outcome.backup)})
 
-    def report(self, verdict: Verdict, problems: Sequence[Problem] = (), notes: Sequence[str] = ()) -> Report:
+    def report(
+        self, verdict: document.Verdict, problems: Sequence[Problem] = (), notes: Sequence[str] = ()
+    ) -> document.Report:
         plan, target, revision = self._plan, self.target, self.revision
         echoed = typed_secrets(plan) if plan and any(map(may_echo_secrets, problems)) else []
         redactor = self.redactor.including([self._old_secrets, echoed])
+        time = format_time(revision.commit_time) if revision and revision.commit_time else None
         every_note = dict.fromkeys([*self.notes, *(_notes(plan) if plan else ()), *notes])
-        report = Report(
+        report = document.Report(
             command=self.command,
             verdict=verdict,
             headline=_headline(verdict, plan, len(problems)),
             environment=self.environment,
-            target=_target_entry(target, self.sandbox) if target else None,
-            source=_source_entry(revision) if revision else None,
+            target=document.TargetEntry(**vars(target), sandbox=self.sandbox) if target else None,
+            source=document.SourceEntry.model_validate(vars(revision) | {"commit_time": time}) if revision else None,
             totals=_totals(plan) if plan else None,
             problems=findings(problems, redactor),
             notes=list(map(redactor, every_note)),
@@ -125,24 +117,13 @@ def _notes(plan: Plan) -> list[str]:
     return [*plan.diagnostics.notes, *([] if plan.record else [NO_RECORD])]
 
 
-def _target_entry(target: Target, sandbox: bool) -> TargetEntry:
-    return TargetEntry(
-        subscription=target.subscription, resource_group=target.resource_group, factory=target.factory, sandbox=sandbox
-    )
-
-
-def _source_entry(revision: Revision) -> SourceEntry:
-    time = format_time(revision.commit_time) if revision.commit_time else None
-    return SourceEntry(description=revision.description, commit=revision.commit, commit_time=time)
-
-
-def _totals(plan: Plan) -> Totals:
+def _totals(plan: Plan) -> document.Totals:
     counts = {action: len(plan.arm_changes_of(action)) for action in ("create", "update", "delete", "resend")}
     changed = {change.key for change in plan.arm_changes}
-    return Totals(**counts, unchanged=len({each.arm_key for each in plan.wanted.values()} - changed))
+    return document.Totals(**counts, unchanged=len({each.arm_key for each in plan.wanted.values()} - changed))
 
 
-def _headline(verdict: Verdict, plan: Plan | None, problems: int) -> str:
+def _headline(verdict: document.Verdict, plan: Plan | None, problems: int) -> str:
     if verdict in _ENDINGS or plan is None:
         return f"{_ENDINGS[verdict]}: {counted(problems, 'problem')}." if verdict != "cancelled" else "Cancelled."
     is_over = verdict == "done"
@@ -187,9 +168,9 @@ def may_echo_secrets(problem: Problem) -> bool:
     return problem.code in _MAY_ECHO_SECRETS
 
 
-def findings(problems: Iterable[Problem], redactor: Redactor) -> list[Finding]:
+def findings(problems: Iterable[Problem], redactor: Redactor) -> list[document.Finding]:
     return [
-        Finding(
+        document.Finding(
             code=problem.code,
             message=(redactor if may_echo_secrets(problem) else redactor.redact_known)(problem.message),
             hint=redactor.redact_known(problem.hint),
@@ -200,8 +181,8 @@ def findings(problems: Iterable[Problem], redactor: Redactor) -> list[Finding]:
     ]
 
 
-def impact_graph(plan: Plan) -> list[GraphNode]:
-    """What changes, what it uses directly, and all that depends on it, however indirectly."""
+def impact_graph(plan: Plan) -> list[document.GraphNode]:
+    """Returns what changes, what that uses directly, and everything that depends on it."""
     changed = {change.key for change in plan.arm_changes_of("create", "update", "delete")}
     if not changed:
         return []
@@ -209,7 +190,7 @@ def impact_graph(plan: Plan) -> list[GraphNode]:
     used = {key for each in changed for key in everything[each].references if key in everything}
     members = reach(changed, referrers(everything.values()).__getitem__) | used
     return [
-        GraphNode(
+        document.GraphNode(
             type=key.type,
             name=everything[key].name,
             uses=[everything[each].label for each in sorted(members.intersection(everything[key].references))],
@@ -219,7 +200,7 @@ def impact_graph(plan: Plan) -> list[GraphNode]:
 
 
 def replaced_secrets(plan: Plan) -> list[str]:
-    """What the factory holds where we put a secret. Someone may have typed it elsewhere too."""
+    """Lists the live values at secret paths, so that they are also masked if someone typed them elsewhere."""
     held = (
         value_at(change.live.properties, path)
         for change in plan.of("update", "delete")
@@ -230,7 +211,7 @@ def replaced_secrets(plan: Plan) -> list[str]:
 
 
 def typed_secrets(plan: Plan) -> list[str]:
-    """Those in what a release or its undo sends, which Azure may echo without the key that marks them."""
+    """Lists the typed-in secrets that a release or its undo sends, since Azure's errors may echo them."""
     sent = (
         each
         for change in plan.changes
@@ -245,7 +226,7 @@ def _distinctive(values: Iterable[Json]) -> list[str]:
     return list({value for value in values if isinstance(value, str) and len(value) >= 8})
 
 
-def describe_changes(plan: Plan, redactor: Redactor) -> list[ChangeEntry]:
+def describe_changes(plan: Plan, redactor: Redactor) -> list[document.ChangeEntry]:
     return list(map(_Describer(plan, redactor).describe, plan.arm_changes)) if plan.changes else []
 
 
@@ -256,12 +237,12 @@ class _Describer:
         self._users = referrers(self._everything.values())
         self._renames = _renames(plan)
 
-    def describe(self, change: Change) -> ChangeEntry:
+    def describe(self, change: Change) -> document.ChangeEntry:
         resource, key = change.resource, change.key
         affected = reach([key], self._users.__getitem__) - {key} if change.action == "update" else set()
         differences, omitted = self._differences(change)
         source = resource.location.file if resource.location else ""
-        return ChangeEntry(
+        return document.ChangeEntry(
             action=change.action,
             type=resource.type,
             name=resource.name,
@@ -278,7 +259,7 @@ class _Describer:
             used_by=_first(self._labels(self._users[key])),
         )
 
-    def _differences(self, change: Change) -> tuple[list[Difference], int]:
+    def _differences(self, change: Change) -> tuple[list[document.Difference], int]:
         if change.action != "update" or change.comparison is None:
             return [], 0
         from armdeploy.report.differences import explain
@@ -286,11 +267,11 @@ class _Describer:
         origins = self._origins(change.key)
         return explain(change.comparison, self._plan.arm_secret_paths(change.key), origins, self._redactor)
 
-    def _settings(self, resource: Resource) -> list[Setting]:
+    def _settings(self, resource: Resource) -> list[document.Setting]:
         origins = self._origins(resource.key)
         masked = mask(resource.properties) if origins else None
         return [
-            Setting(
+            document.Setting(
                 path=self._redactor(format_path(path)),
                 value=self._redactor.redact_value(value),
                 origin=origin.description,
@@ -312,8 +293,8 @@ class _Describer:
         return [self._everything[key].label for key in keys if key in self._everything]
 
 
-def _first(names: Collection[str]) -> Reach:
-    return Reach(count=len(names), names=sorted(names, key=str.lower)[:_MOST_NAMES])
+def _first(names: Collection[str]) -> document.Reach:
+    return document.Reach(count=len(names), names=sorted(names, key=str.lower)[:_MOST_NAMES])
 
 
 def _summary(resource: Resource) -> str:
@@ -327,12 +308,9 @@ def _summary(resource: Resource) -> str:
 
 def _renames(plan: Plan) -> dict[Key, str]:
     """Maps each of a likely pair of deletion and creation to the other's name."""
-    deleted, created = (
-        [
-            Candidate(change.key.type, change.resource.name, change.resource.properties)
-            for change in plan.arm_changes_of(action)
-        ]
-        for action in ("delete", "create")
+    deleted, created = ((change.resource for change in plan.arm_changes_of(action)) for action in ("delete", "create"))
+    removed, added = (
+        [Candidate(each.type, each.name, each.properties) for each in side] for side in (deleted, created)
     )
-    pairs = likely_renames(deleted, created, _LIKENESS).items()
+    pairs = likely_renames(removed, added, _LIKENESS).items()
     return {key_of(kind, one): other for (kind, old), new in pairs for one, other in ((old, new), (new, old))}

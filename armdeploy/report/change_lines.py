@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from armdeploy.adf.activities import is_activity
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 from armdeploy.core.paths import Named, format_path, parse_path
 from armdeploy.core.problems import counted
 from armdeploy.report.document import ChangeEntry, Difference, DiffLine, Piece, Reach, Setting
@@ -87,7 +87,7 @@ def _difference(difference: Difference) -> Iterator[Line]:
 
 
 def _value(value: Json) -> str:
-    """Expressions and references without their wrapping."""
+    """Formats a value. An expression or a reference is shown without its JSON wrapper."""
     if isinstance(value, dict) and value.keys() == {"type", "value"} and value["type"] == "Expression":
         return f"expression {brief(value['value'], _VALUE)}"
     if isinstance(value, dict) and value.keys() == {"type", "referenceName"}:
@@ -110,7 +110,7 @@ def _diff_line(piece: DiffLine) -> Line:
 
 
 def _diff_word(piece: Piece) -> tuple[str, str]:
-    """With brackets as well as colour, for logs."""
+    """Styles one piece of a word diff. It gets brackets as well as colour, for logs."""
     forms = {"removed": ("[-{}-]", "red"), "added": ("{{+{}+}}", "green"), "skipped": ("{}", "dim")}
     form, style = forms.get(piece.kind, ("{}", ""))
     return form.format(cut(piece.text, 1000)), style
@@ -127,7 +127,7 @@ class Folded(NamedTuple):
 
 
 def fold_repeats(differences: Sequence[Difference]) -> list[Folded]:
-    """Each fold stands where its first edit stood."""
+    """Folds an edit that is repeated in several activities or items into one entry, at its first position."""
     alike: dict[Hashable, list[tuple[int, str]]] = {}
     paths = {}
     for position, difference in enumerate(differences):
@@ -146,16 +146,16 @@ def fold_repeats(differences: Sequence[Difference]) -> list[Folded]:
 
 
 def _with_wildcard(path: str) -> tuple[str, str]:
-    """The path with * for its innermost activity, or else list item, and that one's name. No name if it has none."""
+    """Puts * for a path's innermost activity or list item. Returns the path and that item's name, if any."""
     try:
-        place = parse_path(path)
+        steps = parse_path(path)
     except ValueError:
         return path, ""
-    items = [at for at, step in enumerate(place) if not isinstance(step, str)]
-    activities = [at for at in items if is_activity(place[: at + 1])]
-    at = (activities or items or [len(place) - 1])[-1]
-    if at == len(place) - 1:
+    items = [at for at, step in enumerate(steps) if not isinstance(step, str)]
+    activities = [at for at in items if is_activity(steps[: at + 1])]
+    at = (activities or items or [len(steps) - 1])[-1]
+    if at == len(steps) - 1:
         return path, ""
     # An activity's name is unique in its pipeline, so its containers need no mention.
-    holder, step = ("activities",) if activities else place[:at], place[at]
-    return format_path((*holder, Named("*"), *place[at + 1 :])), step.name if isinstance(step, Named) else f"[{step}]"
+    holder, step = ("activities",) if activities else steps[:at], steps[at]
+    return format_path((*holder, Named("*"), *steps[at + 1 :])), step.name if isinstance(step, Named) else f"[{step}]"

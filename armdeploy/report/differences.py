@@ -8,28 +8,17 @@ from typing import NamedTuple, TypeAlias
 
 from deepdiff import DeepDiff
 from deepdiff.model import DiffLevel
-from deepdiff.operator import BaseOperatorPlus
+from deepdiff.operator import BaseOperator
 
 from armdeploy.adf.activities import activities_in, holds_activities, is_activity
-from armdeploy.core.jsontext import Json, canonical
-from armdeploy.core.paths import (
-    ABSENT,
-    Named,
-    PathStep,
-    PropertyPath,
-    dig,
-    format_path,
-    item_steps,
-    overlap,
-    replaced,
-    value_at,
-)
+from armdeploy.core.jsonvalues import ABSENT, Json, canonical, dig
+from armdeploy.core.paths import Named, PathStep, PropertyPath, format_path, item_steps, overlap, replaced, value_at
 from armdeploy.core.problems import some_of
 from armdeploy.core.similarity import Candidate, likely_renames
 from armdeploy.desired.model import Origin
 from armdeploy.plan.compare import Comparison
 from armdeploy.report.document import Difference
-from armdeploy.report.text_diff import line_diff, spans, word_diff
+from armdeploy.report.text_diff import align, line_diff, word_diff
 from armdeploy.secrets.classifier import inline_secrets, may_contain_secret
 from armdeploy.secrets.connection_strings import differing_parts
 from armdeploy.secrets.masking import Redactor, mask
@@ -66,13 +55,13 @@ class Found(NamedTuple):
     move: str | None = None
     secret_changes: bool = False
     parts: tuple[str, ...] = ()
-    """The names of those that differ, in a connection string."""
+    """The parts that differ, if it is a connection string."""
 
 
 def explain(
     comparison: Comparison, secret_paths: set[PropertyPath], origins: Mapping[PropertyPath, Origin], redactor: Redactor
 ) -> tuple[list[Difference], int]:
-    """The differences, and how many more were left out."""
+    """Returns the differences, and how many more were left out."""
     old = comparison.old
     for path in secret_paths:
         old = replaced(old, path, lambda value: value if value is ABSENT or any(secrets_in(value)) else MASK)
@@ -147,7 +136,7 @@ def _summary(path: PropertyPath, old: Json, new: Json) -> str | None:
 
 @dataclass(frozen=True)
 class _Gone:
-    """The position of a removed item, which no position in the new list may clash with."""
+    """The position of a removed item. Its own type keeps it apart from positions in the new list."""
 
     position: int
 
@@ -156,10 +145,10 @@ _Steps: TypeAlias = tuple[object, ...]
 _Keyed: TypeAlias = dict[Json, Node | None]
 _NOTHING = Node(ABSENT, ABSENT)
 _MOVE = None
-"""Ends the steps of a move, which may stand beside a difference at the same place."""
+"""Ends the key of a move, so that a move and a difference can be at the same path."""
 
 
-class _Whole(BaseOperatorPlus):
+class _Whole(BaseOperator):
     """Keeps DeepDiff out of what must be compared as a whole, and out of equal objects, which it is slow to walk.
 
     It would pair a list's items by position, open a Secret, and make a line diff of text in quadratic time.
@@ -176,9 +165,6 @@ class _Whole(BaseOperatorPlus):
         if not is_same and not isinstance(level.t1, dict):
             diff_instance.custom_report_result("differs", level)  # type: ignore[no-untyped-call]
         return is_same or not isinstance(level.t1, dict)
-
-    def normalize_value_for_hashing(self, parent: Json, obj: Json) -> Json:
-        return obj
 
 
 class _Differ:
@@ -250,7 +236,7 @@ class _Differ:
         self._found[steps] = Found(shown, new.masked, secret_changes=secret_changes, parts=parts)
 
     def _note_moves(self, old: list[PathStep], new: list[PathStep], steps: _Steps) -> None:
-        for same, _, positions in spans(list(map(repr, old)), list(map(repr, new))) if old != new else ():
+        for same, _, positions in align(list(map(repr, old)), list(map(repr, new))) if old != new else ():
             for position in () if same else positions:
                 where = f"after {format_path((new[position - 1],))[1:-1]}" if position else "first"
                 self._found[*steps, new[position], _MOVE] = Found(move=f"now listed {where}")
@@ -295,7 +281,7 @@ def _keyed_by_alignment(olds: list[Node], news: list[Node]) -> tuple[_Keyed, _Ke
     """Pairs items that have no names, so that one insertion does not make all later items differ."""
     before: _Keyed = {}
     after: _Keyed = {}
-    for same, left, right in spans([_handle(item.true) for item in olds], [_handle(item.true) for item in news]):
+    for same, left, right in align([_handle(item.true) for item in olds], [_handle(item.true) for item in news]):
         for i, j in zip(left, right, strict=True) if same else zip_longest(left, right):
             step = _Gone(i or 0) if j is None else j
             before[step], after[step] = None if i is None else olds[i], None if j is None else news[j]
@@ -303,7 +289,7 @@ def _keyed_by_alignment(olds: list[Node], news: list[Node]) -> tuple[_Keyed, _Ke
 
 
 def _handle(item: Json) -> str:
-    """What a reader knows an unnamed item by: a Switch's case by its value, a trigger's pipeline by its name."""
+    """Returns what identifies an unnamed item: a Switch case's value, a trigger's pipeline, or else all of it."""
     case = dig(item, "value") if dig(item, "activities") is not None else None
     return _identity(case or dig(item, "pipelineReference") or item)
 
@@ -342,7 +328,7 @@ def describe_activity(activity: Json) -> str:
 
 
 def describe_dependencies(old: Json, new: Json) -> str | None:
-    """None if the difference is in something else than which activities are waited for, and how."""
+    """Says in words how an activity's dependencies change. Returns None if they differ in something else."""
     before, after = _waits(old), _waits(new)
     gained, lost = [each for each in after if each not in before], [each for each in before if each not in after]
     if gained and lost:

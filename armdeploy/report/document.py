@@ -15,12 +15,12 @@ Verdict: TypeAlias = Literal[
 class Finding(Model):
     code: str
     message: str
-    hint: str = Field(default="", description="The way out; for advice, the reason.")
+    hint: str = Field(default="", description="What to do about it; for advice, the reason.")
     file: str | None = None
     line: int | None = None
 
     @property
-    def place(self) -> str:
+    def location(self) -> str:
         return f"{self.file}:{self.line}" if self.line else self.file or ""
 
 

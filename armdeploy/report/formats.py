@@ -3,7 +3,7 @@
 import json
 
 from armdeploy.adf.resources import Resource, Resources, report_order
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 from armdeploy.report.document import Report
 from armdeploy.report.lines import safe_json
 from armdeploy.report.text import render_text

@@ -1,4 +1,4 @@
-"""The report as one page that needs nothing else. All but the graph and the filters reads without a script."""
+"""The report as one self-contained page. Only the graph and the filters need a script."""
 
 import base64
 import hashlib
@@ -9,7 +9,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 from armdeploy.core.problems import counted
 from armdeploy.report.change_lines import fold_repeats, remarks
 from armdeploy.report.document import Report
@@ -64,7 +64,7 @@ def _hash(source: str) -> str:
 
 
 def _value(value: Json) -> Markup:
-    """Text of several lines as it is; anything else as JSON, which tells "1" from 1."""
+    """Formats a value. Text of several lines stays as it is; anything else is JSON, which tells "1" from 1."""
     text = value if isinstance(value, str) and "\n" in value else json.dumps(value, ensure_ascii=False)
     if isinstance(value, dict | list) and len(text) > 100:
         text = json.dumps(value, ensure_ascii=False, indent=2)

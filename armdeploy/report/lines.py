@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 
 # Control characters, those that reorder a line, and halves of a surrogate pair.
 _ACTIVE = re.compile("[\0-\x08\x0a-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -19,7 +19,7 @@ COLOURS = {"+": "green", "~": "yellow", "-": "red", ">": "cyan"}
 
 
 def escape_control(text: str) -> str:
-    """One line, with what would act spelt out."""
+    """Returns one line in which control characters and agent commands are spelt out, so that they do nothing."""
     if not text.isprintable():
         text = _ACTIVE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
     if "::" in text:
@@ -28,12 +28,12 @@ def escape_control(text: str) -> str:
 
 
 def safe_json(value: Json) -> str:
-    """Reads back as the same value."""
+    """Serialises a value with agent commands escaped. It parses back to the same value."""
     return _COMMAND.sub(r"#\\u0023", json.dumps(value, indent=2)).replace("\x7f", r"\u007f") + "\n"
 
 
 def safe_html(page: str) -> str:
-    """Shows the same in a browser. It is ASCII, so that no console's encoding can spoil it."""
+    """Escapes agent commands and all non-ASCII characters. The page looks the same in a browser."""
     return _COMMAND.sub("#&#35;", page).encode("ascii", "xmlcharrefreplace").decode()
 
 
@@ -42,16 +42,16 @@ def cut(text: str, most: int) -> str:
 
 
 def brief(value: Json, most: int) -> str:
-    """A value on one line, as JSON, cut to a length."""
+    """Formats a value as one line of JSON, cut to a length."""
     return cut(json.dumps(value, ensure_ascii=False), most)
 
 
 class Line(NamedTuple):
     indent: int
     spans: Sequence[tuple[str, str]]
-    """Text, which is inert, and a Rich style."""
+    """Pairs of escaped text and a Rich style."""
     sign: str = ""
-    """The mark of a diff, with which the text then starts."""
+    """The diff sign with which the text starts, if any."""
 
     def __str__(self) -> str:
         return (" " * self.indent + "".join(text for text, _ in self.spans)).rstrip()

@@ -17,7 +17,7 @@ MOST_BYTES = 60_000
 """A comment holds 65,536 characters on GitHub and 150,000 in Azure DevOps. This leaves room for a pipeline's own."""
 
 _FRAME = 300
-"""Bytes for a section's heading, fences and account of what is left out."""
+"""Bytes reserved for a section's heading, its fences and the note on what is left out."""
 _WIDTH = 110
 _LONGEST_LINE = 2_000
 _MARKS = {"good": "✅", "pending": "📋", "bad": "❌"}
@@ -92,8 +92,8 @@ class _Part:
 
 
 def _rows(line: Line, is_diff: bool) -> list[str]:
-    """Wrapped, as a code block does not wrap; and with the sign first, where a diff is coloured by it."""
-    text = _harmless(str(line).lstrip(), _LONGEST_LINE)
+    """Wraps a line, since a code block does not. The sign comes first, as diffs are coloured by it."""
+    text = _escaped(str(line).lstrip(), _LONGEST_LINE)
     margin = " " * (line.indent - 2)
     first, later = margin, f"{margin}  "
     if is_diff and line.sign:
@@ -107,12 +107,12 @@ def _rows(line: Line, is_diff: bool) -> list[str]:
     return list(map(escape_control, rows))
 
 
-def _harmless(text: str, most: int) -> str:
+def _escaped(text: str, most: int) -> str:
     return _BACKTICKS.sub(lambda run: " ".join(run[0]), _MENTION.sub("@ ", cut(text, most)))
 
 
 def _code(text: str) -> str:
-    safe = _harmless(escape_control(text), 300).replace("`", "'")
+    safe = _escaped(escape_control(text), 300).replace("`", "'")
     return f"`{safe}`"
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 from armdeploy.core.problems import format_time
 from armdeploy.report.build import NO_RECORD
 from armdeploy.report.lines import BLANK, Line, line, safe_json

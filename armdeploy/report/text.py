@@ -52,7 +52,12 @@ def sections(report: Report) -> list[Section]:
 def finding_entries(findings: Sequence[Finding], colour: str, indent: int = 2) -> list[list[Line]]:
     return [
         [
-            line(indent, (f"{each.place}: " if each.place else "", "bold"), each.message, (f" [{each.code}]", colour)),
+            line(
+                indent,
+                (f"{each.location}: " if each.location else "", "bold"),
+                each.message,
+                (f" [{each.code}]", colour),
+            ),
             *(line(indent + 2, (hint, "dim")) for hint in each.hint.split("\n") if hint),
         ]
         for each in findings
@@ -84,7 +89,7 @@ def report_lines(report: Report) -> Iterator[Line]:
 
 
 def ending_lines(report: Report, notes_shown: Sequence[str]) -> Iterator[Line]:
-    """For after a release whose plan was shown before it."""
+    """Yields the end of a release's output, when its plan was shown before it."""
     yield from finding_section("Problems", report.problems, "red")
     yield from section("Notes", (line(2, note) for note in report.notes if note not in notes_shown))
     yield BLANK

@@ -13,11 +13,11 @@ _LONG_LINE = 100
 # Matching is quadratic at worst. Past this, the middle is shown as replaced whole.
 _MOST_COMPARISONS = 1_000_000
 
-Span: TypeAlias = tuple[bool, range, range]
-"""Whether the two are the same, and their positions in the old and the new."""
+Alignment: TypeAlias = tuple[bool, range, range]
+"""Whether two runs of items are the same, and their positions in the old and the new list."""
 
 
-def spans(old: Sequence[str], new: Sequence[str]) -> Iterator[Span]:
+def align(old: Sequence[str], new: Sequence[str]) -> Iterator[Alignment]:
     head = _common_start(old, new)
     tail = _common_start(old[head:][::-1], new[head:][::-1])
     old_end, new_end = len(old) - tail, len(new) - tail
@@ -34,10 +34,10 @@ def spans(old: Sequence[str], new: Sequence[str]) -> Iterator[Span]:
 
 
 def line_diff(old_text: str, new_text: str) -> list[DiffLine]:
-    """Empty if only the line endings differ."""
+    """Returns a line diff. It is empty if only the line endings differ."""
     old, new = (re.split(r"\r\n?|\n", text.rstrip("\r\n")) for text in (old_text, new_text))
     pieces: list[DiffLine] = []
-    for same, before, after in spans(old, new) if old != new else ():
+    for same, before, after in align(old, new) if old != new else ():
         if not same:
             pieces += _replacement(old[before.start : before.stop], new[after.start : after.stop])
             continue
@@ -52,10 +52,10 @@ def line_diff(old_text: str, new_text: str) -> list[DiffLine]:
 
 
 def word_diff(old_text: str, new_text: str) -> list[Piece]:
-    """Empty if the two have too little in common for one to help."""
+    """Returns a word diff. It is empty if the texts have too little in common."""
     old, new = (re.findall(r"\*+|\w+|\s+|.", text) for text in (old_text, new_text))
     runs: list[tuple[bool, str, str]] = []
-    for same, before, after in spans(old, new):
+    for same, before, after in align(old, new):
         removed, added = "".join(old[before.start : before.stop]), "".join(new[after.start : after.stop])
         # A space or comma that two edits share reads better as part of one edit.
         same = same and (len(removed) > 3 or not runs or before.stop == len(old))
@@ -75,7 +75,7 @@ def _gap(lines: Sequence[str]) -> list[DiffLine]:
 
 
 def _replacement(old: Sequence[str], new: Sequence[str]) -> list[DiffLine]:
-    """Nobody finds the edit in two long lines by eye, so those get a word diff."""
+    """Shows replaced lines. Long ones get a word diff, since nobody finds the edit by eye."""
     if len(old) == len(new) and any(len(text) > _LONG_LINE for text in new):
         edits = [
             DiffLine(kind="changed", text=now, words=word_diff(was, now)) for was, now in zip(old, new, strict=True)

@@ -58,7 +58,7 @@ def write_az_profile(folder: Path, url: str, certificate: Path, subscriptions: I
 
 
 def answer_sign_in(call: Call) -> Reply | None:
-    """None for a call that is not about signing in. Every client is let in, whatever its secret."""
+    """Answers a sign-in call, accepting any secret. Returns None for other calls."""
     authority = f"{call.origin}/{TENANT}"
     if (call.method, call.path) == ("GET", f"/{TENANT}/.well-known/openid-configuration"):
         endpoints = {

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 from armdeploy.sandbox.exchange import factory_error
 
 FACTORY_TYPE = "Microsoft.DataFactory/factories"
@@ -23,7 +23,7 @@ _ENTITY_NAME = re.compile(r"\w[^<>*#.%&:\\+?/\x00-\x1f\ud800-\udfff]{0,259}")
 _NETWORK_NAME = re.compile(r"\w(?:[\w-]{0,125}\w)?", re.ASCII)
 HYPHENATED_NAME = re.compile(r"(?=.{3,63}\Z)[A-Za-z0-9]+(?:-[A-Za-z0-9]+)*")
 # In these places the service's schema gives the type, so a reference may leave it out.
-_BY_PLACE = {
+_BY_HOLDER = {
     "linkedServiceName": LINKED_SERVICES,
     "dataset": DATASETS,
     "inputs": DATASETS,
@@ -38,7 +38,7 @@ _BUILT_IN = f"{RUNTIMES}/autoresolveintegrationruntime"
 @dataclass(frozen=True)
 class Collection:
     noun: str
-    """As errors name it. With `Reference` appended, it is the type of a reference to one."""
+    """The name that errors use. With `Reference` appended, it is the type of a reference to one."""
     names: re.Pattern[str] = _ENTITY_NAME
     service_fields: tuple[str, ...] = ()
     """Ignored when a client sends them."""
@@ -77,7 +77,6 @@ class Address:
     collection: str
     name: str
     network: str | None = None
-    """Private endpoints only."""
 
     @property
     def key(self) -> str:
@@ -108,24 +107,24 @@ _BY_TYPE = {f"{collection.noun}Reference".lower(): name for name, collection in 
 
 
 def enforced_references(properties: dict[str, Json]) -> dict[str, str]:
-    """The key of each, with its name as written."""
+    """Maps the key of each resource that the body refers to, to its name as written."""
     found = {}
-    for place, reference in _candidates(properties, ""):
+    for holder, reference in _candidates(properties, ""):
         name, stated = reference["referenceName"], reference.get("type")
-        collection = _BY_TYPE.get(str(stated).lower()) if stated else _BY_PLACE.get(place)
+        collection = _BY_TYPE.get(str(stated).lower()) if stated else _BY_HOLDER.get(holder)
         if collection and isinstance(name, str) and name and name[0] != "@" and "@{" not in name:
             found[f"{collection}/{name.lower()}"] = name
     found.pop(_BUILT_IN, None)
     return found
 
 
-def _candidates(value: Json, place: str) -> Iterator[tuple[str, dict[str, Json]]]:
+def _candidates(value: Json, holder: str) -> Iterator[tuple[str, dict[str, Json]]]:
     if isinstance(value, list):
         for item in value:
-            yield from _candidates(item, place)
+            yield from _candidates(item, holder)
     elif isinstance(value, dict) and value.get("state") != "Inactive":
         if "referenceName" in value:
-            yield place, value
+            yield holder, value
         for key, child in value.items():
             if type(child) is dict or type(child) is list:
                 yield from _candidates(child, key)

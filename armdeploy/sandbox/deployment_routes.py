@@ -7,8 +7,8 @@ from armdeploy.sandbox.catalog import group_id
 from armdeploy.sandbox.deployments import Deployment, DeploymentRun, History
 from armdeploy.sandbox.exchange import Call, Rejected, Reply, page_by_position
 from armdeploy.sandbox.factory import Factories
+from armdeploy.sandbox.shared import SharedState
 from armdeploy.sandbox.template import Step, expand
-from armdeploy.sandbox.world import SandboxState
 
 _NAME = re.compile(r"[-\w.()]{1,64}", re.ASCII)
 
@@ -17,9 +17,9 @@ class DeploymentRoutes:
     """Answers one call. `rest` is its path after `deployments`."""
 
     def __init__(
-        self, world: SandboxState, factories: Factories, history: History, call: Call, rest: tuple[str, ...]
+        self, shared: SharedState, factories: Factories, history: History, call: Call, rest: tuple[str, ...]
     ) -> None:
-        self._world, self._factories, self._history, self._call = world, factories, history, call
+        self._shared, self._factories, self._history, self._call = shared, factories, history, call
         self._group_id = group_id(call.segments[1], call.segments[3])
         self._rest = rest
 
@@ -41,7 +41,7 @@ class DeploymentRoutes:
         }.get(route)
         if not handler:
             raise self._call.unsupported()
-        with self._world.after(self._world.delays.read):
+        with self._shared.after(self._shared.delays.read):
             return handler()
 
     def _named(self) -> Deployment:
@@ -53,27 +53,27 @@ class DeploymentRoutes:
             message = f"The deployment name '{name}' must be 1 to 64 letters, digits and the characters _ - . ( )"
             raise Rejected(400, "InvalidDeployment", message)
         body = self._call.json()
-        expansion = expand(self._world, segments[1], segments[3], body)
-        now = self._world.clock.timestamp()
+        expansion = expand(self._shared, segments[1], segments[3], body)
+        now = self._shared.clock.timestamp()
         return Deployment.of(expansion, self._group_id, name, body.get("tags"), now), expansion.steps
 
     def _submit(self) -> Reply:
-        received, delays = time.monotonic(), self._world.delays
+        received, delays = time.monotonic(), self._shared.delays
         try:
             deployment, steps = self._prepare()
-            with self._world.lock:
+            with self._shared.lock:
                 replaces = self._history.find(self._group_id, deployment.name) is not None
                 self._history.accept(deployment)
                 accepted = deployment.view()
-                run = DeploymentRun(self._world, self._factories, self._history, deployment, steps)
+                run = DeploymentRun(self._shared, self._factories, self._history, deployment, steps)
                 run.start(received + delays.deployment)
         finally:
-            self._world.wait(received + delays.read - time.monotonic())
+            self._shared.wait(received + delays.read - time.monotonic())
         status_link = self._call.link("operationStatuses", deployment.correlation_id)
         return Reply(200 if replaces else 201, accepted, {"Azure-AsyncOperation": status_link})
 
     def _validate(self) -> Reply:
-        self._world.wait(self._world.delays.read)
+        self._shared.wait(self._shared.delays.read)
         deployment, steps = self._prepare()
         body = deployment.view()
         body["properties"] |= {"provisioningState": "Succeeded", "validatedResources": [{"id": s.id} for s in steps]}
@@ -81,15 +81,15 @@ class DeploymentRoutes:
 
     def _list(self) -> Reply:
         deployments = self._history.newest_first(self._group_id)
-        return page_by_position(self._call, deployments, Deployment.view, self._world.settings.page_size)
+        return page_by_position(self._call, deployments, Deployment.view, self._shared.settings.page_size)
 
     def _operations(self) -> Reply:
-        deployment, size = self._named(), self._world.settings.page_size
+        deployment, size = self._named(), self._shared.settings.page_size
         return page_by_position(self._call, deployment.operations, deployment.operation_view, size)
 
     def _status(self) -> Reply:
         deployment = self._named()
-        # A replaced run must not pass its successor's result off as its own.
+        # A replaced deployment must not report its successor's result.
         return Reply(200, deployment.status() if deployment.correlation_id == self._rest[2] else {"status": "Canceled"})
 
     def _cancel(self) -> Reply:

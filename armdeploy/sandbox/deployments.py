@@ -9,11 +9,11 @@ from datetime import datetime, timedelta
 from http import HTTPStatus
 from uuid import uuid4
 
-from armdeploy.core.jsontext import Json
-from armdeploy.sandbox.exchange import Rejected, Reply, at, copied, crashed
+from armdeploy.core.jsonvalues import Json, dig
+from armdeploy.sandbox.exchange import Rejected, Reply, copied, crashed
 from armdeploy.sandbox.factory import Factories
+from armdeploy.sandbox.shared import SharedState
 from armdeploy.sandbox.template import Expansion, Step
-from armdeploy.sandbox.world import SandboxState
 
 _STATUS_NAMES = {status.value: status.phrase.replace(" ", "") for status in HTTPStatus}
 
@@ -23,7 +23,7 @@ _QUOTA, _PRUNED_ABOVE, _PRUNED_TO = 800, 700, 600
 
 @dataclass
 class Deployment:
-    """Plain JSON throughout and free of secrets, so that it is stored as it is."""
+    """One entry of the history. It is plain JSON without secrets, so it can be stored as it is."""
 
     group_id: str
     name: str
@@ -116,7 +116,7 @@ class Deployment:
             "statusCode": status,
         }
         if failure:
-            error = at(failure.body, "error") or {"code": status, "message": "The resource could not be written."}
+            error = dig(failure.body, "error") or {"code": status, "message": "The resource could not be written."}
             operation["statusMessage"] = {"status": "Failed", "error": error}
             in_a_string = json.dumps({"error": error}, indent=2).replace("\n", "\r\n")
             self.failures.append({"code": status, "message": in_a_string} if nested else error)
@@ -142,14 +142,13 @@ def _duration(start: str, end: str) -> str:
 
 
 class History:
-    """Callers hold the world's lock."""
+    """Each resource group's deployments, with their quota and delete lock. Callers hold the sandbox's lock."""
 
-    def __init__(self, world: SandboxState) -> None:
-        self._world = world
+    def __init__(self, shared: SharedState) -> None:
+        self._shared = shared
         self.locked_groups: set[str] = set()
-        """Ids in lower case."""
         self._groups: defaultdict[str, dict[str, Deployment]] = defaultdict(dict)
-        for group, row in world.store.rows(_STORED_AS):
+        for group, row in shared.store.rows(_STORED_AS):
             deployment = Deployment(**row)
             self._groups[group][deployment.name.lower()] = deployment
             if deployment.is_active:
@@ -167,15 +166,15 @@ class History:
         raise Rejected(404, "DeploymentNotFound", f"Deployment '{name}' could not be found.")
 
     def accept(self, deployment: Deployment) -> None:
-        """It is active from now until `end`."""
+        """Adds a deployment, which is active until `end`."""
         group = self._groups[deployment.group_id.lower()]
         previous = group.get(deployment.name.lower())
         if previous and previous.is_active:
-            if self._world.behaviour.active_deployment_conflicts:
+            if self._shared.behaviour.active_deployment_conflicts:
                 raise _still_active(previous)
             self.end(previous, "Canceled")
         if not previous and (count := len(group)) >= _QUOTA:
-            # As in Azure, the refusal itself sets pruning off, so a second try passes.
+            # As in Azure, the refusal itself starts the pruning, so a second try passes.
             self._prune(deployment.group_id)
             message = (
                 f"Creating the deployment '{deployment.name}' would exceed the quota of '{_QUOTA}'. The current"
@@ -183,13 +182,13 @@ class History:
             )
             raise Rejected(409, "DeploymentQuotaExceeded", message)
         self._add(deployment)
-        self._world.begin_work()
+        self._shared.begin_work()
         self._prune(deployment.group_id)
 
     def end(self, deployment: Deployment, state: str) -> None:
         if deployment.is_active:
-            deployment.end(state, self._world.clock.timestamp())
-            self._world.end_work()
+            deployment.end(state, self._shared.clock.timestamp())
+            self._shared.end_work()
             self._save(deployment)
 
     def remove(self, deployment: Deployment) -> None:
@@ -197,10 +196,10 @@ class History:
             raise _still_active(deployment)
         group, name = deployment.group_id.lower(), deployment.name.lower()
         del self._groups[group][name]
-        self._world.store.remove(_STORED_AS, group, name)
+        self._shared.store.remove(_STORED_AS, group, name)
 
     def fill(self, group_id: str, count: int) -> None:
-        now = self._world.clock.timestamp()
+        now = self._shared.clock.timestamp()
         for _ in range(count):
             deployment = Deployment(group_id, "", now, now, "Succeeded")
             deployment.name = f"other-{deployment.correlation_id}"
@@ -213,7 +212,7 @@ class History:
         self._save(deployment)
 
     def _save(self, deployment: Deployment) -> None:
-        self._world.store.save(_STORED_AS, deployment.group_id.lower(), deployment.name.lower(), vars(deployment))
+        self._shared.store.save(_STORED_AS, deployment.group_id.lower(), deployment.name.lower(), vars(deployment))
 
     def _prune(self, group_id: str) -> None:
         group = self._groups[group_id.lower()]
@@ -233,9 +232,9 @@ def _still_active(deployment: Deployment) -> Rejected:
 
 class DeploymentRun:
     def __init__(
-        self, world: SandboxState, factories: Factories, history: History, deployment: Deployment, steps: list[Step]
+        self, shared: SharedState, factories: Factories, history: History, deployment: Deployment, steps: list[Step]
     ) -> None:
-        self._world, self._factories, self._history, self._deployment = world, factories, history, deployment
+        self._shared, self._factories, self._history, self._deployment = shared, factories, history, deployment
         self._ready = deque(step for step in steps if not step.needs)
         self._unmet = {step: len(step.needs) for step in steps}
         self._dependents = defaultdict(list)
@@ -245,7 +244,7 @@ class DeploymentRun:
         self._workers = 0
 
     def start(self, not_before: float) -> None:
-        """Call with the lock held. `not_before` is by `time.monotonic()`."""
+        """Starts the run at `not_before`, a `time.monotonic()`. Call it with the lock held."""
         self._deployment.state = "Running"
         self._add_worker(not_before)
 
@@ -254,18 +253,18 @@ class DeploymentRun:
         threading.Thread(target=self._work, args=(not_before,), name="sandbox-deployment", daemon=True).start()
 
     def _work(self, not_before: float) -> None:
-        self._world.wait(not_before - time.monotonic())
+        self._shared.wait(not_before - time.monotonic())
         while step := self._take():
             self._run(step)
 
     def _take(self) -> Step | None:
-        """The next step for this worker. The last worker to find none ends the deployment."""
-        with self._world.lock:
-            if self._world.closing.is_set():
+        """Returns the next step for this worker. The last worker to find none ends the deployment."""
+        with self._shared.lock:
+            if self._shared.closing.is_set():
                 self._history.end(self._deployment, "Canceled")
             if self._ready and self._deployment.is_active:
                 step = self._ready.popleft()
-                if self._ready and self._workers < self._world.settings.arm_width:
+                if self._ready and self._workers < self._shared.settings.arm_width:
                     self._add_worker()
                 return step
             self._workers -= 1
@@ -274,25 +273,25 @@ class DeploymentRun:
             return None
 
     def _run(self, step: Step) -> None:
-        world, deployment = self._world, self._deployment
-        with world.lock:
+        shared, deployment = self._shared, self._deployment
+        with shared.lock:
             if not deployment.is_active:
                 return
-            operation = deployment.begin_operation(step, world.clock.timestamp())
+            operation = deployment.begin_operation(step, shared.clock.timestamp())
         failure = self._ask_hook(step)
-        with world.after(world.delays.write):
-            if not deployment.is_active or world.closing.is_set():
+        with shared.after(shared.delays.write):
+            if not deployment.is_active or shared.closing.is_set():
                 return
             failure = failure or self._write(step)
-            nested = world.behaviour.nested_failure_details
-            deployment.end_operation(operation, world.clock.timestamp(), failure, nested=nested)
+            nested = shared.behaviour.nested_failure_details
+            deployment.end_operation(operation, shared.clock.timestamp(), failure, nested=nested)
             for dependent in () if failure else self._dependents[step]:
                 self._unmet[dependent] -= 1
                 if not self._unmet[dependent]:
                     self._ready.append(dependent)
 
     def _ask_hook(self, step: Step) -> Reply | None:
-        hook = self._world.on_write
+        hook = self._shared.on_write
         try:
             return hook(step.key, copied(step.body.get("properties"))) if hook else None
         except Exception:

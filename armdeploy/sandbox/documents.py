@@ -9,11 +9,11 @@ from dataclasses import astuple, dataclass, field
 from typing import NamedTuple
 from uuid import NAMESPACE_URL, uuid4, uuid5
 
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json, dig
 from armdeploy.sandbox.catalog import CDCS, ENDPOINTS, LINKED_SERVICES, NETWORKS, PIPELINES, RUNTIMES, TRIGGERS, Address
-from armdeploy.sandbox.exchange import at, factory_error
+from armdeploy.sandbox.exchange import factory_error
 from armdeploy.sandbox.hiding import mask_secure_strings, mask_strings, with_pointer
-from armdeploy.sandbox.world import Phase, SandboxState
+from armdeploy.sandbox.shared import Phase, SharedState
 
 DOCUMENT_ROW = "document"
 
@@ -36,9 +36,9 @@ def new_etag() -> str:
 class Document:
     address: Address
     written: dict[str, Json]
-    """With its true secrets."""
+    """The body with its true secrets."""
     shown: dict[str, Json]
-    """As a client reads it, before the service's additions."""
+    """The body as a client reads it, before the service adds its fields."""
     references: dict[str, str]
     written_at: str
     state: Phase
@@ -49,34 +49,34 @@ class Document:
 
     @property
     def is_running(self) -> bool:
-        return self.state.settled in ("Started", "Running")
+        return self.state.final in ("Started", "Running")
 
     def to_row(self) -> Json:
         shown = mask_secure_strings(self.shown)
         if self.exposed:
             shown = mask_strings(shown, self.exposed - {self._open_connection_string()})
-        states = [self.state.settled, self.subscription.settled]
+        states = [self.state.final, self.subscription.final]
         return [astuple(self.address), shown, self.references, self.written_at, *states, self.etag]
 
     @classmethod
     def from_row(cls, row: Json) -> "Document":
-        place, shown, references, written_at, state, subscription, etag = row
-        address = Address(*place)
+        holder, shown, references, written_at, state, subscription, etag = row
+        address = Address(*holder)
         written = with_pointer(shown, None) if address.collection == LINKED_SERVICES else dict(shown)
         return cls(address, written, shown, dict(references), written_at, Phase(state), Phase(subscription), etag)
 
     def _open_connection_string(self) -> str | None:
-        """Exports make every connection string a secure parameter, but the secret parts are out of it by now."""
-        text = at(self.shown, "typeProperties", "connectionString")
+        """Returns the connection string if its secret parts are already removed, so that it may be stored."""
+        text = dig(self.shown, "typeProperties", "connectionString")
         is_open = self.address.collection == LINKED_SERVICES and isinstance(text, str) and "=" in text.rstrip("=")
         return text if is_open else None
 
 
 class Documents:
-    """Holds no rules. Callers hold the world's lock."""
+    """One factory's resources and their indexes. It enforces no rules. Callers hold the sandbox's lock."""
 
-    def __init__(self, world: SandboxState, factory_id: str) -> None:
-        self.world = world
+    def __init__(self, shared: SharedState, factory_id: str) -> None:
+        self.shared = shared
         self.factory_id = factory_id
         self.events: list[Event] = []
         self.by_key: dict[str, Document] = {}
@@ -115,8 +115,8 @@ class Documents:
             self._referrers[target][key] = None
 
     def save(self, document: Document, action: str | None = None) -> None:
-        if self.world.store.is_open:
-            self.world.store.save(DOCUMENT_ROW, self.factory_id.lower(), document.address.key, document.to_row())
+        if self.shared.store.is_open:
+            self.shared.store.save(DOCUMENT_ROW, self.factory_id.lower(), document.address.key, document.to_row())
         if action:
             self.record(action, document.address.key)
 
@@ -129,11 +129,11 @@ class Documents:
         del self.by_key[address.key]
         keys = self._sorted_keys[address.collection]
         del keys[bisect.bisect_left(keys, address.key)]
-        self.world.store.remove(DOCUMENT_ROW, self.factory_id.lower(), address.key)
+        self.shared.store.remove(DOCUMENT_ROW, self.factory_id.lower(), address.key)
         self.record("delete", address.key)
 
     def record(self, action: str, key: str) -> None:
-        if self.world.logging:
+        if self.shared.logging:
             self.events.append(Event(time.monotonic(), action, key))
 
     def _forget_references(self, key: str) -> None:
@@ -149,7 +149,7 @@ def view(documents: Documents, document: Document, *, just_written: bool = False
 
 
 def is_ssis(document: Document) -> bool:
-    return document.address.collection == RUNTIMES and bool(at(document.written, "typeProperties", "ssisProperties"))
+    return document.address.collection == RUNTIMES and bool(dig(document.written, "typeProperties", "ssisProperties"))
 
 
 def shorten_date(value: Json, key: str) -> Json:
@@ -157,7 +157,7 @@ def shorten_date(value: Json, key: str) -> Json:
 
 
 def _additions(documents: Documents, document: Document, just_written: bool) -> dict[str, Json]:
-    collection, state = document.address.collection, document.state.read(documents.world.clock)
+    collection, state = document.address.collection, document.state.read(documents.shared.clock)
     if collection == PIPELINES and not just_written:
         return {"lastPublishTime": document.written_at[:19] + "Z"}
     if collection == TRIGGERS:
@@ -178,7 +178,7 @@ def _additions(documents: Documents, document: Document, just_written: bool) -> 
 def _endpoint_additions(documents: Documents, document: Document, state: str) -> dict[str, Json]:
     ready = state == "Succeeded"
     target = str(document.shown.get("privateLinkResourceId")).rpartition("/")[2]
-    fills = ready and documents.world.behaviour.endpoint_fqdns_filled
+    fills = ready and documents.shared.behaviour.endpoint_fqdns_filled
     filled = [f"{target}.{document.shown.get('groupId')}.sandbox.invalid".lower()] if fills else []
     return {
         "error": None,

@@ -3,14 +3,15 @@
 import base64
 import json
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from itertools import islice
 from typing import Final
 from urllib.parse import quote, urlencode
 
-from armdeploy.core.jsontext import Json, parse_json
+from armdeploy.core.jsontext import parse_json
+from armdeploy.core.jsonvalues import Json
 from armdeploy.core.problems import Refused
 
 _TOKEN = "$skipToken"
@@ -59,7 +60,7 @@ class Rejected(Exception):
 
 
 def factory_error(message: str, target: str | None = None, code: str = "BadRequest", status: int = 400) -> Rejected:
-    """In Data Factory's form, which has two more keys than Resource Manager's."""
+    """Makes an error in Data Factory's form, which has two more keys than Resource Manager's."""
     return Rejected(status, code, message, target=target, details=None)
 
 
@@ -68,7 +69,7 @@ def not_simulated(what: str) -> Rejected:
 
 
 def crashed() -> Reply:
-    """For a fault in the sandbox or in a hook, which would otherwise leave a client waiting."""
+    """Prints the current exception and returns a 500, so that a bug in a hook does not leave a client waiting."""
     traceback.print_exc()
     return Reply.error(500, "SandboxError", "The sandbox failed; its standard error has the traceback.")
 
@@ -82,7 +83,6 @@ class Call:
     """Unquoted one by one, so that a name may hold a slash."""
     query: Mapping[str, str]
     headers: Mapping[str, str]
-    """Names in lower case."""
     body: bytes
     origin: str
 
@@ -96,7 +96,7 @@ class Call:
         return token.strip() or None if scheme.lower() == "bearer" else None
 
     def link(self, *more_segments: str, **query: str) -> str:
-        """An absolute URL at or below this one."""
+        """Returns an absolute URL at or below this one."""
         path = "/".join(quote(segment, safe="") for segment in (*self.segments, *more_segments))
         return f"{self.origin}/{path}?{urlencode({'api-version': self.query['api-version'], **query})}"
 
@@ -104,7 +104,7 @@ class Call:
         return not_simulated(f"{self.method} {self.path}")
 
     def json(self) -> dict[str, Json]:
-        """As lenient as ARM: az sends comments, and leaves the key `template` unquoted."""
+        """Parses the body as leniently as ARM: az sends comments, and leaves the key `template` unquoted."""
         try:
             value = parse_json(self.body.decode("utf-8-sig"), "request", loose=True)
         except (Refused, UnicodeDecodeError):
@@ -117,7 +117,7 @@ class Call:
 
 
 def cursor_of(call: Call) -> str:
-    """Where the page before this one ended; empty on the first."""
+    """Returns where the previous page ended, or "" for the first page."""
     try:
         return base64.b64decode(call.query.get(_TOKEN, ""), validate=True).decode()
     except ValueError:
@@ -125,7 +125,7 @@ def cursor_of(call: Call) -> str:
 
 
 def page(call: Call, rest: Iterable[tuple[str, Json]], size: int) -> Reply:
-    """`rest` is what follows the cursor: each item, with the cursor that would follow it."""
+    """Answers one page. `rest` has each item after the cursor, with the cursor that would follow it."""
     items = list(islice(rest, size + 1))
     body: dict[str, Json] = {"value": [item for _, item in items[:size]]}
     if len(items) > size:
@@ -137,16 +137,6 @@ def page_by_position(call: Call, items: Sequence[Json], show: Callable[[Json], J
     cursor = cursor_of(call)
     first = int(cursor) if cursor.isdecimal() else 0
     return page(call, ((str(index + 1), show(items[index])) for index in range(first, len(items))), size)
-
-
-def at(value: Json, *steps: str | int) -> Json:
-    """The nested value, or None."""
-    for step in steps:
-        if isinstance(value, list) and isinstance(step, int):
-            value = value[step] if step < len(value) else None
-        else:
-            value = value.get(step) if isinstance(value, dict) else None
-    return value
 
 
 def copied(value: Json) -> Json:
@@ -161,20 +151,6 @@ def without(mapping: dict[str, Json], *keys: str) -> dict[str, Json]:
     return {key: value for key, value in mapping.items() if key not in keys}
 
 
-def without_nulls(value: Json) -> Json:
-    """Drops null properties. A null in an array keeps its place."""
-    if isinstance(value, dict):
-        return {key: without_nulls(child) for key, child in value.items() if child is not None}
-    return [without_nulls(child) for child in value] if isinstance(value, list) else value
-
-
-def strings_in(value: Json) -> Iterator[str]:
-    pending = [value]
-    while pending:
-        value = pending.pop()
-        if isinstance(value, str):
-            yield value
-        elif isinstance(value, dict):
-            pending += value.values()
-        elif isinstance(value, list):
-            pending += value
+def without_nulls(value: Json, _: str) -> Json:
+    """For `transform`: drops null properties. A null in an array stays."""
+    return {key: child for key, child in value.items() if child is not None} if isinstance(value, dict) else value

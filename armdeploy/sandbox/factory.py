@@ -2,48 +2,25 @@
 
 from uuid import NAMESPACE_URL, uuid5
 
-from armdeploy.core.jsontext import Json
-from armdeploy.core.paths import transform
-from armdeploy.sandbox.catalog import (
-    COLLECTIONS,
-    ENDPOINTS,
-    FACTORY_TYPE,
-    GLOBAL_PARAMETERS,
-    HYPHENATED_NAME,
-    LINKED_SERVICES,
-    NETWORKS,
-    RUNTIMES,
-    TRIGGERS,
-    Address,
-    check_name,
-    enforced_references,
-)
+from armdeploy.core.jsonvalues import Json, dig, transform
+from armdeploy.sandbox import catalog, rules
 from armdeploy.sandbox.documents import DOCUMENT_ROW, Document, Documents, Event, new_etag, shorten_date
-from armdeploy.sandbox.exchange import Rejected, at, copied, factory_error, not_simulated, without, without_nulls
+from armdeploy.sandbox.exchange import Rejected, copied, factory_error, not_simulated, without, without_nulls
 from armdeploy.sandbox.hiding import Keyring, mask_secure_strings, mask_strings
-from armdeploy.sandbox.rules import (
-    check_delete,
-    check_etag,
-    check_write,
-    is_event_trigger,
-    set_subscription,
-    start_trigger,
-    stop_trigger,
-)
-from armdeploy.sandbox.world import Phase, SandboxState
+from armdeploy.sandbox.shared import Phase, SharedState
 
 FACTORY_ROW = "factory"
-_GLOBALS = Address(GLOBAL_PARAMETERS, "default")
+_GLOBALS = catalog.Address(catalog.GLOBAL_PARAMETERS, "default")
 
 
 class Factory:
-    def __init__(self, world: SandboxState, resource_id: str) -> None:
+    def __init__(self, shared: SharedState, resource_id: str) -> None:
         self.id = resource_id
         self.name = resource_id.rpartition("/")[2]
-        self.documents = Documents(world, resource_id)
+        self.documents = Documents(shared, resource_id)
         self.own: dict[str, Json] = {}
         """The factory resource itself, without its global parameters."""
-        self._world = world
+        self._shared = shared
         self._keyring = Keyring(self.name)
 
     @property
@@ -51,74 +28,80 @@ class Factory:
         return self.documents.events
 
     def put(self, resource_type: str, name: str, properties: dict[str, Json], network: str = "default") -> None:
-        """Like the methods below, raises `Rejected` where HTTP would answer with an error."""
-        with self._world.lock:
+        """Writes a resource. Like the methods below, it raises `Rejected` where HTTP would answer with an error."""
+        with self._shared.lock:
             self.write(_address(resource_type, name, network), copied(properties))
 
     def delete(self, resource_type: str, name: str, network: str = "default") -> None:
-        with self._world.lock:
+        with self._shared.lock:
             self.remove(_address(resource_type, name, network))
 
     def start(self, trigger: str) -> None:
-        """Subscribes an event trigger first, as a careful client would."""
-        with self._world.lock:
-            document = self.documents.get(Address(TRIGGERS, trigger))
-            if is_event_trigger(document):
-                set_subscription(self.documents, document, "Enabled", 0)
-            start_trigger(self.documents, document)
+        """Starts a trigger, and first subscribes it if it runs on events."""
+        with self._shared.lock:
+            document = self.documents.get(catalog.Address(catalog.TRIGGERS, trigger))
+            if rules.is_event_trigger(document):
+                rules.set_subscription(self.documents, document, "Enabled", 0)
+            rules.start_trigger(self.documents, document)
 
     def stop(self, trigger: str) -> None:
-        with self._world.lock:
-            stop_trigger(self.documents, self.documents.get(Address(TRIGGERS, trigger)), 0)
+        with self._shared.lock:
+            rules.stop_trigger(self.documents, self.documents.get(catalog.Address(catalog.TRIGGERS, trigger)), 0)
 
     def lose_subscription(self, trigger: str) -> None:
-        with self._world.lock:
-            set_subscription(self.documents, self.documents.get(Address(TRIGGERS, trigger)), "Disabled", 0)
+        with self._shared.lock:
+            rules.set_subscription(
+                self.documents, self.documents.get(catalog.Address(catalog.TRIGGERS, trigger)), "Disabled", 0
+            )
 
     def subscription(self, trigger: str) -> str:
-        with self._world.lock:
-            return self.documents.get(Address(TRIGGERS, trigger)).subscription.read(self._world.clock)
+        with self._shared.lock:
+            return self.documents.get(catalog.Address(catalog.TRIGGERS, trigger)).subscription.read(self._shared.clock)
 
     def contents(self) -> dict[str, Json]:
-        """As written, true secrets included, by lower-case `type/name`."""
-        with self._world.lock:
+        """Returns every body as written, with true secrets, by lower-case `type/name`."""
+        with self._shared.lock:
             return {key: copied(document.written) for key, document in self.documents.by_key.items()}
 
     def running(self) -> set[str]:
-        with self._world.lock:
-            return {each.address.name.lower() for each in self.documents.listed(TRIGGERS) if each.is_running}
+        with self._shared.lock:
+            return {each.address.name.lower() for each in self.documents.listed(catalog.TRIGGERS) if each.is_running}
 
     # The rest is for the routes and deployments, which hold the lock.
 
     def write(
-        self, address: Address, properties: Json, if_match: str | None = None, exposed: frozenset[str] = frozenset()
+        self,
+        address: catalog.Address,
+        properties: Json,
+        if_match: str | None = None,
+        exposed: frozenset[str] = frozenset(),
     ) -> Document:
-        collection = COLLECTIONS[address.collection]
-        check_name(address.name, collection.names)
+        collection = catalog.COLLECTIONS[address.collection]
+        catalog.check_name(address.name, collection.names)
         if not isinstance(properties, dict):
             message = f"Resource type: '{collection.noun}', Resource name: '{address.name}' 'Error: Invalid payload'."
             raise factory_error(f"Invalid resource request. {message}", code="InvalidResourceRequest")
         if address.network:
-            self.documents.get(Address(NETWORKS, address.network))
+            self.documents.get(catalog.Address(catalog.NETWORKS, address.network))
         old = self.documents.find(address)
-        if address.collection != GLOBAL_PARAMETERS:
-            check_etag(old.etag if old else None, if_match)
+        if address.collection != catalog.GLOBAL_PARAMETERS:
+            rules.check_etag(old.etag if old else None, if_match)
         new = self._draft(old.address if old else address, without(properties, *collection.service_fields))
         new.exposed = exposed
-        check_write(self.documents, old, new)
+        rules.check_write(self.documents, old, new)
         if old:
             new.state, new.subscription = old.state, old.subscription
-            self._keyring.retire(old.shown, new.shown, self._world.behaviour)
+            self._keyring.retire(old.shown, new.shown, self._shared.behaviour)
         self.documents.index(new)
         self.documents.save(new, "write")
         return new
 
-    def remove(self, address: Address) -> bool:
-        """Whether it was there."""
+    def remove(self, address: catalog.Address) -> bool:
+        """Deletes a resource. Returns whether it existed."""
         document = self.documents.find(address)
         if document:
-            check_delete(self.documents, document)
-            self._keyring.retire(document.shown, {}, self._world.behaviour)
+            rules.check_delete(self.documents, document)
+            self._keyring.retire(document.shown, {}, self._shared.behaviour)
             self.documents.remove(document.address)
         return document is not None
 
@@ -127,19 +110,19 @@ class Factory:
         sent = body["properties"] if isinstance(body.get("properties"), dict) else {}
         if self.own:
             self.documents.record("write", "factory")
-        created = at(self.own, "properties", "createTime") or self._world.clock.timestamp()
+        created = dig(self.own, "properties", "createTime") or self._shared.clock.timestamp()
         added = {"provisioningState": "Succeeded", "createTime": created, "version": "2018-06-01"}
         self.own = {
             "name": self.name,
             "id": self.id.removesuffix(self.name) + self.name.lower(),
-            "type": FACTORY_TYPE,
+            "type": catalog.FACTORY_TYPE,
             "properties": {**added, **without(sent, "globalParameters", *added)},
             "eTag": f'"{new_etag()}"',
             "location": body.get("location"),
             **self._identity(body.get("identity")),
             "tags": body.get("tags") or {},
         }
-        self._world.store.save(FACTORY_ROW, self.id.lower(), "", [self.id, mask_strings(self.own, exposed)])
+        self._shared.store.save(FACTORY_ROW, self.id.lower(), "", [self.id, mask_strings(self.own, exposed)])
         # Last, so that a kill never leaves global parameters in the store without their factory.
         if sent.get("globalParameters"):
             self.write(_GLOBALS, sent["globalParameters"], exposed=exposed)
@@ -151,21 +134,21 @@ class Factory:
         extra = {"globalParameters": parameters.shown} if parameters else {}
         return {**self.own, "properties": {**self.own["properties"], **extra}}
 
-    def _draft(self, address: Address, sent: dict[str, Json]) -> Document:
-        world, behaviour = self._world, self._world.behaviour
-        written = shown = sent if behaviour.direct_put_keeps_nulls else without_nulls(sent)
-        if address.collection == LINKED_SERVICES:
-            written, shown = self._keyring.take_in(written, behaviour)
-        elif behaviour.secure_strings_masked_everywhere or address.collection == RUNTIMES:
+    def _draft(self, address: catalog.Address, sent: dict[str, Json]) -> Document:
+        shared, behaviour = self._shared, self._shared.behaviour
+        written = shown = sent if behaviour.direct_put_keeps_nulls else transform(sent, without_nulls)
+        if address.collection == catalog.LINKED_SERVICES:
+            written, shown = self._keyring.store_secrets(written, behaviour)
+        elif behaviour.secure_strings_masked_everywhere or address.collection == catalog.RUNTIMES:
             shown = mask_secure_strings(written)
-        if address.collection == TRIGGERS and behaviour.trigger_dates_shortened:
+        if address.collection == catalog.TRIGGERS and behaviour.trigger_dates_shortened:
             shown = transform(shown, shorten_date)
-        references = enforced_references(written)
+        references = catalog.enforced_references(written)
         references.pop(address.key, None)
-        state = Phase(COLLECTIONS[address.collection].first_state)
-        if address.collection == ENDPOINTS:
-            state = world.phase("Provisioning", world.delays.provisioning, "Succeeded")
-        return Document(address, written, shown, references, world.clock.timestamp(), state)
+        state = Phase(catalog.COLLECTIONS[address.collection].first_state)
+        if address.collection == catalog.ENDPOINTS:
+            state = shared.phase("Provisioning", shared.delays.provisioning, "Succeeded")
+        return Document(address, written, shown, references, shared.clock.timestamp(), state)
 
     def _identity(self, sent: Json) -> dict[str, Json]:
         if not isinstance(sent, dict):
@@ -174,24 +157,24 @@ class Factory:
         return {"identity": {**sent, "principalId": principal, "tenantId": tenant}}
 
 
-def _address(resource_type: str, name: str, network: str) -> Address:
+def _address(resource_type: str, name: str, network: str) -> catalog.Address:
     collection = resource_type.lower()
-    if collection not in COLLECTIONS:
+    if collection not in catalog.COLLECTIONS:
         raise not_simulated(f"the collection '{resource_type}'")
-    return Address(collection, name, network if collection == ENDPOINTS else None)
+    return catalog.Address(collection, name, network if collection == catalog.ENDPOINTS else None)
 
 
 class Factories:
-    """By resource id, in any case. Callers hold the world's lock."""
+    """Every factory, by resource id in any case. Callers hold the sandbox's lock."""
 
-    def __init__(self, world: SandboxState) -> None:
-        self._world = world
+    def __init__(self, shared: SharedState) -> None:
+        self._shared = shared
         self._by_id: dict[str, Factory] = {}
         self._removed: set[str] = set()
-        for owner, (resource_id, own) in world.store.rows(FACTORY_ROW):
-            self._by_id[owner] = Factory(world, resource_id)
+        for owner, (resource_id, own) in shared.store.rows(FACTORY_ROW):
+            self._by_id[owner] = Factory(shared, resource_id)
             self._by_id[owner].own = own
-        for owner, row in world.store.rows(DOCUMENT_ROW):
+        for owner, row in shared.store.rows(DOCUMENT_ROW):
             self._by_id[owner].documents.index(Document.from_row(row))
 
     @property
@@ -210,7 +193,9 @@ class Factories:
         if found := self.find(resource_id):
             return found
         segments = resource_id.split("/")
-        message = f"The Resource '{FACTORY_TYPE}/{segments[-1]}' under resource group '{segments[4]}' was not found."
+        message = (
+            f"The Resource '{catalog.FACTORY_TYPE}/{segments[-1]}' under resource group '{segments[4]}' was not found."
+        )
         raise Rejected(404, "ResourceNotFound", message)
 
     def write(self, resource_id: str, body: dict[str, Json], exposed: frozenset[str] = frozenset()) -> Factory:
@@ -218,8 +203,8 @@ class Factories:
             raise Rejected(400, "LocationRequired", "The location property is required for this definition.")
         found = self.find(resource_id)
         if not found:
-            check_name(resource_id.split("/", 8)[-1], HYPHENATED_NAME)
-            found = self._by_id[resource_id.lower()] = Factory(self._world, resource_id)
+            catalog.check_name(resource_id.split("/", 8)[-1], catalog.HYPHENATED_NAME)
+            found = self._by_id[resource_id.lower()] = Factory(self._shared, resource_id)
         found.write_own(body, exposed)
         return found
 
@@ -227,6 +212,6 @@ class Factories:
         found = self._by_id.pop(resource_id.lower(), None)
         if found:
             self._removed.add(found.id)
-            self._world.store.remove_all(resource_id.lower())
+            self._shared.store.remove_all(resource_id.lower())
             found.documents.record("delete", "factory")
         return found is not None

@@ -4,134 +4,108 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from uuid import uuid4
 
-from armdeploy.sandbox.catalog import (
-    CDCS,
-    COLLECTIONS,
-    ENDPOINTS,
-    GLOBAL_PARAMETERS,
-    NETWORKS,
-    RUNTIMES,
-    TRIGGERS,
-    Address,
-    factory_id,
-)
+from armdeploy.sandbox import catalog, rules
 from armdeploy.sandbox.documents import Document, Documents, is_ssis, view
 from armdeploy.sandbox.exchange import Call, Reply, cursor_of, factory_error, page
 from armdeploy.sandbox.factory import Factories
-from armdeploy.sandbox.rules import (
-    check_etag,
-    check_start,
-    lacks_subscription,
-    request_subscription,
-    start_trigger,
-    stop_trigger,
-)
-from armdeploy.sandbox.world import Phase, SandboxState
+from armdeploy.sandbox.shared import Phase, SharedState
 
 
 class FactoryRoutes:
     """Answers one call whose path starts with a factory's id."""
 
-    def __init__(self, world: SandboxState, factories: Factories, call: Call) -> None:
-        self._world, self._factories, self._call = world, factories, call
-        self._id = factory_id(call.segments[1], call.segments[3], call.segments[7])
+    def __init__(self, shared: SharedState, factories: Factories, call: Call) -> None:
+        self._shared, self._factories, self._call = shared, factories, call
+        self._delays = shared.delays
+        self._id = catalog.factory_id(call.segments[1], call.segments[3], call.segments[7])
 
     def answer(self) -> Reply:
         rest, network = self._call.segments[8:], None
         if not rest:
             return self._factory()
-        if [segment.lower() for segment in rest[:3:2]] == [NETWORKS, ENDPOINTS]:
+        if [segment.lower() for segment in rest[:3:2]] == [catalog.NETWORKS, catalog.ENDPOINTS]:
             network, rest = rest[1], rest[2:]
         collection = rest[0].lower()
-        if collection not in COLLECTIONS or (collection == ENDPOINTS and not network):
+        if collection not in catalog.COLLECTIONS or (collection == catalog.ENDPOINTS and not network):
             raise self._call.unsupported()
         if len(rest) == 1:
             return self._list(collection, network)
-        address = Address(collection, rest[1], network)
+        self._address = address = catalog.Address(collection, rest[1], network)
         if len(rest) > 2:
-            return ActionRoutes(self._world, self._factories, self._call, self._id, address).answer(rest[2:])
+            return self._action(rest[2:])
         handler = {"GET": self._get, "PUT": self._put, "DELETE": self._delete}.get(self._call.method)
         if not handler:
             raise self._call.unsupported()
         return handler(address)
 
     def _factory(self) -> Reply:
-        call, delays = self._call, self._world.delays
+        call, delays = self._call, self._delays
         if call.method == "GET":
-            with self._world.after(delays.read):
+            with self._shared.after(delays.read):
                 return Reply(200, self._factories.get(self._id).view())
         if call.method == "PUT":
             body = call.json()
-            with self._world.after(delays.write):
+            with self._shared.after(delays.write):
                 old = self._factories.find(self._id)
-                check_etag(old.own["eTag"].strip('"') if old else None, call.headers.get("if-match"))
+                rules.check_etag(old.own["eTag"].strip('"') if old else None, call.headers.get("if-match"))
                 return Reply(200, self._factories.write(self._id, body).view())
         if call.method == "DELETE":
-            with self._world.after(delays.delete):
+            with self._shared.after(delays.delete):
                 return Reply(200 if self._factories.remove(self._id) else 204)
         raise call.unsupported()
 
     def _list(self, collection: str, network: str | None) -> Reply:
         if self._call.method != "GET":
             raise self._call.unsupported()
-        with self._world.after(self._world.delays.read):
+        with self._shared.after(self._delays.read):
             documents = self._factories.get(self._id).documents
             if network:
-                documents.get(Address(NETWORKS, network))
-            if collection == GLOBAL_PARAMETERS and not self._world.behaviour.no_global_parameters_lists_empty:
-                documents.get(Address(GLOBAL_PARAMETERS, "default"))
+                documents.get(catalog.Address(catalog.NETWORKS, network))
+            if collection == catalog.GLOBAL_PARAMETERS and not self._shared.behaviour.no_global_parameters_lists_empty:
+                documents.get(catalog.Address(catalog.GLOBAL_PARAMETERS, "default"))
             listed = documents.listed(collection, cursor_of(self._call))
             rest = ((each.address.key, view(documents, each)) for each in listed if each.address.is_in(network))
-            return page(self._call, rest, self._world.settings.page_size)
+            return page(self._call, rest, self._shared.settings.page_size)
 
-    def _get(self, address: Address) -> Reply:
-        with self._world.after(self._world.delays.read):
+    def _get(self, address: catalog.Address) -> Reply:
+        with self._shared.after(self._delays.read):
             documents = self._factories.get(self._id).documents
-            if address.collection == ENDPOINTS and not documents.find(address):
+            if address.collection == catalog.ENDPOINTS and not documents.find(address):
                 raise factory_error(f"The managed private endpoint {address.name} does not exist.")
             document = documents.get(address)
             if self._call.headers.get("if-none-match", "").strip('"') in (document.etag, "*"):
                 return Reply(304)
             return Reply(200, view(documents, document))
 
-    def _put(self, address: Address) -> Reply:
+    def _put(self, address: catalog.Address) -> Reply:
         properties = self._call.json().get("properties")
-        with self._world.after(self._world.delays.write):
+        with self._shared.after(self._delays.write):
             factory = self._factories.get(self._id)
             document = factory.write(address, properties, self._call.headers.get("if-match"))
             return Reply(200, view(factory.documents, document, just_written=True))
 
-    def _delete(self, address: Address) -> Reply:
-        with self._world.after(self._world.delays.delete):
+    def _delete(self, address: catalog.Address) -> Reply:
+        with self._shared.after(self._delays.delete):
             return Reply(200 if self._factories.get(self._id).remove(address) else 204)
 
-
-class ActionRoutes:
-    def __init__(
-        self, world: SandboxState, factories: Factories, call: Call, factory_id: str, address: Address
-    ) -> None:
-        self._world, self._factories, self._call = world, factories, call
-        self._factory_id, self._address = factory_id, address
-        self._delays = world.delays
-
-    def answer(self, rest: tuple[str, ...]) -> Reply:
+    def _action(self, rest: tuple[str, ...]) -> Reply:
         action = rest[0].lower()
         if len(rest) > 1:
             action = "poll" if len(rest) == 3 and rest[1].lower() == "operationresults" else ""
         routes: dict[tuple[str, str, str], Callable[[], Reply]] = {
-            ("POST", TRIGGERS, "start"): self._start_trigger,
-            ("POST", TRIGGERS, "stop"): self._stop_trigger,
-            ("POST", TRIGGERS, "subscribetoevents"): lambda: self._subscription("Enabled"),
-            ("POST", TRIGGERS, "unsubscribefromevents"): lambda: self._subscription("Disabled"),
-            ("POST", TRIGGERS, "geteventsubscriptionstatus"): self._subscription_status,
-            ("GET", TRIGGERS, "poll"): self._subscription,
-            ("POST", RUNTIMES, "start"): lambda: self._runtime("Starting", "Started"),
-            ("POST", RUNTIMES, "stop"): lambda: self._runtime("Stopping", "Stopped"),
-            ("POST", RUNTIMES, "getstatus"): self._runtime_status,
-            ("GET", RUNTIMES, "poll"): self._runtime,
-            ("POST", CDCS, "start"): lambda: self._switch_cdc("Running", self._delays.start),
-            ("POST", CDCS, "stop"): lambda: self._switch_cdc("Stopped", self._delays.stop),
-            ("GET", CDCS, "status"): self._cdc_status,
+            ("POST", catalog.TRIGGERS, "start"): self._start_trigger,
+            ("POST", catalog.TRIGGERS, "stop"): self._stop_trigger,
+            ("POST", catalog.TRIGGERS, "subscribetoevents"): lambda: self._subscription("Enabled"),
+            ("POST", catalog.TRIGGERS, "unsubscribefromevents"): lambda: self._subscription("Disabled"),
+            ("POST", catalog.TRIGGERS, "geteventsubscriptionstatus"): self._subscription_status,
+            ("GET", catalog.TRIGGERS, "poll"): self._subscription,
+            ("POST", catalog.RUNTIMES, "start"): lambda: self._runtime("Starting", "Started"),
+            ("POST", catalog.RUNTIMES, "stop"): lambda: self._runtime("Stopping", "Stopped"),
+            ("POST", catalog.RUNTIMES, "getstatus"): self._runtime_status,
+            ("GET", catalog.RUNTIMES, "poll"): self._runtime,
+            ("POST", catalog.CDCS, "start"): lambda: self._switch_cdc("Running", self._delays.start),
+            ("POST", catalog.CDCS, "stop"): lambda: self._switch_cdc("Stopped", self._delays.stop),
+            ("GET", catalog.CDCS, "status"): self._cdc_status,
         }
         route = routes.get((self._call.method, self._address.collection, action))
         if not route:
@@ -140,46 +114,46 @@ class ActionRoutes:
 
     @contextmanager
     def _after(self, seconds: float) -> Iterator[tuple[Documents, Document]]:
-        with self._world.after(seconds):
-            documents = self._factories.get(self._factory_id).documents
+        with self._shared.after(seconds):
+            documents = self._factories.get(self._id).documents
             yield documents, documents.get(self._address)
 
     def _start_trigger(self) -> Reply:
         # A refusal comes as quickly as a read; only a start that goes ahead takes its time.
         checking = min(self._delays.read, self._delays.start)
         with self._after(checking) as (documents, trigger):
-            check_start(documents, trigger)
-            subscribes = lacks_subscription(trigger) and not trigger.is_running
+            rules.check_start(documents, trigger)
+            subscribes = rules.lacks_subscription(trigger) and not trigger.is_running
         rest = self._delays.start - checking + (self._delays.subscription if subscribes else 0)
         with self._after(rest) as (documents, trigger):
-            start_trigger(documents, trigger)
+            rules.start_trigger(documents, trigger)
         return Reply(200)
 
     def _stop_trigger(self) -> Reply:
         with self._after(self._delays.stop) as (documents, trigger):
-            stop_trigger(documents, trigger, self._delays.subscription)
+            rules.stop_trigger(documents, trigger, self._delays.subscription)
         return Reply(200, {})
 
     def _subscription(self, wanted: str | None = None) -> Reply:
         with self._after(self._delays.read) as (documents, trigger):
             if wanted:
-                request_subscription(documents, trigger, wanted, self._delays.subscription)
-            status = trigger.subscription.read(self._world.clock)
+                rules.request_subscription(documents, trigger, wanted, self._delays.subscription)
+            status = trigger.subscription.read(self._shared.clock)
             body = {"triggerName": trigger.address.name, "status": status}
-            if status == trigger.subscription.settled:
+            if status == trigger.subscription.final:
                 return Reply(200, body)
             return Reply(202, body, {"Location": self._poll_link()})
 
     def _subscription_status(self) -> Reply:
         return Reply(200, self._subscription().body)
 
-    def _runtime(self, passing: str = "", wanted: str | None = None) -> Reply:
+    def _runtime(self, transient: str = "", wanted: str | None = None) -> Reply:
         with self._after(self._delays.read) as (documents, runtime):
             if not is_ssis(runtime):
                 raise factory_error("Only an Azure-SSIS integration runtime can be started or stopped.")
-            if wanted and runtime.state.settled != wanted:
-                documents.set_state(runtime, self._world.phase(passing, self._delays.provisioning, wanted))
-            if runtime.state.is_passing(self._world.clock):
+            if wanted and runtime.state.final != wanted:
+                documents.set_state(runtime, self._shared.phase(transient, self._delays.provisioning, wanted))
+            if runtime.state.is_transient(self._shared.clock):
                 return Reply(202, None, {"Location": self._poll_link(), "Retry-After": "15"})
             return self._describe(runtime)
 
@@ -188,19 +162,19 @@ class ActionRoutes:
             return self._describe(runtime)
 
     def _describe(self, runtime: Document) -> Reply:
-        state = runtime.state.read(self._world.clock) if is_ssis(runtime) else "Online"
+        state = runtime.state.read(self._shared.clock) if is_ssis(runtime) else "Online"
         properties = {"type": runtime.written.get("type"), "state": state}
         return Reply(200, {"name": runtime.address.name, "properties": properties})
 
     def _switch_cdc(self, wanted: str, seconds: float) -> Reply:
         with self._after(seconds) as (documents, cdc):
-            if cdc.state.settled != wanted:
+            if cdc.state.final != wanted:
                 documents.set_state(cdc, Phase(wanted))
         return Reply(200)
 
     def _cdc_status(self) -> Reply:
         with self._after(self._delays.read) as (_, cdc):
-            return Reply(200, cdc.state.settled)
+            return Reply(200, cdc.state.final)
 
     def _poll_link(self) -> str:
         return self._call.link() if self._call.method == "GET" else self._call.link("operationresults", uuid4().hex)

@@ -10,15 +10,15 @@ from armdeploy.sandbox.deployments import History
 from armdeploy.sandbox.exchange import Call, Rejected, Reply, page_by_position
 from armdeploy.sandbox.factory import Factories
 from armdeploy.sandbox.factory_routes import FactoryRoutes
+from armdeploy.sandbox.shared import SharedState
 from armdeploy.sandbox.template import LOCATION
-from armdeploy.sandbox.world import SandboxState
 
 _SIZE_AND_RATE = {"read": (250, 25), "write": (200, 10), "delete": (200, 10)}
 _ALL_PRINCIPALS_FACTOR = 15
 
 
 def verb_of(method: str) -> str:
-    """A POST counts as a write, even one that only asks for a status."""
+    """Returns the quota that a method uses. A POST counts as a write, even one that only asks for a status."""
     return {"GET": "read", "HEAD": "read", "DELETE": "delete"}.get(method, "write")
 
 
@@ -37,13 +37,13 @@ class _Bucket:
 
 
 class Throttle:
-    def __init__(self, world: SandboxState) -> None:
-        self._world = world
+    def __init__(self, shared: SharedState) -> None:
+        self._shared = shared
         self._buckets: dict[tuple[str, str | None, str], _Bucket] = {}
 
     def spend(self, subscription: str, principal: str, verb: str) -> tuple[dict[str, str], Reply | None]:
-        """The headers for the answer, and the refusal if a bucket is empty."""
-        with self._world.lock:
+        """Takes one token. Returns the headers for the answer, and the refusal if a bucket is empty."""
+        with self._shared.lock:
             own = self._bucket(subscription, principal, verb, 1)
             shared = self._bucket(subscription, None, verb, _ALL_PRINCIPALS_FACTOR)
             wait = max(own.seconds_until_free(), shared.seconds_until_free())
@@ -64,18 +64,18 @@ class Throttle:
 
     def _bucket(self, subscription: str, principal: str | None, verb: str, factor: int) -> _Bucket:
         size, rate = _SIZE_AND_RATE[verb]
-        now = self._world.clock.ticks()
+        now = self._shared.clock.ticks()
         bucket = _Bucket(size * factor, rate * factor, now)
-        if self._world.settings.throttle:
+        if self._shared.settings.throttle:
             bucket = self._buckets.setdefault((subscription.lower(), principal, verb), bucket)
             bucket.refill(now)
         return bucket
 
 
 class Gateway:
-    def __init__(self, world: SandboxState, factories: Factories, history: History) -> None:
-        self._world, self._factories, self._history = world, factories, history
-        self._throttle = Throttle(world)
+    def __init__(self, shared: SharedState, factories: Factories, history: History) -> None:
+        self._shared, self._factories, self._history = shared, factories, history
+        self._throttle = Throttle(shared)
         self.expired_at: dict[str, str] = {}
         self.roles: dict[str, str] = {}
 
@@ -107,24 +107,24 @@ class Gateway:
         provider = [segment.lower() for segment in call.segments[4:7]]
         if len(call.segments) > 7 and provider == ["providers", "microsoft.datafactory", "factories"]:
             self._authorize(call, token, "Microsoft.DataFactory", call.segments[6:])
-            return FactoryRoutes(self._world, self._factories, call).answer()
+            return FactoryRoutes(self._shared, self._factories, call).answer()
         # A deployment's operations are listed without the provider.
         if provider == ["providers", "microsoft.resources", "deployments"] or provider[:1] == ["deployments"]:
             path = call.segments[4 if provider[0] == "deployments" else 6 :]
             self._authorize(call, token, "Microsoft.Resources", path)
-            return DeploymentRoutes(self._world, self._factories, self._history, call, path[1:]).answer()
+            return DeploymentRoutes(self._shared, self._factories, self._history, call, path[1:]).answer()
         raise call.unsupported()
 
     def _read_subscription(self, call: Call) -> Reply:
         """Answers for resource groups and the list of resources. A group exists once it has held a factory."""
         prefix, what = f"/subscriptions/{call.segments[1]}/".lower(), [each.lower() for each in call.segments[2:]]
-        with self._world.after(self._world.delays.read):
+        with self._shared.after(self._shared.delays.read):
             ids = {"resourcegroups": self._factories.groups, "resources": self._factories.ids}.get(what[0])
             if ids is None or (what[0] == "resources" and what[1:]):
                 raise call.unsupported()
             items = [{"id": each, "name": each.rpartition("/")[2]} for each in ids if each.lower().startswith(prefix)]
         if not what[1:]:
-            return page_by_position(call, items, lambda item: item, self._world.settings.page_size)
+            return page_by_position(call, items, lambda item: item, self._shared.settings.page_size)
         if found := [item for item in items if item["name"].lower() == what[1]]:
             return Reply(200, {**found[0], "location": LOCATION})
         raise Rejected(404, "ResourceGroupNotFound", f"Resource group '{call.segments[3]}' could not be found.")
@@ -136,7 +136,7 @@ class Gateway:
         if token in self.expired_at:
             message = (
                 f"The access token expiry UTC time '{self.expired_at[token]}' is earlier than"
-                f" current UTC time '{self._world.clock.timestamp()}'."
+                f" current UTC time '{self._shared.clock.timestamp()}'."
             )
             raise Rejected(401, "ExpiredAuthenticationToken", message)
         return token

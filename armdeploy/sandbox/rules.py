@@ -2,12 +2,12 @@
 
 from datetime import datetime
 
-from armdeploy.core.jsontext import Json, canonical
+from armdeploy.core.jsonvalues import Json, canonical, dig, strings_in
 from armdeploy.core.paths import walk
 from armdeploy.sandbox.catalog import DATASETS, ENDPOINTS, LINKED_SERVICES, NETWORKS, PIPELINES, RUNTIMES, TRIGGERS
 from armdeploy.sandbox.documents import Document, Documents, view
-from armdeploy.sandbox.exchange import at, encoded, factory_error, strings_in
-from armdeploy.sandbox.world import Phase
+from armdeploy.sandbox.exchange import encoded, factory_error
+from armdeploy.sandbox.shared import Phase
 
 MAX_ENTITIES = 5000
 _MAX_KILOBYTES = {PIPELINES: 200, DATASETS: 2000, LINKED_SERVICES: 2000}
@@ -34,7 +34,7 @@ def check_write(documents: Documents, old: Document | None, new: Document) -> No
         if key not in documents.by_key:
             message = f"The document creation or update failed because of invalid reference '{name.lower()}'."
             raise factory_error(message, target)
-    if documents.world.settings.enforce_entity_sizes and (excess := _excess(new)):
+    if documents.shared.settings.enforce_entity_sizes and (excess := _excess(new)):
         raise factory_error(f"The document is over the limit of {excess}.", target)
 
 
@@ -58,7 +58,7 @@ def _check_update(documents: Documents, old: Document, new: Document) -> None:
         return
     _check_not_running(documents, old)
     if collection == RUNTIMES:
-        was_linked, is_linked = (bool(at(each.written, "typeProperties", "linkedInfo")) for each in (old, new))
+        was_linked, is_linked = (bool(dig(each.written, "typeProperties", "linkedInfo")) for each in (old, new))
         if old.written.get("type") != new.written.get("type") or (is_linked and not was_linked):
             raise factory_error(
                 "Updating property type is not supported.", code="DataFactoryPropertyUpdateNotSupported"
@@ -71,7 +71,7 @@ def _check_update(documents: Documents, old: Document, new: Document) -> None:
 
 
 def _check_not_running(documents: Documents, document: Document) -> None:
-    if document.is_running and documents.world.behaviour.running_refuses_updates:
+    if document.is_running and documents.shared.behaviour.running_refuses_updates:
         message = f"{document.address.name} cannot be changed while it is running. Stop it first."
         raise factory_error(message, documents.id_of(document.address))
 
@@ -113,12 +113,12 @@ def is_event_trigger(trigger: Document) -> bool:
 
 
 def lacks_subscription(trigger: Document) -> bool:
-    return is_event_trigger(trigger) and trigger.subscription.settled != "Enabled"
+    return is_event_trigger(trigger) and trigger.subscription.final != "Enabled"
 
 
 def check_trigger_update(documents: Documents, old: Document, new: Document) -> None:
-    _check_settled(documents, old)
-    if documents.world.behaviour.identical_put_passes and canonical(old.written) == canonical(new.written):
+    _check_not_provisioning(documents, old)
+    if documents.shared.behaviour.identical_put_passes and canonical(old.written) == canonical(new.written):
         return
     check_trigger_removal(documents, old)
     if old.written.get("type") != _TUMBLING or new.written.get("type") != _TUMBLING:
@@ -136,17 +136,17 @@ def check_trigger_removal(documents: Documents, trigger: Document) -> None:
     if trigger.is_running:
         message = "Cannot update enabled Trigger; the trigger needs to be disabled first. "
         raise factory_error(message, code="TriggerEnabledCannotUpdate")
-    _check_settled(documents, trigger)
+    _check_not_provisioning(documents, trigger)
     _check_no_dependent_runs(documents, trigger)
 
 
 def check_start(documents: Documents, trigger: Document) -> None:
     if trigger.is_running:
         return
-    name, behaviour = trigger.address.name, documents.world.behaviour
-    _check_settled(documents, trigger)
+    name, behaviour = trigger.address.name, documents.shared.behaviour
+    _check_not_provisioning(documents, trigger)
     runs = trigger.written.get("pipelines") or [trigger.written.get("pipeline")]
-    if not isinstance(runs, list) or not all(at(run, "pipelineReference", "referenceName") for run in runs):
+    if not isinstance(runs, list) or not all(dig(run, "pipelineReference", "referenceName") for run in runs):
         raise factory_error(f"Missing or invalid pipeline references for trigger {name}", name)
     if lacks_subscription(trigger) and not behaviour.start_subscribes:
         raise factory_error(f"Trigger {name} is not subscribed to events. Call subscribeToEvents first.", name)
@@ -167,31 +167,31 @@ def start_trigger(documents: Documents, trigger: Document) -> None:
 def stop_trigger(documents: Documents, trigger: Document, deprovisioning_seconds: float) -> None:
     if trigger.is_running:
         _check_no_dependent_runs(documents, trigger)
-        if not documents.world.behaviour.stop_keeps_subscription:
+        if not documents.shared.behaviour.stop_keeps_subscription:
             set_subscription(documents, trigger, "Disabled", deprovisioning_seconds)
         documents.set_state(trigger, Phase("Stopped"))
 
 
 def request_subscription(documents: Documents, trigger: Document, status: str, seconds: float) -> None:
-    """Asking again for what is under way changes nothing; asking for the opposite is too soon."""
-    if trigger.subscription.settled != status:
-        _check_settled(documents, trigger)
+    """Changes a subscription. Repeating a change in progress does nothing, and reversing it is refused."""
+    if trigger.subscription.final != status:
+        _check_not_provisioning(documents, trigger)
         set_subscription(documents, trigger, status, seconds)
 
 
 def set_subscription(documents: Documents, trigger: Document, status: str, seconds: float) -> None:
-    passing = "Provisioning" if status == "Enabled" else "Deprovisioning"
-    trigger.subscription = documents.world.phase(passing, seconds if is_event_trigger(trigger) else 0, status)
+    transient = "Provisioning" if status == "Enabled" else "Deprovisioning"
+    trigger.subscription = documents.shared.phase(transient, seconds if is_event_trigger(trigger) else 0, status)
     documents.save(trigger)
 
 
-def _check_settled(documents: Documents, trigger: Document) -> None:
-    if trigger.subscription.is_passing(documents.world.clock):
+def _check_not_provisioning(documents: Documents, trigger: Document) -> None:
+    if trigger.subscription.is_transient(documents.shared.clock):
         raise factory_error("Resource cannot be updated during provisioning")
 
 
 def _check_no_dependent_runs(documents: Documents, trigger: Document) -> None:
-    if documents.world.behaviour.trigger_order_enforced:
+    if documents.shared.behaviour.trigger_order_enforced:
         for dependent in documents.referrers(trigger.address.key):
             if dependent.is_running and dependent.written.get("type") == _TUMBLING:
                 name = trigger.address.name
@@ -201,7 +201,7 @@ def _check_no_dependent_runs(documents: Documents, trigger: Document) -> None:
 
 def _window(trigger: Document) -> tuple[Json, str, str]:
     start, frequency, interval = (
-        str(at(trigger.written, "typeProperties", name)) for name in ("startTime", "frequency", "interval")
+        str(dig(trigger.written, "typeProperties", name)) for name in ("startTime", "frequency", "interval")
     )
     try:
         return datetime.fromisoformat(start), frequency.lower(), interval

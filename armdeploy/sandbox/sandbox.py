@@ -11,9 +11,9 @@ from armdeploy.sandbox.factory import Factories, Factory
 from armdeploy.sandbox.gateway import Gateway
 from armdeploy.sandbox.server import Server
 from armdeploy.sandbox.settings import Settings
+from armdeploy.sandbox.shared import SharedState, WriteHook
 from armdeploy.sandbox.store import Store
 from armdeploy.sandbox.template import LOCATION
-from armdeploy.sandbox.world import SandboxState, WriteHook
 
 RequestHook: TypeAlias = Callable[[Request], Reply | Drop | None]
 
@@ -45,13 +45,13 @@ class Sandbox:
         self.requests: list[Request] = []
         self.before: RequestHook | None = None
         self.after: RequestHook | None = None
-        self._world = world = SandboxState(settings or Settings(), Store(state_file))
-        world.logging = logging
-        self.vault = world.vault
-        with world.store.reading():
-            self._factories, self._history = Factories(world), History(world)
-            self._gateway = Gateway(world, self._factories, self._history)
-            self._server = Server(port, self._answer, world.clock, tls)
+        self._shared = shared = SharedState(settings or Settings(), Store(state_file))
+        shared.logging = logging
+        self.vault = shared.vault
+        with shared.store.reading():
+            self._factories, self._history = Factories(shared), History(shared)
+            self._gateway = Gateway(shared, self._factories, self._history)
+            self._server = Server(port, self._answer, shared.clock, tls)
         self.url = self._server.url
 
     def __enter__(self) -> Self:
@@ -62,49 +62,49 @@ class Sandbox:
 
     def close(self) -> None:
         self._server.stop()
-        with self._world.lock:
-            self._world.store.close()
-            self._world.closing.set()
+        with self._shared.lock:
+            self._shared.store.close()
+            self._shared.closing.set()
 
     @property
     def settings(self) -> Settings:
-        return self._world.settings
+        return self._shared.settings
 
     @settings.setter
     def settings(self, settings: Settings) -> None:
-        self._world.settings = settings
+        self._shared.settings = settings
 
     @property
     def on_write(self) -> WriteHook | None:
-        return self._world.on_write
+        return self._shared.on_write
 
     @on_write.setter
     def on_write(self, hook: WriteHook | None) -> None:
-        self._world.on_write = hook
+        self._shared.on_write = hook
 
     def add_factory(self, subscription: str, resource_group: str, name: str, git: bool = False) -> Factory:
-        """One that is there already is returned as it is."""
+        """Adds an empty factory. One that already exists is returned as it is."""
         resource_id = factory_id(subscription, resource_group, name)
         properties = {"repoConfiguration": _REPOSITORY} if git else {}
         body = {"location": LOCATION, "identity": {"type": "SystemAssigned"}, "properties": properties}
-        with self._world.lock:
+        with self._shared.lock:
             return self._factories.find(resource_id) or self._factories.write(resource_id, body)
 
     def find_factory(self, subscription: str, resource_group: str, name: str) -> Factory | None:
-        with self._world.lock:
+        with self._shared.lock:
             return self._factories.find(factory_id(subscription, resource_group, name))
 
     def remove_factory(self, subscription: str, resource_group: str, name: str) -> None:
-        """As in Azure, the resource group keeps its deployment history."""
-        with self._world.lock:
+        """Deletes a factory. As in Azure, the resource group keeps its deployment history."""
+        with self._shared.lock:
             self._factories.remove(factory_id(subscription, resource_group, name))
 
     def advance_clock(self, seconds: float) -> None:
         """Moves dates, token buckets and whatever is provisioning. A delay that is being waited out stays."""
-        self._world.clock.advance(seconds)
+        self._shared.clock.advance(seconds)
 
     def expire_token(self, token: str) -> None:
-        self._gateway.expired_at[token] = self._world.clock.timestamp()
+        self._gateway.expired_at[token] = self._shared.clock.timestamp()
 
     def set_role(self, token: str, role: Literal["contributor", "reader", "none"]) -> None:
         self._gateway.roles[token] = role
@@ -116,20 +116,20 @@ class Sandbox:
         self._history.locked_groups.discard(group_id(subscription, resource_group).lower())
 
     def fill_history(self, subscription: str, resource_group: str, count: int) -> None:
-        """Adds that many finished deployments of other people's."""
-        with self._world.lock:
+        """Adds that many finished deployments from other tools."""
+        with self._shared.lock:
             self._history.fill(group_id(subscription, resource_group), count)
 
     def wait_until_idle(self, timeout: float = 60) -> None:
-        """Until no request is being answered and no deployment is running."""
-        if not self._world.wait_until_idle(timeout):
+        """Waits until no request is being answered and no deployment is running."""
+        if not self._shared.wait_until_idle(timeout):
             raise TimeoutError(f"The sandbox is still busy after {timeout} s. Is a hook blocking?")
 
     def _answer(self, call: Call) -> Reply | Drop:
         request = Request(call.method, call.path, call.body, call.token)
-        self._world.begin_work()
+        self._shared.begin_work()
         try:
-            if self._world.logging:
+            if self._shared.logging:
                 self.requests.append(request)
             try:
                 reply = self._answer_with_hooks(call, request)
@@ -138,7 +138,7 @@ class Sandbox:
             request.status = reply.status if isinstance(reply, Reply) else None
             return reply
         finally:
-            self._world.end_work()
+            self._shared.end_work()
 
     def _answer_with_hooks(self, call: Call, request: Request) -> Reply | Drop:
         if (before := self.before) and (instead := before(request)):

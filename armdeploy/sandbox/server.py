@@ -18,7 +18,7 @@ from weakref import WeakSet
 from armdeploy.core.files import MEGABYTE
 from armdeploy.core.problems import Problem, Refused
 from armdeploy.sandbox.exchange import DROP, Call, Drop, Reply, encoded
-from armdeploy.sandbox.world import Clock
+from armdeploy.sandbox.shared import Clock
 
 _HOST = "127.0.0.1"
 _MAX_BODY = 4 * MEGABYTE
@@ -98,10 +98,10 @@ class _Handler(BaseHTTPRequestHandler):
     do_GET = do_HEAD = do_PUT = do_POST = do_PATCH = do_DELETE = _handle  # noqa: N815
 
     def log_message(self, format: str, *args: object) -> None:
-        """Silent: `Sandbox.requests` is the log."""
+        """Logs nothing, as `Sandbox.requests` is the log."""
 
     def _read(self, length: int) -> bytes | None:
-        """None if the client went away. Reads an oversized body to its end, so that the refusal is heard."""
+        """Reads the body, even an oversized one, so that the client gets the refusal. None if the client left."""
         body = self.rfile.read(min(length, _MAX_BODY + 1))
         left = length - len(body)
         while left and (skipped := self.rfile.read(min(left, MEGABYTE))):

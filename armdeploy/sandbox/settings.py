@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass
 
 @dataclass(frozen=True)
 class Delays:
-    """In seconds."""
+    """How long Azure takes, in seconds."""
 
     read: float = 0
     write: float = 0
@@ -21,7 +21,7 @@ class Delays:
 
     @classmethod
     def measured(cls) -> "Delays":
-        """From public recordings and reports, except `subscription`, which is assumed."""
+        """Returns delays from public recordings and reports. `subscription` is an assumption."""
         return cls(read=0.6, write=1.2, delete=0.8, stop=1.5, start=7, subscription=5, deployment=1.3)
 
     def scaled(self, factor: float) -> "Delays":
@@ -30,7 +30,7 @@ class Delays:
 
 @dataclass(frozen=True)
 class Behaviour:
-    """Each default is the best-supported reading of public sources. docs/sandbox.md gives both sides."""
+    """Switches for what is not known of Azure. The defaults are the best-supported; docs/sandbox.md gives both."""
 
     active_deployment_conflicts: bool = True
     nested_failure_details: bool = False

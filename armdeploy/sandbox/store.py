@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from armdeploy.core.files import display_path
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 from armdeploy.core.problems import Problem, Refused
 
 FORMAT_VERSION = 1
@@ -22,7 +22,7 @@ _CREATE = f"""
 
 
 class Store:
-    """Without a path it keeps nothing. Callers hold the world's lock."""
+    """The state file. Without a path it keeps nothing. Callers hold the sandbox's lock."""
 
     def __init__(self, path: Path | None) -> None:
         self._name = display_path(path) if path else ""
@@ -48,7 +48,7 @@ class Store:
             self._database.execute("DELETE FROM state WHERE owner = ?", (owner,))
 
     def rows(self, kind: str) -> Iterator[tuple[str, Json]]:
-        """Each owner and body, the last saved last."""
+        """Yields each owner and body, in the order that they were saved."""
         if self._database:
             query = "SELECT owner, body FROM state WHERE kind = ? ORDER BY rowid"
             for owner, body in self._database.execute(query, (kind,)).fetchall():

@@ -11,12 +11,12 @@ from armdeploy.arm.errors import ExpressionError
 from armdeploy.arm.evaluator import Evaluator
 from armdeploy.arm.values import DeploymentScope
 from armdeploy.core.files import MEGABYTE
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json, dig, strings_in, transform
 from armdeploy.sandbox.catalog import COLLECTIONS, ENDPOINTS, FACTORY_TYPE, NETWORKS, Address, factory_id
-from armdeploy.sandbox.exchange import Rejected, at, encoded, not_simulated, strings_in, without, without_nulls
+from armdeploy.sandbox.exchange import Rejected, encoded, not_simulated, without, without_nulls
 from armdeploy.sandbox.hiding import mask_strings
 from armdeploy.sandbox.settings import Behaviour
-from armdeploy.sandbox.world import SandboxState
+from armdeploy.sandbox.shared import SharedState
 
 _TYPES: dict[str, tuple[str, type]] = {
     "string": ("String", str),
@@ -33,7 +33,7 @@ _MOST = {"resources": 800, "parameters": 256, "variables": 256, "outputs": 64}
 _MAX_EXPRESSION = 24_576
 
 LOCATION = "westeurope"
-"""Of every resource group."""
+"""The location of every resource group."""
 
 
 def invalid_template(reason: str) -> Rejected:
@@ -41,8 +41,8 @@ def invalid_template(reason: str) -> Rejected:
 
 
 def type_name(name: str, declaration: Json) -> str:
-    """As ARM spells the type of a parameter or an output."""
-    stated = str(at(declaration, "type")).lower()
+    """Returns the type of a parameter or an output, as ARM spells it."""
+    stated = str(dig(declaration, "type")).lower()
     if stated not in _TYPES:
         raise invalid_template(f"The type of '{name}' is missing or not valid.")
     return _TYPES[stated][0]
@@ -52,7 +52,6 @@ def type_name(name: str, declaration: Json) -> str:
 class Parameters:
     declared: dict[str, Json]
     values: dict[str, Json] = field(default_factory=dict)
-    """What was supplied, by declared name."""
     references: dict[str, Json] = field(default_factory=dict)
     shown: dict[str, Json] = field(default_factory=dict)
     secrets: set[str] = field(default_factory=set)
@@ -76,12 +75,12 @@ class Parameters:
             elif entry["value"] is not None:
                 self.values[name] = entry["value"]
         for name, declaration in self.declared.items():
-            if name not in self.values and at(declaration, "defaultValue") is None:
+            if name not in self.values and dig(declaration, "defaultValue") is None:
                 raise invalid_template(
                     f"The value for the template parameter '{name}' at line '1' and column '1' is not provided."
                 )
 
-    def settle(self, evaluator: Evaluator) -> None:
+    def check_values(self, evaluator: Evaluator) -> None:
         """Checks every value, defaults included, and sorts them into shown and secret."""
         for name, declaration in self.declared.items():
             kind = type_name(name, declaration)
@@ -96,7 +95,7 @@ class Parameters:
                 self.shown[name]["value"] = value
 
     def _resolve(self, name: str, reference: Json, vault: Mapping[str, str | None]) -> Json:
-        secret_name, vault_id = at(reference, "secretName"), at(reference, "keyVault", "id")
+        secret_name, vault_id = dig(reference, "secretName"), dig(reference, "keyVault", "id")
         if not isinstance(secret_name, str) or "/microsoft.keyvault/vaults/" not in str(vault_id).lower():
             message = f"The Key Vault reference of parameter '{name}' needs a vault's resource id and a secretName."
             raise Rejected(400, "KeyVaultParameterReferenceInvalidResourceId", message)
@@ -151,7 +150,7 @@ def check_as_sent(template: dict[str, Json], parameters: dict[str, Json], behavi
 
 
 def check_expanded(resource_id: str, body: Json, size_so_far: int) -> int:
-    """Returns the size with this resource."""
+    """Checks one expanded resource's size, and returns the template's size with it."""
     size = len(encoded(body))
     if size > MEGABYTE:
         raise invalid_template(f"The resource '{resource_id}' is over the limit of 1 MB.")
@@ -192,14 +191,14 @@ class Expansion:
     template_hash: str
 
 
-def expand(world: SandboxState, subscription: str, resource_group: str, body: dict[str, Json]) -> Expansion:
+def expand(shared: SharedState, subscription: str, resource_group: str, body: dict[str, Json]) -> Expansion:
     template, supplied = _template_and_parameters(body.get("properties"))
-    check_as_sent(template, supplied, world.behaviour)
+    check_as_sent(template, supplied, shared.behaviour)
     parameters = Parameters(template.get("parameters") or {})
-    parameters.supply(supplied, world.vault)
+    parameters.supply(supplied, shared.vault)
     try:
         evaluator = Evaluator(template, parameters.values, DeploymentScope(subscription, resource_group, LOCATION))
-        parameters.settle(evaluator)
+        parameters.check_values(evaluator)
         reader = _Reader(evaluator, parameters.secrets, subscription, resource_group)
         steps = reader.steps(template["resources"])
         outputs = {name: reader.output(name, each) for name, each in (template.get("outputs") or {}).items()}
@@ -209,10 +208,10 @@ def expand(world: SandboxState, subscription: str, resource_group: str, body: di
 
 
 def _template_and_parameters(properties: Json) -> tuple[dict[str, Json], dict[str, Json]]:
-    mode, template = str(at(properties, "mode")).lower(), at(properties, "template")
-    if mode == "complete" or at(properties, "templateLink") or at(properties, "parametersLink"):
+    mode, template = str(dig(properties, "mode")).lower(), dig(properties, "template")
+    if mode == "complete" or dig(properties, "templateLink") or dig(properties, "parametersLink"):
         raise not_simulated("Complete mode, templateLink or parametersLink")
-    supplied = at(properties, "parameters") or {}
+    supplied = dig(properties, "parameters") or {}
     if mode != "incremental" or not isinstance(template, dict) or not isinstance(supplied, dict):
         raise Rejected(400, "InvalidRequestContent", "A deployment needs a mode, a template and named parameters.")
     for name, kind in (("$schema", str), ("contentVersion", str), ("resources", list)):
@@ -238,7 +237,7 @@ class _Reader:
         for step, resource in pairs:
             if step.wanted:
                 content = without(resource, "name", "type", "condition", "dependsOn", "comments")
-                step.body = without_nulls(self.evaluator.evaluate(content))
+                step.body = transform(self.evaluator.evaluate(content), without_nulls)
                 size = check_expanded(step.id, step.body, size)
                 step.exposed = self._exposed(content)
                 step.needs = _needs(self.evaluator.evaluate(resource.get("dependsOn") or []), by_alias)
@@ -259,7 +258,7 @@ class _Reader:
 
     def _identify(self, resource: Json) -> Step:
         for required in ("type", "name", "apiVersion"):
-            if not isinstance(at(resource, required), str):
+            if not isinstance(dig(resource, required), str):
                 raise invalid_template(f"Required property '{required}' was not found in a resource.")
         if any(resource.get(key) for key in ("copy", "resources", "scope")):
             raise not_simulated("copy loops, nested resources or scopes")
@@ -283,7 +282,7 @@ class _Reader:
         return Step(resource_id, resource_type, name, owner, address, wanted)
 
     def _exposed(self, unevaluated: Json) -> frozenset[str]:
-        """The strings that a secure value ends up in. Only an expression can put it there."""
+        """Returns the strings that contain a secure value. Only an expression can put one there."""
         if not self.secrets:
             return frozenset()
         results = self.evaluator.evaluate(list(filter(is_expression, strings_in(unevaluated))))
@@ -291,7 +290,7 @@ class _Reader:
 
 
 def _by_alias(steps: list[Step]) -> dict[str, list[Step]]:
-    """Each way in which `dependsOn` may name a resource."""
+    """Indexes the steps by each name that `dependsOn` may use for them."""
     by_alias: dict[str, list[Step]] = defaultdict(list)
     for step in steps:
         resource_id, name = step.id.lower(), step.name.lower()

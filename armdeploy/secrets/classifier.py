@@ -1,10 +1,10 @@
 """Decides what is a secret: by where it stands, by its name, or by how it looks."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import lru_cache
 
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 from armdeploy.core.paths import PropertyPath, walk
 from armdeploy.secrets.values import is_secure_string
 
@@ -64,7 +64,7 @@ _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _HEXADECIMAL = re.compile(r"[0-9a-fA-F]{32,}")
 _TOKEN = re.compile(r"[A-Za-z0-9+/_~.-]{20,}={0,2}")
 
-_STAND_IN = re.compile(
+_PLACEHOLDER = re.compile(
     r"""(?:bearer|basic)?\W*+ | (?:(?:bearer|basic)\ )? (?:
         x++ | 0 | true | false | null | none | n/?a | todo | tbd | dummy | placeholder | change[-_ ]?me
         | (?:your|enter|insert|replace)[-_ ].*
@@ -77,13 +77,9 @@ _STAND_IN = re.compile(
 _HOLD_NO_SECRET = ("encryptedCredential", "paginationRules")
 
 
-def is_secret_name(name: object) -> bool:
-    return isinstance(name, str) and _is_secret_name(name)
-
-
 @lru_cache(maxsize=8192)
-def _is_secret_name(name: str) -> bool:
-    return _SECRET_NAME.search(name) is not None
+def is_secret_name(name: Hashable) -> bool:
+    return isinstance(name, str) and _SECRET_NAME.search(name) is not None
 
 
 def has_secret_ending(name: str) -> bool:
@@ -102,7 +98,7 @@ def may_be_withheld(key: str) -> bool:
 
 
 def may_contain_secret(text: str) -> bool:
-    """False if nothing in this text, or in the body that it serialises, needs masking. Far quicker than masking."""
+    """A quick test before masking. False means that nothing in this text or serialised body needs it."""
     return ("://" in text and "@" in text) or any(map(text.lower().__contains__, _CLUES))
 
 
@@ -120,7 +116,7 @@ def inline_spans(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _end_of_unquoted(text: str, start: int, end: int, form: str) -> int:
-    """`end` is that of the value's first word. Gives `start` if it is no secret."""
+    """Returns where an unquoted secret ends, or `start` if it is not one. `end` is the end of its first word."""
     before = text[max(0, start - _SURROUNDINGS) : start].rstrip("= ")
     earlier, _, clause = before.rpartition(";")
     word = text[start:end]
@@ -137,7 +133,7 @@ def _is_sql_column(clause: str) -> bool:
 
 
 def _end_of_connection_part(text: str, start: int, earlier: str, clause: str) -> int | None:
-    """None outside a connection string, the only text in which an unquoted password may hold spaces."""
+    """Returns where a password ends in a connection string, where it may hold spaces. None in other text."""
     rest = _REST_OF_PART.match(text, start, start + _SURROUNDINGS)
     end = rest.end() if rest else start
     follows_a_part = "=" in earlier and _LATER_PART.match(clause)
@@ -150,21 +146,21 @@ def _end_of_connection_part(text: str, start: int, earlier: str, clause: str) ->
 
 
 def inline_secrets(text: str) -> list[str]:
-    """The passwords, keys and signatures inside an ordinary string."""
+    """Lists the passwords, keys and signatures inside an ordinary string."""
     return [text[start:end] for start, end in inline_spans(text)]
 
 
-def is_secret_property(parent_key: object, holder: dict[str, Json], key: str) -> bool:
-    """Whether `holder[key]` is a whole secret by where it stands, rather than by what it looks like."""
+def is_secret_property(parent_key: Hashable, holder: dict[str, Json], key: str) -> bool:
+    """Whether `holder[key]` is a whole secret because of its name or its surroundings."""
     value = holder[key]
     if key == "value" and is_secure_string(holder):
         return True
     if not isinstance(value, str) or not value or value.startswith("@"):
         return False
     if key in ("value", "defaultValue"):
-        named = is_secret_name(parent_key) or is_secret_name(holder.get("name") or holder.get("variableName"))
+        named = is_secret_name(parent_key) or is_secret_name(str(holder.get("name") or holder.get("variableName")))
         return named or str(holder.get("type")).lower() == "securestring"
-    return _is_secret_name(key)
+    return is_secret_name(key)
 
 
 def find_typed_secrets(body: Json) -> Iterator[tuple[PropertyPath, str]]:
@@ -185,7 +181,7 @@ def is_named_like_secret(name: str) -> bool:
 
 
 def looks_random(text: str) -> bool:
-    """Names, paths and ids are made of longer words, or have more punctuation between them."""
+    """Whether text looks like a generated key. Names, paths and ids have longer words or more punctuation."""
     if _HEXADECIMAL.fullmatch(text):
         return True
     if not _TOKEN.fullmatch(text):
@@ -198,4 +194,4 @@ def looks_random(text: str) -> bool:
 
 
 def could_be_real(path: PropertyPath, text: str) -> bool:
-    return not ("@{" in text or _STAND_IN.fullmatch(text.strip()) or any(step in _HOLD_NO_SECRET for step in path))
+    return not ("@{" in text or _PLACEHOLDER.fullmatch(text.strip()) or any(step in _HOLD_NO_SECRET for step in path))

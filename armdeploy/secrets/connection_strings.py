@@ -2,7 +2,7 @@
 
 import re
 
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 from armdeploy.secrets.classifier import is_secret_part
 from armdeploy.secrets.values import SECRET_GAP, Secret, is_asterisks, is_secure_string
 
@@ -21,7 +21,7 @@ _SPELLINGS = {name.lower(): name for name in _KNOWN}
 
 
 def parts_of(text: str) -> dict[str, str] | None:
-    """By lower-case name; None if the text is no connection string."""
+    """Returns the parts by lower-case name, or None if the text is not a connection string."""
     parts, position = {}, 0
     while position < len(text):
         match = _PART.match(text, position)
@@ -32,7 +32,7 @@ def parts_of(text: str) -> dict[str, str] | None:
 
 
 def with_secret_parts(stripped: str, source: str) -> str:
-    """The stripped string, completed with the secret parts of another."""
+    """Completes a connection string that Azure stripped, with the secret parts of another."""
     present = {name for name, value in (parts_of(stripped) or {}).items() if value.strip("*")}
     kept = [match for match in _PART.finditer(stripped) if match[1].lower() in present or match[2] == ""]
     added = [match for match in _PART.finditer(source) if is_secret_part(match[1].lower())]
@@ -41,7 +41,7 @@ def with_secret_parts(stripped: str, source: str) -> str:
 
 
 def differing_parts(old: Json, new: Json) -> tuple[str, ...]:
-    """Empty if either is no connection string, or no part with a known name differs."""
+    """Names the well-known parts in which two connection strings differ."""
     before, after = _parts(old), _parts(new)
     if not (before and after):
         return ()

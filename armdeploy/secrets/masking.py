@@ -5,8 +5,7 @@ import re
 from functools import lru_cache
 from urllib.parse import quote, quote_plus
 
-from armdeploy.core.jsontext import Json
-from armdeploy.core.paths import leaves, map_leaves, transform
+from armdeploy.core.jsonvalues import Json, map_leaves, strings_in, transform
 from armdeploy.secrets.classifier import inline_secrets, inline_spans, is_secret_property
 from armdeploy.secrets.values import MASK, SECRET_GAP, Secret, is_asterisks
 
@@ -40,20 +39,19 @@ class Redactor:
         self._forms: set[str] = set()
 
     def learn(self, secret_value: Json) -> None:
-        for _, leaf in leaves(secret_value):
-            if isinstance(leaf, str):
-                for text in (leaf, *inline_secrets(leaf)):
-                    self._forms |= _spellings(text)
+        for leaf in strings_in(secret_value):
+            for text in (leaf, *inline_secrets(leaf)):
+                self._forms |= _spellings(text)
 
     def including(self, secret_value: Json) -> "Redactor":
-        """A copy that knows more."""
+        """Returns a copy that also knows this secret."""
         widened = Redactor()
         widened._forms = set(self._forms)
         widened.learn(secret_value)
         return widened
 
     def within(self, text: str, shortest: int = 0) -> "Redactor":
-        """One that knows only the secrets in this text, and so is quick on its parts. False if there are none."""
+        """Returns a quicker redactor that knows only the secrets in this text. It is falsy if there are none."""
         narrowed = Redactor()
         narrowed._forms = {form for form in filter(text.__contains__, self._forms) if len(form) >= shortest}
         return narrowed
@@ -62,7 +60,7 @@ class Redactor:
         return bool(self._forms)
 
     def redact_known(self, text: str) -> str:
-        # Longest first, so that a secret that holds another goes whole.
+        # Longest first, so that a secret which contains another is masked whole.
         for form in sorted(filter(text.__contains__, self._forms), key=len, reverse=True):
             # A short secret is also part of many innocent words.
             text = (

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from armdeploy.core.jsontext import Json
-from armdeploy.core.paths import map_leaves
+from armdeploy.core.jsonvalues import Json, map_leaves, values_in
 
 MASK = "********"
 SECRET_GAP = "\0"
-"""Stands in an outline where a secret variable goes."""
+"""Marks the position of a secret variable in an outline."""
 
 ACCESS = "[]"
 """The `function` of a ComputedSecret that reads a property or item of its first argument."""
@@ -19,7 +18,7 @@ class Secret:
     label: str
     """The parameter or variable that it comes from."""
     value: Json = None
-    """None when it is not at hand, as in a plan stage without secrets."""
+    """None if it is not available, as in a plan stage without secrets."""
     outline: str | None = None
     """The text around the secret variables in it, which a plan can compare without them."""
     public_outline: bool = False
@@ -30,7 +29,7 @@ class Secret:
 
     @property
     def missing(self) -> bool:
-        """Whether nobody, ARM included, could supply it."""
+        """Whether the value is unknown, and ARM cannot supply it either."""
         return self.value is None
 
 
@@ -58,11 +57,7 @@ class ComputedSecret(Secret):
 
 
 def secrets_in(value: Json) -> Iterator[Secret]:
-    if isinstance(value, Secret):
-        yield value
-    elif isinstance(value, dict | list | tuple):
-        for child in value.values() if isinstance(value, dict) else value:
-            yield from secrets_in(child)
+    return (leaf for leaf in values_in(value) if isinstance(leaf, Secret))
 
 
 def map_secrets(value: Json, change: Callable[[Secret], Json]) -> Json:
@@ -70,7 +65,7 @@ def map_secrets(value: Json, change: Callable[[Secret], Json]) -> Json:
 
 
 def derive(function: str, arguments: Sequence[Json], compute: Callable[[list[Json]], Json]) -> Secret:
-    """The result of a template function with a secret among its arguments: a secret too."""
+    """Calls a template function that has a secret among its arguments. The result is a secret too."""
     inputs = list(secrets_in(arguments))
     if missing := [secret for secret in inputs if secret.missing]:
         return Secret(missing[0].label)
@@ -80,7 +75,7 @@ def derive(function: str, arguments: Sequence[Json], compute: Callable[[list[Jso
 
 
 def is_asterisks(value: Json) -> bool:
-    """What Azure and Studio leave in a secret's place."""
+    """Whether this is the mask that Azure and Studio put in place of a secret."""
     return isinstance(value, str) and len(value) >= 3 and not value.strip("*")
 
 

@@ -10,20 +10,11 @@ from armdeploy.adf.resources import GLOBALS, Key, Resource, Target
 from armdeploy.arm.errors import Budget, BudgetSpent, ExpressionError, quoted
 from armdeploy.arm.evaluator import Evaluator, JsonPath, Trace, copy_loop_error
 from armdeploy.arm.values import DeploymentScope, find_key, member, type_name
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 from armdeploy.core.paths import PathStep, PropertyPath, format_path, item_steps
 from armdeploy.core.problems import Location, Problem
 from armdeploy.secrets.values import Secret, derive, secrets_in
-from armdeploy.sources.template import (
-    FACTORY_NAME,
-    LINK_PARAMETERS,
-    MEND_OR_PUBLISH,
-    USE_THE_FULL_TEMPLATE,
-    Document,
-    Link,
-    Template,
-    is_link,
-)
+from armdeploy.sources.template import FACTORY_NAME, FIX_HINT, LINK_HINT, LINK_PARAMETERS, Document, Template, is_link
 
 _ELSEWHERE = ("scope", "resourceGroup", "subscriptionId")
 
@@ -40,12 +31,12 @@ class NamedPaths:
         self._steps: dict[int, Sequence[PathStep]] = {}
 
     def of(self, path: JsonPath) -> PropertyPath:
-        place: list[PathStep] = []
+        named: list[PathStep] = []
         value = self._body
         for step in path:
-            place.append(self._steps_of(value)[step] if isinstance(step, int) else step)
+            named.append(self._steps_of(value)[step] if isinstance(step, int) else step)
             value = value[step]
-        return tuple(place)
+        return tuple(named)
 
     def _steps_of(self, items: list[Json]) -> Sequence[PathStep]:
         if id(items) not in self._steps:
@@ -53,8 +44,8 @@ class NamedPaths:
         return self._steps[id(items)]
 
 
-class Context(Evaluator):
-    """Of the main template, whose parameters the user sets."""
+class TemplateEvaluator(Evaluator):
+    """Evaluates the main template. Secure and unset parameters become secrets."""
 
     def __init__(self, document: Document, values: Mapping[str, Json], scope: DeploymentScope, budget: Budget) -> None:
         self.document = document
@@ -67,7 +58,7 @@ class Context(Evaluator):
         return self._guard(name, super().default_of(name, declaration))
 
     def settable(self, reads: Iterable[str]) -> frozenset[str]:
-        """The parameters that a user can set, behind those that were read."""
+        """Maps the parameters that were read to those that a user can set."""
         return frozenset(reads) - {FACTORY_NAME}
 
     def _unset(self, name: str) -> Json:
@@ -83,8 +74,8 @@ class Context(Evaluator):
         return Secret(parameter.name, value)
 
 
-class LinkedContext(Context):
-    """Of a linked file, whose parameters the master sets."""
+class LinkedEvaluator(TemplateEvaluator):
+    """Evaluates a linked file, whose parameters the master sets."""
 
     def __init__(
         self,
@@ -102,7 +93,7 @@ class LinkedContext(Context):
 
     def _unset(self, name: str) -> Json:
         message = f"The master passes no value for the parameter {quoted(name)}"
-        raise ExpressionError(message, USE_THE_FULL_TEMPLATE, "bad-link")
+        raise ExpressionError(message, LINK_HINT, "bad-link")
 
 
 class Unusable(Exception):
@@ -110,12 +101,12 @@ class Unusable(Exception):
 
 
 class Entry:
-    def __init__(self, content: Json, title: str, context: Context, problems: list[Problem]) -> None:
+    def __init__(self, content: Json, title: str, evaluator: TemplateEvaluator, problems: list[Problem]) -> None:
         self.content = content
         self.title = title
         """What messages call it until it has a label."""
         self.label: str | None = None
-        self.context = context
+        self.evaluator = evaluator
         self.deciders: set[str] = set()
         """The parameters that its name and condition read."""
         self._problems = problems
@@ -123,19 +114,19 @@ class Entry:
     def report(self, code: str, message: str, hint: str) -> None:
         subjects = (self.label,) if self.label else ()
         text = f"{self.label or self.title}{message}."
-        self._problems.append(Problem(code, text, hint, self.context.location, subjects))
+        self._problems.append(Problem(code, text, hint, self.evaluator.location, subjects))
 
-    def unusable(self, code: str, message: str, hint: str = MEND_OR_PUBLISH) -> Unusable:
+    def unusable(self, code: str, message: str, hint: str = FIX_HINT) -> Unusable:
         self.report(code, message, hint)
         return Unusable()
 
     def trace(self, value: Json, part: str = "") -> Trace:
-        """`part` is left out for the properties, whose paths are those that a patch takes."""
-        trace = self.context.trace(value)
-        places = NamedPaths(trace.value)
+        """Evaluates part of the entry, and reports its errors. For the properties, leave `part` out."""
+        trace = self.evaluator.trace(value)
+        named_paths = NamedPaths(trace.value)
         for path, error in trace.errors:
-            place = format_path(((part,) if part else ()) + places.of(path))
-            self.report(error.code, f", at {place or 'properties'}: {error}", error.hint)
+            named = format_path(((part,) if part else ()) + named_paths.of(path))
+            self.report(error.code, f", at {named or 'properties'}: {error}", error.hint)
         return trace
 
     def name(self) -> str:
@@ -156,14 +147,14 @@ class Entry:
     def depends_on(self) -> list[str]:
         trace = self.trace(member(self.content, "dependsOn") or [], "dependsOn")
         if not isinstance(trace.value, list | Secret) and not trace.errors:
-            self.report("bad-resource", " has a dependsOn that is not a list", MEND_OR_PUBLISH)
+            self.report("bad-resource", " has a dependsOn that is not a list", FIX_HINT)
         return [item for item in trace.value if isinstance(item, str)] if isinstance(trace.value, list) else []
 
     def _decisive(self, part: str, wanted: str) -> Json:
         trace = self.trace(member(self.content, part), part)
         if trace.errors:
             raise Unusable
-        self.deciders |= self.context.settable(trace.reads.get((), ()))
+        self.deciders |= self.evaluator.settable(trace.reads.get((), ()))
         if isinstance(trace.value, Secret):
             raise self._undecided(part, trace.value, trace.reads.get((), frozenset()))
         if type_name(trace.value) != wanted:
@@ -171,7 +162,7 @@ class Entry:
         return trace.value
 
     def _undecided(self, part: str, secret: Secret, reads: frozenset[str]) -> Unusable:
-        parameters = self.context.document.parameters
+        parameters = self.evaluator.document.parameters
         # A secret may be labelled with the variable that it came from.
         name = secret.label if secret.label.lower() in reads else self._first_secret(reads) or secret.label
         secure = name.lower() in parameters and parameters[name.lower()].secure
@@ -183,8 +174,8 @@ class Entry:
         return self.unusable("unset-parameter", message, hint)
 
     def _first_secret(self, reads: frozenset[str]) -> str | None:
-        names = (self.context.document.parameters[name].name for name in sorted(reads))
-        return next((name for name in names if any(secrets_in(self.context.parameter(name)))), None)
+        names = (self.evaluator.document.parameters[name].name for name in sorted(reads))
+        return next((name for name in names if any(secrets_in(self.evaluator.parameter(name)))), None)
 
 
 @dataclass(frozen=True)
@@ -203,21 +194,21 @@ class Collector:
         self._entries = 0
         self._old_style: list[tuple[Entry, Json]] = []
 
-    def entry(self, content: Json, position: int, context: Context) -> Entry:
+    def entry(self, content: Json, position: int, evaluator: TemplateEvaluator) -> Entry:
         self._entries += 1
         if self._entries > _MAX_ENTRIES:
             message = f"The template has over {_MAX_ENTRIES:,} resources, and a factory holds 5,000"
             raise BudgetSpent(message, "Check that it is the right file.", "too-large")
         name = member(content, "name")
         title = f"The resource {quoted(name)}" if isinstance(name, str) else f"Resource number {position + 1}"
-        return Entry(content, title, context, self.problems)
+        return Entry(content, title, evaluator, self.problems)
 
     def add(self, entry: Entry, parent_type: str = "", parent_name: str = "") -> None:
         with suppress(Unusable):
             self._add(entry, parent_type, parent_name)
 
     def finish(self) -> None:
-        """An old-style factory resource counts only if no child resource holds the global parameters."""
+        """Takes global parameters from an old-style factory resource, if no child resource has them."""
         for entry, body in [] if GLOBALS in self.found else self._old_style:
             entry.label = f"{GLOBAL_PARAMETERS}/{GLOBALS.name}"
             with suppress(Unusable):
@@ -243,7 +234,7 @@ class Collector:
         kind = self._kind(entry, arm_type) if deployed else None
         name = f"{parent_name}/{entry.name()}" if is_relative else entry.name()
         for position, content in enumerate(children):
-            child = self.entry(content, position, entry.context)
+            child = self.entry(content, position, entry.evaluator)
             child.deciders |= entry.deciders
             self.add(child, arm_type, name)
         if kind:
@@ -252,7 +243,7 @@ class Collector:
             self._add_factory(entry, name)
 
     def _kind(self, entry: Entry, arm_type: str) -> Kind | None:
-        """None for the factory itself."""
+        """Returns the entry's kind, or None for the factory itself."""
         kind = find_kind(arm_type) if "/" in arm_type else None
         if kind is None and arm_type.lower() != _FACTORY:
             hint = "armdeploy releases only what is inside a factory. Take it out of the template and deploy it apart."
@@ -278,7 +269,7 @@ class Collector:
         self._check_factory(entry, factory)
         for level, name in zip([KINDS[kind.parent_type], kind] if kind.parent_type else [kind], names, strict=True):
             if not level.accepts_name(name):
-                hint = f"Rename it in the dev factory. The name of a {level.noun} has {level.name_rule}."
+                hint = f"Rename it in the dev factory. The name of a {level.noun} has {level.names.description}."
                 raise entry.unusable("bad-name", f": Azure refuses the name {quoted(name)}", hint)
         if kind.type == GLOBAL_PARAMETERS and names[0].lower() != GLOBALS.name:
             raise entry.unusable("bad-name", f": Azure refuses any name for it but '{GLOBALS.name}'")
@@ -299,13 +290,13 @@ class Collector:
         if not isinstance(trace.value, dict):
             raise Unusable if trace.errors else entry.unusable("bad-resource", " has no object for its properties")
         parent = names[0] if kind.parent_type else None
-        resource = Resource(kind.type, names[-1], trace.value, parent, location=entry.context.location)
+        resource = Resource(kind.type, names[-1], trace.value, parent, location=entry.evaluator.location)
         if resource.key in self.found:
-            raise entry.unusable("duplicate-resource", " stands twice; names ignore case", MEND_OR_PUBLISH)
-        places = NamedPaths(trace.value)
-        uses = {places.of(path): entry.context.settable(reads) for path, reads in trace.reads.items()}
+            raise entry.unusable("duplicate-resource", " appears twice; names ignore case", FIX_HINT)
+        named_paths = NamedPaths(trace.value)
+        uses = {named_paths.of(path): entry.evaluator.settable(reads) for path, reads in trace.reads.items()}
         uses[()] = frozenset(entry.deciders.union(uses.get((), ())))
-        self.found[resource.key] = Found(resource, {place: used for place, used in uses.items() if used}, depends_on)
+        self.found[resource.key] = Found(resource, {named: used for named, used in uses.items() if used}, depends_on)
 
 
 class Dependencies:
@@ -320,7 +311,7 @@ class Dependencies:
                 self._by_spelling[spelling.lower()].append(resource.key)
 
     def meant_by(self, entries: Iterable[str]) -> frozenset[Key]:
-        """An entry is an id, a full name or a bare name. The factory, and what the template lacks, are dropped."""
+        """Resolves `dependsOn` entries, each an id, a full name or a bare name. Unknown ones are dropped."""
         spellings = {_from_provider(entry.lower()) for entry in entries} - {self._factory}
         return frozenset(key for spelling in spellings for key in self._by_spelling.get(spelling, ()))
 
@@ -332,27 +323,27 @@ def _from_provider(entry: str) -> str:
 @dataclass(frozen=True)
 class Expansion:
     resources: dict[Key, Resource]
-    """Incomplete if there are problems: null stands where an expression failed."""
+    """If there are problems, this is incomplete and has null where an expression failed."""
     uses: dict[Key, dict[PropertyPath, frozenset[str]]]
-    """For every resource, the parameters that each place read. () stands for its name, condition and object keys."""
+    """For every resource, the parameters read at each path. () is for its name, condition and object keys."""
     problems: list[Problem]
     left_out_by: frozenset[str] = frozenset()
     """The parameters read by conditions that came out false."""
 
 
 def expand(template: Template, values: Mapping[str, Json], target: Target) -> Expansion:
-    """`values` are by lower-case name. A parameter with neither a value nor a default is a missing Secret."""
+    """Expands the template with `values`, by lower-case name. A parameter with no value is a missing Secret."""
     collector = Collector(target.factory)
     scope, budget = DeploymentScope(target.subscription, target.resource_group), Budget()
     supplied = {**values, **(LINK_PARAMETERS if template.links else {}), FACTORY_NAME: target.factory}
-    main = Context(template.main, supplied, scope, budget)
+    main = TemplateEvaluator(template.main, supplied, scope, budget)
     try:
         for position, content in enumerate(template.main.resources):
             if not is_link(content):
                 collector.add(collector.entry(content, position, main))
         for position, link in enumerate(template.links):
             with suppress(Unusable):
-                _follow(link, collector.entry(link.entry, position, main), collector, scope, budget)
+                _follow(link.document, collector.entry(link.entry, position, main), collector, scope, budget)
         collector.finish()
     except BudgetSpent as error:
         collector.problems.append(Problem(error.code, f"{error}.", error.hint, main.location))
@@ -365,7 +356,7 @@ def expand(template: Template, values: Mapping[str, Json], target: Target) -> Ex
     return Expansion(resources, uses, collector.problems, frozenset(collector.left_out_by))
 
 
-def _follow(link: Link, entry: Entry, collector: Collector, scope: DeploymentScope, budget: Budget) -> None:
+def _follow(linked: Document, entry: Entry, collector: Collector, scope: DeploymentScope, budget: Budget) -> None:
     if not entry.is_deployed():
         collector.left_out_by |= entry.deciders
         return
@@ -376,21 +367,21 @@ def _follow(link: Link, entry: Entry, collector: Collector, scope: DeploymentSco
         if trace.errors:
             raise Unusable
         values[name.lower()] = trace.value
-        behind[name.lower()] = entry.context.settable(frozenset().union(*trace.reads.values())) - set(LINK_PARAMETERS)
-    context = LinkedContext(link.document, values, scope, budget, behind)
-    for position, content in enumerate(link.document.resources):
-        linked = collector.entry(content, position, context)
-        linked.deciders |= entry.deciders
-        collector.add(linked)
+        behind[name.lower()] = entry.evaluator.settable(frozenset().union(*trace.reads.values())) - set(LINK_PARAMETERS)
+    evaluator = LinkedEvaluator(linked, values, scope, budget, behind)
+    for position, content in enumerate(linked.resources):
+        child = collector.entry(content, position, evaluator)
+        child.deciders |= entry.deciders
+        collector.add(child)
 
 
 def _passed(link: Entry) -> dict[str, Json]:
-    """What the master gives the linked file's parameters, not yet evaluated."""
+    """Returns the parameters that the master passes to a linked file, not yet evaluated."""
     properties = member(link.content, "properties")
     passed = member(properties, "parameters") or {}
     if not isinstance(passed, dict) or member(properties, "parametersLink") or member(link.content, "resources"):
         message = " is a link with more than a template and an object of parameters"
-        raise link.unusable("bad-link", message, USE_THE_FULL_TEMPLATE)
+        raise link.unusable("bad-link", message, LINK_HINT)
     for name, holder in passed.items():
         if not isinstance(holder, dict) or find_key(holder, "value") is None:
             hint = "Pass it a parameter of the master. A Key Vault reference goes in the variable group."

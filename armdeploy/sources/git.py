@@ -59,7 +59,7 @@ class Git:
         answer = self.run(*arguments)
         if not answer.succeeded:
             message = f"git {arguments[0]} failed: {answer.reason}"
-            raise ArmdeployError(Problem("git-failed", message, "Mend the clone, or clone again."))
+            raise ArmdeployError(Problem("git-failed", message, "Repair the clone, or clone again."))
         return answer
 
     def is_shallow(self) -> bool:
@@ -83,7 +83,7 @@ class Git:
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
-    """With the helpers that it started, which would hold its pipes open."""
+    """Ends git and its child processes, which would keep its pipes open."""
     import psutil
 
     with suppress(psutil.Error):
@@ -103,7 +103,6 @@ def _safe_to_show(complaint: bytes) -> str:
 
 class Commit(NamedTuple):
     name: str
-    """As the user wrote it."""
     description: str
     commit: str
 
@@ -118,7 +117,7 @@ def resolve(git: Git, ref: str, *, fetch: bool) -> Commit:
 
 
 def _candidates(git: Git, ref: str, *, fetch: bool) -> tuple[dict[str, str], str]:
-    """What the ref may stand for, best first and each with its description, and the way out if none is here."""
+    """Returns the refs that a name may mean, best first and with descriptions, and a hint for when none exists."""
     name = re.split(r"[~^]|@\{", ref, maxsplit=1)[0]
     remotes = git.must("remote").text.split()
     named = next((remote for remote in remotes if name.startswith(f"{remote}/")), None)
@@ -170,7 +169,7 @@ def _remote_for(git: Git, branch: str, remotes: list[str]) -> str:
 
 
 def _refspec(remote: str, branch: str) -> str:
-    """Spelt out, as a single-branch clone would not keep the branch otherwise."""
+    """Returns a full refspec. Without one, a single-branch clone would not keep the branch."""
     return f"+refs/heads/{branch}:refs/remotes/{remote}/{branch}"
 
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from armdeploy.adf.kinds import KINDS
 from armdeploy.adf.resources import Resource
-from armdeploy.core.files import MEGABYTE, decode, display_path, read_bytes
-from armdeploy.core.jsontext import Json, canonical, parse_json
-from armdeploy.core.paths import dig
+from armdeploy.core.files import MEGABYTE, display_path, read_text, write_whole
+from armdeploy.core.jsontext import parse_json
+from armdeploy.core.jsonvalues import Json, canonical, dig
 from armdeploy.core.problems import Location, Problem, Refused
 from armdeploy.secrets.values import secrets_in
 
@@ -35,7 +35,7 @@ class Sync:
 
 
 def sync_git_files(resources: Iterable[Resource], out: Path, *, check: bool) -> Sync:
-    """With `check`, changes nothing and tells what would change. Raises Refused."""
+    """Writes and removes files to match the resources. With `check`, it only says what would change."""
     wanted = {f"{resource.kind.git_folder}/{resource.name}.json": resource for resource in resources}
     try:
         return _sync(wanted, out, check)
@@ -55,7 +55,7 @@ def _sync(wanted: dict[str, Resource], out: Path, check: bool) -> Sync:
     gone = sorted(mine - wanted.keys())
     stale = sorted(entry for entry in wanted if entry not in present or not _holds(out / entry, wanted[entry]))
     if not check:
-        # Claimed before they are written, so that an interrupted run leaves no file that the next one must refuse.
+        # Listed before they are written, so that an interrupted run leaves no file that the next would refuse.
         if wanted.keys() - ours:
             _write(listing, manifest_text(ours | wanted.keys()))
         # Removed first: where the file system ignores case, an old and a new name may be one file.
@@ -71,7 +71,7 @@ def _sync(wanted: dict[str, Resource], out: Path, check: bool) -> Sync:
 
 
 def _present(out: Path, entries: set[str]) -> set[str]:
-    """What the folders of these entries hold, spelt as it is on disk."""
+    """Lists the files in these entries' folders, spelt as on disk."""
     folders = {entry.rpartition("/")[0] for entry in entries}
     return {
         f"{folder}/{path.name}" for folder in folders if (out / folder).exists() for path in (out / folder).iterdir()
@@ -79,7 +79,7 @@ def _present(out: Path, entries: set[str]) -> set[str]:
 
 
 def _spelt_as_on_disk(ours: set[str], present: set[str]) -> set[str]:
-    """Git on Windows and macOS misses a rename by case alone, so a checkout may hold our file under its old name."""
+    """Finds our files on disk. Git on Windows and macOS misses a rename by case, so the old name may remain."""
     misspelt = {entry.lower() for entry in ours - present}
     return {entry for entry in present if entry in ours or entry.lower() in misspelt}
 
@@ -103,7 +103,7 @@ def _in_the_way(wanted: dict[str, Resource], foreign: set[str], out: Path) -> It
 
 
 def _links(entries: set[str], out: Path) -> Iterator[Problem]:
-    """A link could lead a write or a removal out of the folder."""
+    """Refuses symbolic links, which could lead a write or a removal out of the folder."""
     steps = {step for entry in (*entries, MANIFEST_NAME) for step in (Path(entry), *Path(entry).parents[:-1])}
     for path in (out / step for step in sorted(steps) if len(step.name.encode()) <= MAX_FILE_NAME_BYTES):
         if path.is_symlink():
@@ -114,9 +114,9 @@ def _links(entries: set[str], out: Path) -> Iterator[Problem]:
 
 
 def _holds(path: Path, resource: Resource) -> bool:
-    """Studio lays a file out anew when it saves, and adds the type and the time of the last publish."""
+    """Whether the file already has this resource. Layout, and the fields that Studio adds on saving, are ignored."""
     try:
-        content = parse_json(decode(read_bytes(path, MAX_BYTES), path.name), path.name)
+        content = parse_json(read_text(path, MAX_BYTES), path.name)
     except Refused:
         return False
     properties, undated = dig(content, "properties"), {"lastPublishTime": None}
@@ -134,21 +134,17 @@ def _file_text(resource: Resource) -> str:
 
 
 def _write(path: Path, text: str) -> None:
-    """Never half written. Not `write_privately`: these files are for the team."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(".armdeploy.tmp")
-    temporary.unlink(missing_ok=True)
-    temporary.write_bytes(text.encode())
-    temporary.replace(path)
+    write_whole(path, text.encode())
 
 
 def read_manifest(path: Path) -> set[str]:
-    """Each entry is `folder/name.json`, with one of Studio's folders and a resource's name."""
+    """Returns the manifest's entries, each `folder/name.json`."""
     if not path.exists():
         return set()
     name = display_path(path)
     try:
-        content = parse_json(decode(read_bytes(path, MAX_MANIFEST_BYTES), name), name)
+        content = parse_json(read_text(path, MAX_MANIFEST_BYTES), name)
     except Refused as refusal:
         problem = refusal.problems[0]
         raise _refused(name, f"is damaged. {problem.message}", _RESTORE) from None
@@ -159,7 +155,7 @@ def read_manifest(path: Path) -> set[str]:
         raise _refused(name, "is damaged: it lacks its version or its list of files.", _RESTORE)
     for entry in files:
         if not _is_resource_file(entry):
-            raise _refused(name, f"is damaged: {json.dumps(entry)[:200]} is no resource's file.", _RESTORE)
+            raise _refused(name, f"is damaged: {json.dumps(entry)[:200]} is not a resource's file.", _RESTORE)
     return set(files)
 
 

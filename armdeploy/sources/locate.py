@@ -40,17 +40,17 @@ class Source:
     commit: str | None = None
     commit_time: int | None = None
     read_beside: Callable[[str], bytes | None] = field(default=lambda _: None, repr=False)
-    """Takes a path from the template's folder. None for what is not there, or is outside the source."""
+    """Reads a file by its path from the template's folder. Gives None if it is missing or outside the source."""
 
 
 def read_source(spec: str, root: Path, *, fetch: bool, deadline: float = FETCH_DEADLINE) -> Source:
-    """`deadline` is the seconds that any one git command may take."""
+    """Reads the template that `spec` names. `deadline` is the seconds that one git command may take."""
     if not spec.strip() or not spec.isprintable():
         raise Refused(Problem("bad-source", "The source is empty or holds a control character.", _FORMS))
     if "://" in spec:
         hint = "Clone the repository, and name its branch or folder."
         raise Refused(Problem("bad-source", "The source cannot be a URL.", hint))
-    # Unlike Path.exists(), this takes a name that is too long for one that is not there.
+    # os.path returns False for a name that is too long, where Path would raise.
     if os.path.exists(root / spec):  # noqa: PTH110
         return read_from_disk(root / spec)
     if _PATH_ONLY.match(spec):
@@ -104,7 +104,7 @@ def _refuse_unreadable(error: OSError) -> NoReturn:
 
 
 def _commit_of(template: Path) -> tuple[str, int] | None:
-    """Only where a commit vouches for what is on the disk."""
+    """Returns the commit and its time, if the files on disk are exactly as committed."""
     git = Git(template.parent, _GIT_DEADLINE)
     # A publish can change the linked files and leave their master as it was.
     content = "." if is_master(template.name) else template.name
@@ -121,7 +121,7 @@ def _commit_of(template: Path) -> tuple[str, int] | None:
 
 
 def read_from_commit(git: Git, revision: Commit, inside: str) -> Source:
-    """`inside` is a folder or a file, from the top of the repository."""
+    """Reads the template without touching the work tree. `inside` is a path from the repository's top."""
     blobs = _blobs(git, revision.commit)
     inside = posixpath.normpath(inside.replace("\\", "/").strip("/"))
     description = revision.description if inside == "." else f"{revision.description}:{inside}"
@@ -150,14 +150,14 @@ def read_from_commit(git: Git, revision: Commit, inside: str) -> Source:
 
 
 def _blobs(git: Git, commit: str) -> dict[str, str]:
-    """The ids of ordinary files, by path; links and submodules are left out."""
+    """Returns the ids of ordinary files, by path. Links and submodules are left out."""
     listing = git.must("ls-tree", "-r", "-z", "--full-tree", commit).output.decode(errors="replace")
     entries = (entry.partition("\t") for entry in listing.split("\0"))
     return {path: details.split()[2] for details, _, path in entries if details.startswith("100")}
 
 
 def choose_template(files: Iterable[str], description: str, spec_for: Callable[[str], str]) -> str:
-    """`files` are relative to the folder searched; `spec_for` gives the source that names one of them."""
+    """Picks the one template among a folder's files. `spec_for` gives the source that would name a file."""
     paths = [PurePosixPath(file) for file in files if file.lower().endswith(".json")]
     paths = [path for path in paths if SKIPPED.isdisjoint(path.parts)]
     full = [path for path in paths if path.name.lower() == FULL.lower()]

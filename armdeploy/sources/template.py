@@ -14,8 +14,8 @@ from armdeploy.arm.errors import ExpressionError, quoted
 from armdeploy.arm.evaluator import Evaluator
 from armdeploy.arm.values import find_key, identity, member
 from armdeploy.core.files import MEGABYTE, decode
-from armdeploy.core.jsontext import Json, json_spans, key_lines, parse_json
-from armdeploy.core.paths import ABSENT
+from armdeploy.core.jsontext import json_spans, key_lines, parse_json
+from armdeploy.core.jsonvalues import ABSENT, Json
 from armdeploy.core.problems import ArmdeployError, Location, Problem, Refused, some_of
 from armdeploy.core.similarity import closest
 from armdeploy.secrets.values import Secret, secrets_in
@@ -36,13 +36,13 @@ TYPES: dict[str, ParameterType] = {
 }
 
 _NAME_THE_TEMPLATE = "Name ARMTemplateForFactory.json, its folder or the publish branch as the source."
-MEND_OR_PUBLISH = "Mend it in the template, or publish again."
+FIX_HINT = "Fix it in the template, or publish again."
 
-USE_THE_FULL_TEMPLATE = "Publish again, or name ARMTemplateForFactory.json as the source."
+LINK_HINT = "Publish again, or name ARMTemplateForFactory.json as the source."
 
 _CONTAINER = "https://container.invalid"
 LINK_PARAMETERS = {"containeruri": _CONTAINER, "containersastoken": ""}
-"""They say where the linked files were uploaded. These stand-ins leave only a file's path in its link."""
+"""These parameters say where linked files were uploaded. With these values, a link gives only a file's path."""
 
 _MAX_LINKS = 800
 """As many resources as ARM takes in one template."""
@@ -57,7 +57,7 @@ class Parameter:
     declaration: dict[str, Json] = field(default_factory=dict, repr=False, compare=False)
 
     def violation(self, value: Json) -> str | None:
-        """The rule that the value breaks, to follow its name: "must be at least 1". It never quotes the value."""
+        """Says which rule the value breaks, such as "must be at least 1". It never quotes the value."""
         if isinstance(value, Secret):
             value = value.value
         if value is None:
@@ -107,7 +107,7 @@ def read_document(text: str, file: str) -> Document:
     for section in ("parameters", "variables"):
         if not isinstance(member(content, section), dict | None):
             message = f"The template's '{section}' is not an object."
-            raise Refused(Problem("bad-template", message, MEND_OR_PUBLISH, Location(file)))
+            raise Refused(Problem("bad-template", message, FIX_HINT, Location(file)))
     return Document(file, content, _parameters(member(content, "parameters") or {}, file))
 
 
@@ -140,7 +140,7 @@ def _parameters(declarations: dict[str, Json], file: str) -> dict[str, Parameter
             secure = stated.startswith("secure")
             parameters[name.lower()] = Parameter(name, TYPES[stated], secure, has_default, declaration)
     if faults:
-        raise Refused(*(Problem("bad-template", fault, MEND_OR_PUBLISH, Location(file)) for fault in faults))
+        raise Refused(*(Problem("bad-template", fault, FIX_HINT, Location(file)) for fault in faults))
     return parameters
 
 
@@ -156,7 +156,7 @@ def is_link(entry: Json) -> bool:
 
 
 def linked_paths(master: Document) -> list[tuple[Json, str]]:
-    """Each link, and its file's path from the master's folder."""
+    """Returns each link, with its file's path from the master's folder."""
     evaluator = Evaluator(master.content, LINK_PARAMETERS, None)
     return [(entry, _path(entry, evaluator, master.file)) for entry in master.resources if is_link(entry)]
 
@@ -176,20 +176,19 @@ def _path(entry: Json, evaluator: Evaluator, file: str) -> str:
     except ExpressionError as error:
         reason = str(error)
     message = f"The link '{member(entry, 'name')}' does not name a file beside the master: {reason}."
-    raise Refused(Problem("bad-link", message, USE_THE_FULL_TEMPLATE, Location(file)))
+    raise Refused(Problem("bad-link", message, LINK_HINT, Location(file)))
 
 
 @dataclass(frozen=True)
 class Template:
     source: Source
     digest: str
-    """Of the template and the files that it links, whatever their BOM and line endings."""
+    """A hash of the template and its linked files, ignoring BOM and line endings."""
     main: Document = field(repr=False)
     links: tuple[Link, ...] = field(repr=False)
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
-        """By lower-case name."""
         hidden = LINK_PARAMETERS if self.links else {}
         return {name: parameter for name, parameter in self.main.parameters.items() if name not in hidden}
 
@@ -199,7 +198,7 @@ class Template:
         return name if isinstance(name, str) and name.strip() else None
 
     def published_value(self, name: str) -> Json:
-        """The evaluated default, or ABSENT. It is plain even where the parameter is secure."""
+        """Returns a parameter's evaluated default, or ABSENT. It is plain even if the parameter is secure."""
         try:
             return self._published.parameter(name)
         except ExpressionError:
@@ -207,7 +206,7 @@ class Template:
 
     @cached_property
     def published_global_parameters(self) -> dict[str, Json] | None:
-        """What Studio wrote beside the template, which a master has one folder up."""
+        """The global parameters that Studio wrote beside the template, or one folder above a linked master."""
         if self.published_factory is None:
             return None
         path = f"globalParameters/{self.published_factory}_GlobalParameters.json"
@@ -218,7 +217,6 @@ class Template:
         return None
 
     def location_of(self, name: str) -> Location:
-        """Where the parameter is declared."""
         return Location(self.source.file, self._lines.get(name.lower()))
 
     @cached_property
@@ -241,7 +239,7 @@ def load_template(source: Source) -> Template:
         return read_document(text, file)
 
     def refused(code: str, message: str) -> Refused:
-        return Refused(Problem(code, message, USE_THE_FULL_TEMPLATE, Location(source.file)))
+        return Refused(Problem(code, message, LINK_HINT, Location(source.file)))
 
     main = read(source.data, source.file)
     paths = linked_paths(main)
@@ -260,7 +258,7 @@ def load_template(source: Source) -> Template:
 
 
 def _name_beside(file: str, path: str) -> str:
-    """`file` is a path, or REF:PATH."""
+    """Names a file beside `file`, which is a path or REF:PATH."""
     folder_end = max(file.rfind("/"), file.rfind(":")) + 1
     return file[:folder_end] + posixpath.normpath(path)
 

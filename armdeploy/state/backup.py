@@ -7,7 +7,7 @@ from pydantic import Field, field_validator
 
 from armdeploy.adf.kinds import KINDS
 from armdeploy.adf.resources import Resource, Target, parse_label
-from armdeploy.core.files import MEGABYTE, decode, display_path, read_bytes, state_folder, write_privately
+from armdeploy.core.files import MEGABYTE, display_path, state_folder, write_whole, writing
 from armdeploy.core.problems import Problem, Refused, format_time
 from armdeploy.state.record import Run
 from armdeploy.state.stored import Model, StoredFormat
@@ -22,7 +22,7 @@ class SavedResource(Model):
     properties: dict[str, Any]
     secrets: tuple[str, ...]
     replaced_secrets: tuple[str, ...]
-    """Those that the release was seen to change."""
+    """The secret paths whose values the release visibly changed."""
     has_hidden_secret: Annotated[bool, Field(alias="sealed")]
     """Whether the service held a secret for it that it does not show."""
     released: bool
@@ -48,7 +48,7 @@ class Backup(StoredFormat):
     was_running: dict[str, bool]
 
     def after(self, earlier: "Backup") -> "Backup":
-        """As if the two releases were one: what the earlier one saw counts."""
+        """Merges this with an earlier release's backup. For a resource in both, the earlier body wins."""
         seen = {*(saved.resource().key for saved in earlier.resources), *map(parse_label, earlier.created)}
         moved = set(map(parse_label, earlier.was_running))
         later_states = {label: state for label, state in self.was_running.items() if parse_label(label) not in moved}
@@ -62,18 +62,15 @@ class Backup(StoredFormat):
         )
 
     def with_secrets_taken_back(self) -> "Backup":
-        """For when a rollback has done that already, which no comparison could tell."""
+        """Returns a copy for after a rollback that already restored the secrets, which no comparison could tell."""
         resources = tuple(saved.model_copy(update={"replaced_secrets": ()}) for saved in self.resources)
         return self.model_copy(update={"resources": resources})
 
     def write(self, root: Path, environment: str) -> Path:
         stamp = format_time(self.run.time).replace(":", "").replace(" UTC", "").replace(" ", "-")
         path = state_folder(root, "backups") / f"{environment}-{stamp}-{self.run.id}.json"
-        try:
-            write_privately(path, self.to_text())
-        except OSError as error:
-            message = f"Cannot write the backup {display_path(path)}: {error.strerror}."
-            raise Refused(Problem("unwritable-file", message, "No release starts without one.")) from None
+        with writing(path, "No release starts without a backup."):
+            write_whole(path, self.to_text().encode(), 0o600)
         return path
 
     @classmethod
@@ -89,9 +86,7 @@ class Backup(StoredFormat):
             raise Refused(
                 Problem("bad-backup", f"The backup of release {wanted.id} is not in {display_path(folder)}.", hint)
             )
-        backup = cls.from_text(
-            decode(read_bytes(found, MAX_BYTES), display_path(found)), target, display_path(found), hint
-        )
+        backup = cls.from_file(found, MAX_BYTES, target, hint)
         if backup.run.id != wanted.id:
             raise cls.refusal(
                 display_path(found), f"is from {format_time(backup.run.time)}, not from the last release", hint

@@ -12,7 +12,7 @@ from functools import lru_cache
 
 from armdeploy.adf.kinds import ENDPOINTS, GLOBAL_PARAMETERS, LINKED_SERVICES, NETWORKS, RUNTIMES, TRIGGERS
 from armdeploy.adf.resources import Resource
-from armdeploy.core.jsontext import Json, canonical
+from armdeploy.core.jsonvalues import Json, canonical, transform
 from armdeploy.core.paths import PropertyPath, blanked
 from armdeploy.secrets.values import SECRET_GAP, Secret
 
@@ -100,7 +100,7 @@ def mask(value: Json, parent_key: object = None) -> Json:
 def _normalized(resource: Resource) -> Json:
     body = resource.properties
     if any(map(resource.text.__contains__, _NEEDS_TIDYING)):
-        body = _tidy(body)
+        body = transform(body, _tidy)
     if resource.type == TRIGGERS and "typeProperties" in body:
         return {**body, "typeProperties": _with_plain_times(body["typeProperties"])}
     if resource.type == NETWORKS:
@@ -111,11 +111,9 @@ def _normalized(resource: Resource) -> Json:
     return body
 
 
-def _tidy(value: Json) -> Json:
+def _tidy(value: Json, _: str) -> Json:
     if isinstance(value, dict):
-        return {key: _tidy(child) for key, child in value.items() if child is not None and key != "encryptedCredential"}
-    if isinstance(value, list):
-        return [_tidy(child) for child in value]
+        return {key: child for key, child in value.items() if child is not None and key != "encryptedCredential"}
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 

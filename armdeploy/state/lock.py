@@ -10,8 +10,9 @@ from pathlib import Path
 
 from armdeploy.azure.client import AzureError, Interrupted
 from armdeploy.core.problems import ArmdeployError, Problem, Refused, format_time
+from armdeploy.core.progress import Progress
 from armdeploy.core.threads import spawn
-from armdeploy.state.record import LOCK_TIMEOUT, Owner, Record, Run, StateSnapshot
+from armdeploy.state.record import LOCK_TIMEOUT, Owner, Record, StateSnapshot
 from armdeploy.state.store import FactoryClients
 
 HEARTBEAT = 60
@@ -56,6 +57,18 @@ class Lock:
         if self.record.pending:
             spawn(self._heartbeat)
 
+    @contextmanager
+    def held(self, expected: Record | None, progress: Progress) -> Iterator[None]:
+        """Acquires the lock for a block, which must release it. Meanwhile other threads see the run as alive."""
+        assert self.record.pending
+        _running_here.add(run_id := self.record.pending.run.id)
+        try:
+            with progress.step("Lock the factory"):
+                self.acquire(expected)
+            yield
+        finally:
+            _running_here.discard(run_id)
+
     def check(self) -> None:
         """Halts the run if another has taken the lock."""
         self._require_held(self._clients.records.read_cached().record)
@@ -91,16 +104,6 @@ class Lock:
                     self._write(self._clients, self.record, self._require_held)
 
 
-@contextmanager
-def running_here(run: Run) -> Iterator[None]:
-    """Marks a run as alive in this process, so that a run in another thread does not take it for dead."""
-    _running_here.add(run.id)
-    try:
-        yield
-    finally:
-        _running_here.discard(run.id)
-
-
 def _who(record: Record | None) -> str:
     pending = record.pending if record else None
     return f"A run by {pending.owner.description}" if pending and pending.owner else "Another run"
@@ -122,7 +125,7 @@ def this_owner(environ: Mapping[str, str]) -> Owner:
 
 
 def lock_conflict(snapshot: StateSnapshot, me: Owner, *, recovering: bool = False) -> Problem | None:
-    """The refusal, if a release is under way that may still be alive."""
+    """Returns the refusal if another run is pending and may still be alive."""
     pending = snapshot.record.pending if snapshot.record else None
     if pending is None or pending.owner is None or snapshot.age >= LOCK_TIMEOUT:
         return None

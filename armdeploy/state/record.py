@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from armdeploy.adf.resources import Key, parse_label
-from armdeploy.core.jsontext import Json
-from armdeploy.core.paths import PropertyPath, dig, parse_path
+from armdeploy.core.jsonvalues import Json, dig
+from armdeploy.core.paths import PropertyPath, parse_path
 from armdeploy.state.stored import Model, StoredFormat
 
 LOCK_TIMEOUT = 300

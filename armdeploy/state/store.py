@@ -13,13 +13,13 @@ from armdeploy.azure.client import Client
 from armdeploy.azure.deployments import RECORD, Deployments, request_body
 from armdeploy.azure.factory import Factory, LiveFactory
 from armdeploy.core.files import MEGABYTE
-from armdeploy.core.paths import dig
+from armdeploy.core.jsonvalues import dig
 from armdeploy.core.progress import Progress
 from armdeploy.core.threads import spawn
 from armdeploy.state.record import Record, StateSnapshot
 
 _MAX_BYTES = 32 * MEGABYTE
-# In seconds. A quicker read is not worth hiding, and neither is one read in a longer run.
+# In seconds. Reading ahead is worth it only if a read takes this long, and only early in a run.
 _SLOW_READ = 0.2
 _WATCH_FOR = 120
 
@@ -43,14 +43,14 @@ class RecordStore:
         return snapshot
 
     def read_cached(self) -> StateSnapshot:
-        """The last read if it is no older than a new one would be on arrival, and began after our last write."""
+        """Returns the last read if it began after our last write and is as fresh as a new one would be."""
         last = self._latest
         if last and last.began > self._written_at and time.monotonic() - last.ended < min(last.ended - last.began, 1):
             return last.snapshot
         return self.read()
 
     def watch(self) -> None:
-        """Goes on reading beside other waiting, so that a glance costs no round trip."""
+        """Keeps reading in the background, so that `read_cached` needs no round trip."""
 
         def keep_reading() -> None:
             while (last := self._latest) and last.ended - last.began > _SLOW_READ and last.ended < self._watch_until:
@@ -61,7 +61,7 @@ class RecordStore:
             spawn(keep_reading)
 
     def try_write(self, record: Record) -> bool:
-        """False while the write before it is still running. Parameters can be read as soon as ARM accepts them."""
+        """Writes the record. Returns False while the previous write is still running."""
         packed = base64.b64encode(zlib.compress(record.to_text().encode())).decode()
         body = request_body({"record": {"type": "string"}}, {"record": {"value": packed}}, [])
         try:

@@ -1,12 +1,14 @@
 """The base of every stored format: it has a name, a version and a checksum, which are checked on reading."""
 
 import json
+from pathlib import Path
 from typing import ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from armdeploy.adf.resources import Target
-from armdeploy.core.jsontext import digest
+from armdeploy.core.files import display_path, read_text
+from armdeploy.core.jsonvalues import digest
 from armdeploy.core.problems import Problem, Refused
 
 
@@ -54,3 +56,7 @@ class StoredFormat(Model):
     @classmethod
     def refusal(cls, name: str, fault: str, hint: str) -> Refused:
         return Refused(Problem(f"bad-{cls.FORMAT}", f"The {cls.FORMAT} {name} {fault}.", hint))
+
+    @classmethod
+    def from_file(cls, path: Path, limit: int, target: Target, hint: str) -> Self:
+        return cls.from_text(read_text(path, limit), target, display_path(path), hint)

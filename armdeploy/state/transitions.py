@@ -135,7 +135,7 @@ def is_deployed(record: Record, live: Resources) -> bool:
 
 
 def _undoable(before: Record, run: Run, intent: Intent) -> tuple[Run, ...]:
-    """A release that completes another is rolled back together with it, never to a state that nobody published."""
+    """Returns what a rollback will undo. A release that completes another is rolled back together with it."""
     if run.action != "release" or not intent.has_backup:
         return before.undoable
     only_finishes = before.progress == "deployed" and set(intent.writes.values()) <= {"resend"}

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
 
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 from benchmarks import figures
 from benchmarks.az import az_version, why_az_cannot_run
 from benchmarks.releases.chart import chart

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 from benchmarks.project import FACTORY
 from benchmarks.releases.rest import Rest
 from benchmarks.synthetic import SECRET, SECRET_PARAMETER, Item, Model, parameter_file

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import requests
 
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 from benchmarks.project import FACTORY, GROUP, SUBSCRIPTION
 
 _GROUP = f"/subscriptions/{SUBSCRIPTION}/resourceGroups/{GROUP}/providers"

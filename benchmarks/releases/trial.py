@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 from armdeploy.sandbox import Delays, Event, Sandbox, Settings
 from armdeploy.sandbox.tls import self_signed
 from benchmarks.project import PLACE, Project

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 from benchmarks.project import TARGET
 from benchmarks.scale.measurement import Measurement, Subject
 from benchmarks.scale.tour import empty_project

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from random import Random
 
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 from armdeploy.sandbox import Settings
 from benchmarks.project import FACTORY, RELEASE, Project
 from benchmarks.scale.measurement import Measurement, Subject

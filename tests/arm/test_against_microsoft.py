@@ -8,7 +8,7 @@ from armdeploy.arm.errors import ExpressionError
 from armdeploy.arm.evaluator import Evaluator
 from armdeploy.arm.syntax import escape, expression_for
 from armdeploy.arm.values import DeploymentScope
-from armdeploy.core.jsontext import canonical
+from armdeploy.core.jsonvalues import canonical
 
 SCOPE = DeploymentScope("00000000-0000-0000-0000-000000000000", "rg", "westeurope")
 FAILS = "<fails>"

@@ -7,7 +7,7 @@ from armdeploy.arm.errors import ExpressionError
 from armdeploy.arm.evaluator import Evaluator
 from armdeploy.arm.syntax import escape, expression_for
 from armdeploy.arm.values import DeploymentScope
-from armdeploy.core.jsontext import canonical
+from armdeploy.core.jsonvalues import canonical
 
 SCOPE = DeploymentScope("sub", "rg")
 TEMPLATE = {
@@ -56,7 +56,7 @@ def test_values(text, value):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("[dbo].[t]", r"'\(' should stand at character 5"),
+        ("[dbo].[t]", r"'\(' is expected at character 5"),
         ("[]", "cannot be read"),
         ("[parameters('nope')]", "no parameter 'nope'"),
         ("[parameters('unset')]", "'unset' has no value"),
@@ -72,7 +72,7 @@ def test_values(text, value):
         ("[toLower(1)]", "takes string there, not int"),
         ("[toLower()]", "takes 1 argument"),
         ({"copy": [{"name": "a", "count": 1, "input": 1}]}, "copy loop"),
-        ({"[parameters('name')]": 1, "DEV": 2}, "stands twice"),
+        ({"[parameters('name')]": 1, "DEV": 2}, "appears twice"),
         ({"[1]": 1}, "must be a string"),
     ],
 )

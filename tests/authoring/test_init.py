@@ -8,16 +8,7 @@ import pytest
 from tests.groups.helpers import VAULT, declared, parameter_file, place, problems, publish_parameters, values
 from tests.groups.test_schema import accepts
 from tests.support.project import FACTORY, GROUP, SUBSCRIPTION
-from tests.support.resources import (
-    DEV,
-    SECURE,
-    endpoint,
-    linked_service,
-    network,
-    parameter,
-    runtime,
-    secure_string,
-)
+from tests.support.resources import DEV, SECURE, endpoint, linked_service, network, parameter, runtime, secure_string
 
 SOURCE = "--source", "publish"
 TARGET = "--subscription", SUBSCRIPTION, "--resource-group", GROUP, "--factory", FACTORY

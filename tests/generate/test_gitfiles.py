@@ -120,7 +120,7 @@ def test_out_is_a_file(tmp_path):
         *((text, "damaged") for text in ("", "[]", '{"version": 1}', '{"version": true, "files": []}')),
         ('{"version": 2}', "format 2"),
         *(
-            (json.dumps({"version": 1, "files": [entry]}), "no resource's file")
+            (json.dumps({"version": 1, "files": [entry]}), "not a resource's file")
             for entry in ("../x.json", "/x.json", "pipeline/../../x.json", "pipeline/..\\..\\x.json", "x.json", 1)
         ),
     ],

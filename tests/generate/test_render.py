@@ -70,7 +70,7 @@ def test_the_generator_states_the_type_unless_the_resource_does(project):
         (f"{PIPELINE}\n{PIPELINE}", "bad-output", 2, "in a list"),
         ("\n", "bad-template", 1, "empty"),
         ("Hello\n" + PIPELINE, "bad-output", 1, "outside a string"),
-        ("[1]", "bad-output", None, "no resource"),
+        ("[1]", "bad-output", None, "not a resource"),
         ('{"properties": {}}', "bad-output", None, "no name"),
         ('{"name": "A", "properties": {}, "activities": []}', "bad-output", None, "'activities'"),
         ('{"name": "A", "properties": {}}', "unknown-type", None, '"type": "pipelines"'),

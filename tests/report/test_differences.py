@@ -2,17 +2,7 @@
 
 import pytest
 
-from tests.support.resources import (
-    SECURE,
-    activity,
-    dataset,
-    linked_service,
-    parameter,
-    pipeline,
-    resource,
-    wait,
-    web,
-)
+from tests.support.resources import SECURE, activity, dataset, linked_service, parameter, pipeline, resource, wait, web
 
 
 def after(item, *names, on="Succeeded"):

@@ -9,7 +9,7 @@ import pytest
 
 from armdeploy.core.problems import Refused
 from armdeploy.sandbox import DROP, Delays, Reply, Request, Sandbox, Settings
-from armdeploy.sandbox.world import Clock, SandboxState
+from armdeploy.sandbox.shared import Clock, SharedState
 from tests.sandbox.client import FACTORY_ID, HOME, Client, deployment
 
 
@@ -130,7 +130,7 @@ def test_logging_can_be_off():
 
 def test_each_call_takes_its_delay(sandbox, client, monkeypatch):
     waits = []
-    monkeypatch.setattr(SandboxState, "wait", lambda _, seconds: waits.append(seconds))
+    monkeypatch.setattr(SharedState, "wait", lambda _, seconds: waits.append(seconds))
     sandbox.settings = Settings(Delays.measured().scaled(10))
     client.create({"triggers/Daily": {}})
     client.get("triggers")

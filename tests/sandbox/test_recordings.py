@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from armdeploy.sandbox import Delays, Sandbox, Settings
-from armdeploy.sandbox.world import SandboxState
+from armdeploy.sandbox.shared import SharedState
 from tests.sandbox.client import Client, database, pipeline, schedule
 
 RECORDINGS = 15
@@ -86,7 +86,7 @@ def test_recording(shared, number, monkeypatch):
         client, stand_ins = Client(sandbox.url), {}
         # A deployment's overhead lasts until it has been polled once, as it did in Azure.
         polled = threading.Event()
-        monkeypatch.setattr(SandboxState, "wait", lambda _, seconds: seconds > 0 and polled.wait())
+        monkeypatch.setattr(SharedState, "wait", lambda _, seconds: seconds > 0 and polled.wait())
         for index, exchange in enumerate(exchanges):
             if (number, index) in LEFT_OUT:
                 LEFT_OUT[number, index](factory)

@@ -1,6 +1,6 @@
 import pytest
 
-from armdeploy.sandbox.world import SandboxState
+from armdeploy.sandbox.shared import SharedState
 from tests.sandbox.client import on_blob, pipeline, schedule, window
 
 TOO_SOON = "Resource cannot be updated during provisioning"
@@ -74,7 +74,7 @@ def test_only_subscribing_mends_a_lost_subscription(client, factory):
 
 def test_only_a_start_without_a_subscription_takes_its_delay(client, factory, delay, monkeypatch):
     waits, totals = [], []
-    monkeypatch.setattr(SandboxState, "wait", lambda _, seconds: waits.append(seconds))
+    monkeypatch.setattr(SharedState, "wait", lambda _, seconds: waits.append(seconds))
     delay(read=1, start=7, subscription=5)
     for _ in range(2):
         client.post("triggers/Arrival/start")

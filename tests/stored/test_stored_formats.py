@@ -10,7 +10,7 @@ import jsonschema
 import pytest
 
 from armdeploy.adf.resources import Resource
-from armdeploy.core.jsontext import digest
+from armdeploy.core.jsonvalues import digest
 from armdeploy.core.paths import parse_path
 from armdeploy.state.fingerprint_v1 import fingerprint
 from tests.stored.scene import publish

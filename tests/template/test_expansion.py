@@ -116,7 +116,7 @@ def test_nested_resources_are_read_even_under_a_false_condition():
         ({"name": "Load"}, "bad-name", "FACTORY/NAME"),
         ({"name": "adf-prod/a.b"}, "bad-name", "Azure refuses the name 'a.b'"),
         ({"type": f"{FACTORIES}/globalparameters"}, "bad-name", "but 'default'"),
-        ({"name": "adf-prod/FIRST"}, "duplicate-resource", "pipelines/FIRST stands twice"),
+        ({"name": "adf-prod/FIRST"}, "duplicate-resource", "pipelines/FIRST appears twice"),
         ({"name": "[concat('adf-prod/', parameters('unset'))]"}, "unset-parameter", "'unset', which has no value"),
         ({"condition": "[empty(parameters('given'))]"}, "unset-parameter", "'Given', which is secret"),
         ({"condition": "yes"}, "bad-resource", "condition of type bool"),

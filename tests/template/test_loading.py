@@ -1,6 +1,6 @@
 import pytest
 
-from armdeploy.core.paths import ABSENT
+from armdeploy.core.jsonvalues import ABSENT
 from armdeploy.core.problems import Refused
 from armdeploy.secrets.values import Secret, VaultSecret
 from tests.template.builders import as_bytes, document, load, text

@@ -1,7 +1,7 @@
 import json
 
 from armdeploy.adf.resources import Target
-from armdeploy.core.jsontext import canonical
+from armdeploy.core.jsonvalues import canonical
 from armdeploy.secrets.values import map_secrets
 from armdeploy.sources.expansion import expand
 from armdeploy.sources.locate import read_source

@@ -14,33 +14,17 @@ from jinja2.utils import missing
 
 from armdeploy.config.variables import MACRO, Variables
 from armdeploy.core.files import MEGABYTE
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 from armdeploy.core.problems import Location
 from armdeploy.core.similarity import did_you_mean
 from armdeploy.core.yamltext import Text
 from armdeploy.secrets.values import SECRET_GAP, Secret
+from armdeploy.sources.generate import marks
 from armdeploy.sources.generate.loader import COUNT_FILTER, INSPECT_FILTER, JOIN_FILTER, PRINT_FILTER, Loader
-from armdeploy.sources.generate.marks import (
-    JSON_END,
-    JSON_START,
-    LOOKALIKE,
-    NOTHING,
-    NUMBER,
-    QUOTE,
-    SECRET,
-    Fault,
-    as_typed,
-    empty_value,
-    looks_like_syntax,
-    misplaced_secret,
-    number_of,
-    numbered,
-    whole_characters,
-)
 
 NAMESPACE = "variables"
 
-_SECRET_MARK = re.compile(f"({SECRET}{NUMBER})")
+_SECRET_MARK = re.compile(f"({marks.SECRET}{marks.NUMBER})")
 
 RUNAWAY_CODE = "runaway-template"
 MAX_STEPS = 200_000
@@ -61,7 +45,7 @@ _STORE = ("append", "extend", "get", "insert", "setdefault", "update", "dict", "
 
 
 class SecretVariable:
-    """Holds no value, so a template has none to leak: it prints as a mark."""
+    """A secret as a template sees it. It has no value to leak, and prints as a mark."""
 
     def __init__(self, name: str, mark: str) -> None:
         self._name, self._mark = name, mark
@@ -72,7 +56,7 @@ class SecretVariable:
     __repr__ = __str__
 
     def _refuse(self, *_: Any) -> NoReturn:
-        raise misplaced_secret(self._name, "is tested or computed with")
+        raise marks.misplaced_secret(self._name, "is tested or computed with")
 
     __bool__ = __eq__ = __lt__ = __gt__ = __hash__ = __len__ = __iter__ = __getitem__ = _refuse
     __add__ = __radd__ = __format__ = __int__ = __float__ = _refuse
@@ -82,14 +66,14 @@ class MissingVariable(StrictUndefined):
     """Fails with the variable's own problem when it is used, but still serves `default` and `is defined`."""
 
     def __init__(self, message: str, hint: str) -> None:
-        super().__init__(exc=lambda _: Fault("missing-variable", message, hint))  # type: ignore[arg-type]
+        super().__init__(exc=lambda _: marks.Fault("missing-variable", message, hint))  # type: ignore[arg-type]
 
 
 class TemplateVariables:
     def __init__(self, variables: Variables, where: Location) -> None:
         self._variables, self._where = variables, where
         self.defined = frozenset(variables.plain_values())
-        """In lower case. Not the process's environment, where PATH or USER would stand in for a missing key."""
+        """The groups' variables, in lower case. The environment's are left out, or PATH could fill a missing key."""
         self._found: dict[str, str | SecretVariable | MissingVariable] = {}
         self._secrets: list[tuple[str, Secret]] = []
 
@@ -100,12 +84,12 @@ class TemplateVariables:
 
     def refuse_secret(self, text: str, misuse: str, where: Location | None = None) -> None:
         if mark := _SECRET_MARK.search(text):
-            raise misplaced_secret(self._secrets[number_of(mark[0])][0], misuse, where)
+            raise marks.misplaced_secret(self._secrets[marks.number_of(mark[0])][0], misuse, where)
 
     def with_secrets(self, text: str) -> str | Secret:
-        """A Secret if any was printed into the text."""
+        """Returns the text, or a Secret if one was printed into it."""
         pieces = _SECRET_MARK.split(text)
-        secrets = [self._secrets[number_of(mark)][1] for mark in pieces[1::2]]
+        secrets = [self._secrets[marks.number_of(mark)][1] for mark in pieces[1::2]]
         if not secrets:
             return text
         pieces[1::2] = [secret.outline or SECRET_GAP for secret in secrets]
@@ -126,9 +110,9 @@ class TemplateVariables:
             return MissingVariable(absent[0].message, absent[0].hint.replace("; write $$( for a literal $(", ""))
         if isinstance(value, Secret):
             self._secrets.append((name, value))
-            return SecretVariable(name, numbered(SECRET, len(self._secrets) - 1))
+            return SecretVariable(name, marks.numbered(marks.SECRET, len(self._secrets) - 1))
         try:
-            return whole_characters(str(value))
+            return marks.whole_characters(str(value))
         except UnicodeError:
             return MissingVariable(f"The variable '{name}' is not UTF-8 text.", "Set it again, as UTF-8.")
 
@@ -145,8 +129,8 @@ class Namespace:
         return not isinstance(self._variables.find(str(name)), MissingVariable)
 
 
-def runaway(cause: str) -> Fault:
-    return Fault(RUNAWAY_CODE, f"The template {cause}.", "Look for a loop or a recursion that runs away.")
+def runaway(cause: str) -> marks.Fault:
+    return marks.Fault(RUNAWAY_CODE, f"The template {cause}.", "Look for a loop or a recursion that runs away.")
 
 
 def check_size(size: int) -> None:
@@ -172,7 +156,7 @@ class RenderBudget:
             raise runaway(f"includes or imports over {MAX_INCLUDES:,} times for one source file")
 
     def charge(self, value: Any) -> Any:
-        """Pays for making or reading `value`. A long one costs more, so that many of them cannot pile up."""
+        """Charges the budget for making or reading `value`. A long value costs more."""
         size = len(value) if isinstance(value, str | bytes | list | tuple | dict | range) else 0
         check_size(size)
         self.spend(1 + size // (500 if isinstance(value, str) else 50))
@@ -188,7 +172,7 @@ class RenderBudget:
 
 
 def check_operation(operator: str, left: Any, right: Any) -> None:
-    """Before the work, for what can outgrow its operands by far."""
+    """Refuses an operation whose result would be far larger than its operands, before it runs."""
     if isinstance(left, int) and isinstance(right, int):
         bits = left.bit_length() * right if operator == "**" else left.bit_length() + right.bit_length()
         if bits > MAX_NUMBER_BITS:
@@ -202,7 +186,7 @@ def check_operation(operator: str, left: Any, right: Any) -> None:
 
 
 def check_call(name: str, subject: Any, arguments: Sequence[Any], options: Mapping[str, Any]) -> None:
-    """The same for a filter or method of `subject`."""
+    """Refuses a filter or method of `subject` whose result would be too large, before it runs."""
     given = [*arguments, *options.values()]
     text = subject if isinstance(subject, str) else ""
     texts = [each for each in given if isinstance(each, str)]
@@ -218,9 +202,9 @@ def check_call(name: str, subject: Any, arguments: Sequence[Any], options: Mappi
 
 
 def as_text(value: Any) -> str:
-    """With JSON's spelling of booleans, not Python's."""
+    """Converts a value to text, with JSON's spelling of booleans."""
     if value is None:
-        raise empty_value()
+        raise marks.empty_value()
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, str | int | float | SecretVariable | Undefined):
@@ -229,16 +213,16 @@ def as_text(value: Any) -> str:
 
 
 def printed(value: Any) -> str:
-    """What `{{ value }}` puts out."""
+    """Returns the output of `{{ value }}`."""
     if value is None:
-        return NOTHING
+        return marks.NOTHING
     text = as_text(value)
     # A lone comma is how loops separate their items.
-    return LOOKALIKE + text if looks_like_syntax(text) and text.strip() != "," else text
+    return marks.LOOKALIKE + text if marks.looks_like_syntax(text) and text.strip() != "," else text
 
 
 def to_json(value: Any, budget: RenderBudget) -> str:
-    return JSON_START + json.dumps(_plain(value, budget), ensure_ascii=False, allow_nan=False) + JSON_END
+    return marks.JSON_START + json.dumps(_plain(value, budget), ensure_ascii=False, allow_nan=False) + marks.JSON_END
 
 
 def _plain(value: Any, budget: RenderBudget) -> Json:
@@ -246,40 +230,42 @@ def _plain(value: Any, budget: RenderBudget) -> Json:
     if value is None or isinstance(value, int | float):
         return value
     if isinstance(value, Mapping):
-        return {as_typed(as_text(key)): _plain(child, budget) for key, child in value.items()}
+        return {marks.as_typed(as_text(key)): _plain(child, budget) for key, child in value.items()}
     if isinstance(value, Iterable) and not isinstance(value, str | SecretVariable):
         return [_plain(item, budget) for item in value]
     text = as_text(value)
-    if NOTHING in text:
-        raise empty_value()
-    return as_typed(text)
+    if marks.NOTHING in text:
+        raise marks.empty_value()
+    return marks.as_typed(text)
 
 
-def _unprintable(value: Any) -> Fault:
+def _unprintable(value: Any) -> marks.Fault:
     if isinstance(value, Iterable):
         what = "mapping" if isinstance(value, Mapping) else "list"
-        return Fault("bad-template", f"A {what} is used as text.", "Write {{ value | tojson }} to insert it whole.")
+        return marks.Fault(
+            "bad-template", f"A {what} is used as text.", "Write {{ value | tojson }} to insert it whole."
+        )
     hint = "Call a macro or method with (), and name a variable as in variables.env."
-    return Fault("bad-template", "Something that is no value is used as one.", hint)
+    return marks.Fault("bad-template", "Something that is not a value is used as one.", hint)
 
 
 class _MissingKey(StrictUndefined):
     def __init__(self, hint: str | None = None, obj: Any = missing, name: Any = None, exc: Any = None) -> None:
         super().__init__(hint, obj, name, exc or self._fault)  # type: ignore[arg-type]
 
-    def _fault(self, message: str) -> Fault:
+    def _fault(self, message: str) -> marks.Fault:
         name, holder = self._undefined_name, self._undefined_obj
         if self._undefined_hint or not isinstance(name, str):
-            return Fault("missing-key", f"A value is missing: {message.rstrip('.')}.", "Check the source file.")
+            return marks.Fault("missing-key", f"A value is missing: {message.rstrip('.')}.", "Check the source file.")
         hint = f"Add it to the source file, or write {name} | default(...)."
         if holder is not missing and not isinstance(holder, dict):
             hint = "The source file has no mapping there; check its indentation."
         suggestion = did_you_mean(name, map(str, holder)) if isinstance(holder, dict) else ""
-        return Fault("missing-key", f"The key '{name}' is missing.", suggestion + hint)
+        return marks.Fault("missing-key", f"The key '{name}' is missing.", suggestion + hint)
 
 
 def _default(value: Any, default_value: Any = "", boolean: bool = False) -> Any:
-    """Jinja's own, and also for a key with nothing after its colon."""
+    """Jinja's `default` filter, which here also applies to a key with no value."""
     return default_value if value is None or isinstance(value, Undefined) or (boolean and not value) else value
 
 
@@ -367,8 +353,12 @@ class TemplateEnvironment(SandboxedEnvironment):
         @functools.wraps(stock)
         def guarded(*arguments: Any, **options: Any) -> Any:
             subject, *rest = arguments[position:]
-            if name in ("indent", "trim") and isinstance(subject, str) and (QUOTE in subject or JSON_START in subject):
-                # Laying out a piece of JSON must not reach into the values in it.
+            if (
+                name in ("indent", "trim")
+                and isinstance(subject, str)
+                and (marks.QUOTE in subject or marks.JSON_START in subject)
+            ):
+                # Indenting a piece of JSON must not change the values in it.
                 return subject if name == "indent" else subject.strip()
             if name in _ARRANGE:
                 self._inspected(subject, f"goes through the filter {name}")
@@ -390,14 +380,14 @@ class TemplateEnvironment(SandboxedEnvironment):
     def _counted(self, items: Iterable[Any] | None) -> Iterator[Any]:
         if isinstance(items, str):
             hint = "Make it a list in the source file, as in [a, b]."
-            raise Fault("bad-template", "A single value is used as a list.", hint)
+            raise marks.Fault("bad-template", "A single value is used as a list.", hint)
         # `columns:` with nothing under it is an empty list.
         for item in () if items is None else items:
             self.budget.spend()
             yield item
 
     def _inspected(self, value: Any, misuse: str = "is tested or taken apart") -> Any:
-        if isinstance(value, SecretVariable) or (isinstance(value, str) and SECRET in value):
+        if isinstance(value, SecretVariable) or (isinstance(value, str) and marks.SECRET in value):
             self.variables.refuse_secret(str(value), misuse)
         return value
 

@@ -8,18 +8,10 @@ from jinja2 import BaseLoader, Environment, Template, TemplateNotFound, nodes
 from jinja2.visitor import NodeTransformer
 
 from armdeploy.config.group import portable
-from armdeploy.core.files import MEGABYTE, decode, display_path, read_bytes
+from armdeploy.core.files import MEGABYTE, display_path, read_text
 from armdeploy.core.problems import Location
 from armdeploy.core.similarity import did_you_mean
-from armdeploy.sources.generate.marks import (
-    BACKSLASH,
-    LINE,
-    QUOTE,
-    Fault,
-    looks_like_syntax,
-    numbered,
-    whole_characters,
-)
+from armdeploy.sources.generate import marks
 
 # With a space in their names, no template can call or shadow them.
 PRINT_FILTER = "armdeploy print"
@@ -35,7 +27,7 @@ RELATIVE_TO = "Paths are relative to the folder that holds the variable groups' 
 
 class Rewriter(NodeTransformer):
     def __init__(self, file: str, lines: list[Location]) -> None:
-        """Adds to `lines` the place that each LINE mark stands for."""
+        """Takes the list to which it adds the location of each LINE mark."""
         self._file, self._lines = file, lines
 
     def visit_Output(self, node: nodes.Output) -> nodes.Node:  # noqa: N802
@@ -73,17 +65,19 @@ class Rewriter(NodeTransformer):
 
     def visit_ScopedEvalContextModifier(self, node: nodes.Node) -> nodes.Node:  # noqa: N802
         hint = "Remove it: values are already escaped for JSON."
-        raise Fault("bad-template", "autoescape is for HTML.", hint, Location(self._file, node.lineno))
+        raise marks.Fault("bad-template", "autoescape is for HTML.", hint, Location(self._file, node.lineno))
 
     def _marked(self, line: str, number: int) -> str:
         where = Location(self._file, number)
         if (len(line) - len(line.rstrip("\\"))) % 2 and "//" not in line.partition('"')[0]:
-            raise Fault("bad-template", "A backslash escapes what follows it.", "In JSON, write it twice.", where)
+            raise marks.Fault("bad-template", "A backslash escapes what follows it.", "In JSON, write it twice.", where)
         # Plain words stay as they are, for a `set` block or a macro that builds a name to compare.
-        if '"' in line or looks_like_syntax(line):
+        if '"' in line or marks.looks_like_syntax(line):
             self._lines.append(where)
-            line = _FIRST_SYNTAX.sub(lambda sign: numbered(LINE, len(self._lines) - 1) + sign[0], line, count=1)
-        return line.replace('"', QUOTE).replace("\\", BACKSLASH)
+            line = _FIRST_SYNTAX.sub(
+                lambda sign: marks.numbered(marks.LINE, len(self._lines) - 1) + sign[0], line, count=1
+            )
+        return line.replace('"', marks.QUOTE).replace("\\", marks.BACKSLASH)
 
 
 def _through(filter_name: str, node: nodes.Node) -> nodes.Filter:
@@ -94,34 +88,34 @@ class Loader(BaseLoader):
     def __init__(self, root: Path) -> None:
         self._root = root
         self.lines: list[Location] = []
-        """What each LINE mark stands for."""
+        """The location of each LINE mark."""
         self.files: set[str] = set()
-        """As tracebacks name them."""
+        """The templates' file names, as tracebacks give them."""
 
     def beside(self, name: str, parent: str) -> str:
-        """An include is looked for beside the template that names it, then from the root."""
+        """Finds an include: first beside the template that names it, then from the root."""
         near = Path(portable(parent)).parent / portable(name)
         return near.as_posix() if (self._root / near).is_file() else name
 
-    def not_found(self, name: str) -> Fault:
+    def not_found(self, name: str) -> marks.Fault:
         folder = Path(portable(name)).parent
         nearby = [(folder / file.name).as_posix() for file in (self._root / folder).glob("*")]
-        return Fault("unreadable-file", f"There is no template {name}.", did_you_mean(name, nearby) + RELATIVE_TO)
+        return marks.Fault("unreadable-file", f"There is no template {name}.", did_you_mean(name, nearby) + RELATIVE_TO)
 
     def load(self, environment: Environment, name: str, globals: Any = None) -> Template:
         path = self._root / portable(name)
         if not path.resolve().is_relative_to(self._root.resolve()):
             message = f"The template {name} lies outside {self._root.resolve().name}/."
-            raise Fault("bad-template", message, f"Move it in. {RELATIVE_TO}")
+            raise marks.Fault("bad-template", message, f"Move it in. {RELATIVE_TO}")
         if not path.is_file():
             raise TemplateNotFound(name)
         file = display_path(path)
         self.files.add(file)
-        text = whole_characters(decode(read_bytes(path, MAX_BYTES), file))
+        text = marks.whole_characters(read_text(path, MAX_BYTES))
         if not text.strip():
-            # Far more often a failed save than a wish to delete all that it yields.
+            # An empty file is more likely a failed save than a wish to delete its resources.
             hint = "Restore it; a template that yields no resource holds []."
-            raise Fault("bad-template", "The template is empty.", hint, Location(file, 1))
+            raise marks.Fault("bad-template", "The template is empty.", hint, Location(file, 1))
         tree = Rewriter(file, self.lines).visit(environment.parse(text, name, file))
         code = environment.compile(tree.set_environment(environment), name, file)
         return environment.template_class.from_code(environment, code, globals)

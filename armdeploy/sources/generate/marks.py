@@ -1,8 +1,8 @@
 """Marks that tell a template's own JSON syntax from the values that it prints.
 
-Values are never escaped while a template runs, so macros, includes and filters cannot escape one twice. It is the
-template's quotes that are swapped for marks; `assembly` escapes the rest, once, at the end. Marks are lone
-surrogates, which no valid text holds, so no value can forge one.
+Values are never escaped while a template runs, so macros, includes and filters cannot escape one twice. The template's
+quotes are replaced with marks instead, and `output` escapes the rest once, at the end. Marks are lone surrogates.
+No valid text holds those, so no value can forge one.
 """
 
 import re
@@ -41,7 +41,7 @@ def looks_like_syntax(text: str) -> bool:
 
 
 def as_typed(text: str) -> str:
-    """The text with the template's quotes back, and no mark but those of secrets and empty values."""
+    """Restores the template's quotes, and removes all marks but those of secrets and empty values."""
     if text.isascii():
         return text
     text = text.replace(QUOTE, '"').replace(BACKSLASH, "\\")
@@ -66,7 +66,7 @@ class Fault(Exception):
 
 
 def empty_value(where: Location | None = None) -> Fault:
-    """Printed as nothing, a forgotten `name:` would rename a resource, and so delete it."""
+    """The fault for printing an empty key. A forgotten `name:` would otherwise rename a resource, and delete it."""
     hint = 'Fill it in ("" is empty text), or write value | default(...).'
     return Fault("missing-key", "A key that has no value is used as text.", hint, where)
 

@@ -4,89 +4,61 @@ import json
 import re
 from collections.abc import Sequence
 
-from armdeploy.adf.kinds import (
-    CDCS,
-    CREDENTIALS,
-    DATAFLOWS,
-    DATASETS,
-    ENDPOINTS,
-    GLOBAL_PARAMETERS,
-    KINDS,
-    LINKED_SERVICES,
-    PIPELINES,
-    RUNTIMES,
-    TRIGGERS,
-    Kind,
-    find_kind,
-)
+from armdeploy.adf import kinds
 from armdeploy.adf.resources import Resource
-from armdeploy.core.jsontext import Json, parse_json
-from armdeploy.core.paths import transform
+from armdeploy.core.jsontext import parse_json
+from armdeploy.core.jsonvalues import Json, transform
 from armdeploy.core.problems import Location, Refused
 from armdeploy.core.similarity import did_you_mean
+from armdeploy.sources.generate import marks
 from armdeploy.sources.generate.environment import TemplateVariables
-from armdeploy.sources.generate.marks import (
-    ANY_MARK,
-    BACKSLASH,
-    JSON_END,
-    JSON_START,
-    LINE,
-    LOOKALIKE,
-    NOTHING,
-    NUMBER,
-    QUOTE,
-    SECRET,
-    Fault,
-    as_typed,
-    empty_value,
-    number_of,
-    whole_characters,
-)
 
 _TOKEN = re.compile(
-    rf"{QUOTE}(?P<string>(?:[^{QUOTE}{BACKSLASH}]++|{BACKSLASH}.)*+){QUOTE}"
-    rf"|{JSON_START}(?P<json>[^{JSON_START}{JSON_END}]*+){JSON_END}"
-    rf"|(?P<line>{LINE}{NUMBER})"
+    rf"{marks.QUOTE}(?P<string>(?:[^{marks.QUOTE}{marks.BACKSLASH}]++|{marks.BACKSLASH}.)*+){marks.QUOTE}"
+    rf"|{marks.JSON_START}(?P<json>[^{marks.JSON_START}{marks.JSON_END}]*+){marks.JSON_END}"
+    rf"|(?P<line>{marks.LINE}{marks.NUMBER})"
     rf"|(?P<comment>//[^\n]*+|/\*.*?\*/)"
-    rf"|(?P<syntax>(?:[\s0-9.,:+\-eE\[\]{{}}]|true|false|null|{NOTHING})++)"
-    rf"|(?P<other>{SECRET}{NUMBER}|.)",
+    rf"|(?P<syntax>(?:[\s0-9.,:+\-eE\[\]{{}}]|true|false|null|{marks.NOTHING})++)"
+    rf"|(?P<other>{marks.SECRET}{marks.NUMBER}|.)",
     re.DOTALL,
 )
-_ESCAPE = re.compile(f"((?:{BACKSLASH}(?:u[0-9a-fA-F]{{4}}|.))+)", re.DOTALL)
+_ESCAPE = re.compile(f"((?:{marks.BACKSLASH}(?:u[0-9a-fA-F]{{4}}|.))+)", re.DOTALL)
 _QUOTE_IT = 'Text goes inside quotes, as in "{{ value }}"; a list or mapping needs {{ value | tojson }}.'
 
 _FORM = 'A resource is {"name": "...", "properties": {...}}, as Studio keeps it in Git.'
 _KEYS = ("name", "type", "properties")
 _SAY_NOTHING = ("apiVersion", "etag", "id")
-_BY_GIT_FOLDER = {kind.git_folder.rpartition("/")[2].lower(): kind for kind in KINDS.values()}
+_BY_GIT_FOLDER = {kind.git_folder.rpartition("/")[2].lower(): kind for kind in kinds.KINDS.values()}
 _BY_PROPERTY = {
-    "activities": PIPELINES,
-    "linkedServiceName": DATASETS,
-    "privateLinkResourceId": ENDPOINTS,
-    "sourceConnectionsInfo": CDCS,
-    "SourceConnectionsInfo": CDCS,
+    "activities": kinds.PIPELINES,
+    "linkedServiceName": kinds.DATASETS,
+    "privateLinkResourceId": kinds.ENDPOINTS,
+    "sourceConnectionsInfo": kinds.CDCS,
+    "SourceConnectionsInfo": kinds.CDCS,
 }
 _BY_OWN_TYPE = {
-    **dict.fromkeys(("MappingDataFlow", "WranglingDataFlow", "Flowlet"), DATAFLOWS),
-    **dict.fromkeys(("Managed", "SelfHosted", "Airflow"), RUNTIMES),
-    **dict.fromkeys(("ManagedIdentity", "ServicePrincipal"), CREDENTIALS),
+    **dict.fromkeys(("MappingDataFlow", "WranglingDataFlow", "Flowlet"), kinds.DATAFLOWS),
+    **dict.fromkeys(("Managed", "SelfHosted", "Airflow"), kinds.RUNTIMES),
+    **dict.fromkeys(("ManagedIdentity", "ServicePrincipal"), kinds.CREDENTIALS),
 }
 _LINKED_SERVICE_KEYS = {"type", "typeProperties", "annotations", "connectVia", "description", "parameters", "version"}
 
 
 def assemble(output: str, lines: Sequence[Location], start: Location, variables: TemplateVariables) -> Json:
-    """The JSON value, with marks still in the place of secrets. No output is an empty list."""
+    """Parses the output as JSON. Secrets are still marks in the result. No output gives an empty list."""
     pieces, origins = [], [Location(start.file, 1)]
     for token in _TOKEN.finditer(output):
         kind = token.lastgroup or ""
         if kind == "line":
             # One line of JSON for each mark, so that the parser's line leads back to the template's.
             pieces.append("\n")
-            origins.append(lines[number_of(token[0])])
+            origins.append(lines[marks.number_of(token[0])])
         elif kind == "string":
             pieces.append(json.dumps(_string(token[kind], origins[-1]), ensure_ascii=False))
         elif kind in ("json", "syntax"):
-            pieces.append(re.sub(r"\s", " ", token[kind]).replace(NOTHING, "null") if kind == "syntax" else token[kind])
+            pieces.append(
+                re.sub(r"\s", " ", token[kind]).replace(marks.NOTHING, "null") if kind == "syntax" else token[kind]
+            )
         elif kind == "other":
             raise _stray(token[0], variables, origins[-1])
     text = "".join(pieces)
@@ -102,70 +74,74 @@ def assemble(output: str, lines: Sequence[Location], start: Location, variables:
 
 
 def _string(marked: str, where: Location) -> str:
-    """The template's own escapes mean what they do in JSON; everything else means itself."""
-    if NOTHING in marked:
-        raise empty_value(where)
+    """Decodes a string. Only the template's own backslashes are JSON escapes."""
+    if marks.NOTHING in marked:
+        raise marks.empty_value(where)
     pieces = _ESCAPE.split(marked)
     try:
-        pieces[1::2] = [whole_characters(json.loads(f'"{as_typed(escapes)}"')) for escapes in pieces[1::2]]
+        pieces[1::2] = [marks.whole_characters(json.loads(f'"{marks.as_typed(escapes)}"')) for escapes in pieces[1::2]]
     except ValueError:
         raise _invalid("a backslash begins no escape", "In the template, write it twice.", where) from None
-    return as_typed("".join(pieces))
+    return marks.as_typed("".join(pieces))
 
 
-def _stray(text: str, variables: TemplateVariables, where: Location) -> Fault:
+def _stray(text: str, variables: TemplateVariables, where: Location) -> marks.Fault:
     variables.refuse_secret(text, "is printed outside a string", where)
-    if text == QUOTE:
+    if text == marks.QUOTE:
         return _invalid("a quote is never closed", "Look for a missing quote there or above.", where)
-    if text != LOOKALIKE and ANY_MARK.match(text):
+    if text != marks.LOOKALIKE and marks.ANY_MARK.match(text):
         return _invalid("a piece of it is cut off or out of place", "Check the backslashes and filters there.", where)
-    return _invalid("text stands outside a string, on this line or just below", _QUOTE_IT, where)
+    return _invalid("there is text outside a string, on this line or just below", _QUOTE_IT, where)
 
 
-def _invalid(cause: str, hint: str, where: Location) -> Fault:
-    return Fault("bad-output", f"The output is not valid JSON: {cause}.", hint, where)
+def _invalid(cause: str, hint: str, where: Location) -> marks.Fault:
+    return marks.Fault("bad-output", f"The output is not valid JSON: {cause}.", hint, where)
 
 
-def stated_kind(name: str) -> Kind:
-    kind = find_kind(name) or _BY_GIT_FOLDER.get(name.lower())
+def stated_kind(name: str) -> kinds.Kind:
+    kind = kinds.find_kind(name) or _BY_GIT_FOLDER.get(name.lower())
     if kind is None:
-        types = [each for each in KINDS if each != GLOBAL_PARAMETERS]
+        types = [each for each in kinds.KINDS if each != kinds.GLOBAL_PARAMETERS]
         hint = f"{did_you_mean(name, types)}The types are {', '.join(types)}."
-        raise Fault("unknown-type", f"'{name}' is no type of resource.", hint)
-    if kind.type == GLOBAL_PARAMETERS:
-        raise Fault("unknown-type", "Global parameters cannot be generated.", "Set them under global_parameters:.")
+        raise marks.Fault("unknown-type", f"'{name}' is not a type of resource.", hint)
+    if kind.type == kinds.GLOBAL_PARAMETERS:
+        raise marks.Fault(
+            "unknown-type", "Global parameters cannot be generated.", "Set them under global_parameters:."
+        )
     return kind
 
 
-def read_resource(item: Json, default: Kind | None, source: Location, variables: TemplateVariables) -> Resource:
+def read_resource(item: Json, default: kinds.Kind | None, source: Location, variables: TemplateVariables) -> Resource:
     if not isinstance(item, dict) or not isinstance(item.get("properties"), dict):
-        raise Fault("bad-output", "The output holds something that is no resource.", _FORM)
+        raise marks.Fault("bad-output", "The output holds something that is not a resource.", _FORM)
     name, stated = item.get("name"), item.get("type")
     if not isinstance(name, str):
-        raise Fault("bad-output", "A resource has no name in quotes.", _FORM)
+        raise marks.Fault("bad-output", "A resource has no name in quotes.", _FORM)
     variables.refuse_secret(f"{name} {stated if isinstance(stated, str) else ''}", "is in a resource's name or type")
     if unknown := [key for key in item if key not in _KEYS + _SAY_NOTHING]:
         hint = did_you_mean(unknown[0], _KEYS) + _FORM
-        raise Fault("bad-output", f"A resource has the unknown key '{unknown[0]}' beside its properties.", hint)
+        raise marks.Fault("bad-output", f"A resource has the unknown key '{unknown[0]}' beside its properties.", hint)
     kind = stated_kind(str(stated)) if stated is not None else default or _inferred_kind(item["properties"])
-    if not kind.accepts_name(name) or ANY_MARK.search(name):
-        raise Fault("bad-name", f"'{name}' cannot be the name of a {kind.noun}.", f"It takes {kind.name_rule}.", source)
+    if not kind.accepts_name(name) or marks.ANY_MARK.search(name):
+        raise marks.Fault(
+            "bad-name", f"'{name}' cannot be the name of a {kind.noun}.", f"It takes {kind.names.description}.", source
+        )
     parent = "default" if kind.parent_type else None
     return Resource(kind.type, name, _with_secrets(item["properties"], variables), parent, location=source)
 
 
-def _inferred_kind(properties: dict[str, Json]) -> Kind:
+def _inferred_kind(properties: dict[str, Json]) -> kinds.Kind:
     found = {resource_type for key, resource_type in _BY_PROPERTY.items() if key in properties}
     own_type = properties.get("type")
     if isinstance(own_type, str):
         if own_type.endswith("Trigger") or own_type in _BY_OWN_TYPE:
-            found.add(_BY_OWN_TYPE.get(own_type, TRIGGERS))
+            found.add(_BY_OWN_TYPE.get(own_type, kinds.TRIGGERS))
         elif "typeProperties" in properties and properties.keys() <= _LINKED_SERVICE_KEYS:
-            found.add(LINKED_SERVICES)
+            found.add(kinds.LINKED_SERVICES)
     if len(found) != 1:
         hint = 'State it beside the name, as in "type": "pipelines", or with type: under generate:.'
-        raise Fault("unknown-type", "A resource's type cannot be told from its properties.", hint)
-    return KINDS[found.pop()]
+        raise marks.Fault("unknown-type", "A resource's type cannot be told from its properties.", hint)
+    return kinds.KINDS[found.pop()]
 
 
 def _with_secrets(properties: Json, variables: TemplateVariables) -> Json:
@@ -182,7 +158,7 @@ def _with_secrets(properties: Json, variables: TemplateVariables) -> Json:
 
 
 def _refuse_half_character(value: Json) -> Json:
-    if isinstance(value, str) and ANY_MARK.search(value):
+    if isinstance(value, str) and marks.ANY_MARK.search(value):
         hint = "Do not cut up or reverse a piece of the template's own JSON."
-        raise Fault("bad-output", "A string in the output holds half a character.", hint)
+        raise marks.Fault("bad-output", "A string in the output holds half a character.", hint)
     return value

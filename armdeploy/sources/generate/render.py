@@ -15,17 +15,10 @@ from armdeploy.adf.resources import Key, Resource
 from armdeploy.config.group import Group, portable
 from armdeploy.config.schema import Generator
 from armdeploy.core.files import display_path
-from armdeploy.core.jsontext import Json
-from armdeploy.core.paths import map_leaves
-from armdeploy.core.problems import Location, Problem, Refused, some_of
+from armdeploy.core.jsonvalues import Json, map_leaves
+from armdeploy.core.problems import Location, Problem, Refused, collecting_refusals, some_of
 from armdeploy.core.yamltext import Text, load_yaml, typed
-from armdeploy.sources.generate.environment import (
-    NAMESPACE,
-    RUNAWAY_CODE,
-    TemplateEnvironment,
-    TemplateVariables,
-    runaway,
-)
+from armdeploy.sources.generate import environment
 from armdeploy.sources.generate.loader import RELATIVE_TO, Loader
 from armdeploy.sources.generate.marks import Fault, whole_characters
 from armdeploy.sources.generate.output import assemble, read_resource, stated_kind
@@ -34,24 +27,16 @@ _SUFFIXES = (".yml", ".yaml")
 
 
 def generate_resources(group: Group) -> tuple[list[Resource], list[Problem]]:
-    """With any problem, the resources are incomplete and must not be released."""
+    """Renders every generator. If there is any problem, the resources are incomplete and must not be released."""
     resources: dict[Key, Resource] = {}
     problems: list[Problem] = []
     for generator in group.generate:
-        with _collecting(problems):
+        with collecting_refusals(problems):
             for resource in _Run(group, generator, problems).resources():
                 first = resources.setdefault(resource.key, resource)
                 if first is not resource:
                     problems.append(_duplicate(resource, first))
     return list(resources.values()), list(dict.fromkeys(problems))
-
-
-@contextmanager
-def _collecting(problems: list[Problem]) -> Iterator[None]:
-    try:
-        yield
-    except Refused as refusal:
-        problems += refusal.problems
 
 
 def _duplicate(resource: Resource, first: Resource) -> Problem:
@@ -61,24 +46,22 @@ def _duplicate(resource: Resource, first: Resource) -> Problem:
 
 
 class _Run:
-    """One generator's work."""
-
     def __init__(self, group: Group, generator: Generator, problems: list[Problem]) -> None:
         self._group, self._generator, self._problems = group, generator, problems
         self._loader = Loader(group.root)
-        self._variables = TemplateVariables(group.variables, generator.template.location)
-        self._sandbox = TemplateEnvironment(self._loader, self._variables)
+        self._variables = environment.TemplateVariables(group.variables, generator.template.location)
+        self._sandbox = environment.TemplateEnvironment(self._loader, self._variables)
 
     def resources(self) -> list[Resource]:
-        generator, expand = self._generator, self._group.variables.expand_openly
+        generator, expand = self._generator, self._group.variables.expand_public
         known = len(self._problems)
         kind = None
-        with _collecting(self._problems):
+        with collecting_refusals(self._problems):
             sources = find_sources(self._group.root, expand(generator.each))
-        with _collecting(self._problems), self._blaming(generator.template.location):
+        with collecting_refusals(self._problems), self._errors_at(generator.template.location):
             template = self._sandbox.get_template(str(expand(generator.template)))
         if generator.type is not None:
-            with _collecting(self._problems), self._blaming(generator.type.location):
+            with collecting_refusals(self._problems), self._errors_at(generator.type.location):
                 kind = stated_kind(expand(generator.type))
         return self._render_all(template, kind, sources) if len(self._problems) == known else []
 
@@ -93,7 +76,7 @@ class _Run:
             except Refused as refusal:
                 for problem in refusal.problems:
                     met_by.setdefault(problem, []).append(source.file)
-                if refusal.problems[0].code == RUNAWAY_CODE:
+                if refusal.problems[0].code == environment.RUNAWAY_CODE:
                     break
         for problem, files in met_by.items():
             in_source = problem.location and problem.location.file == files[0]
@@ -104,14 +87,14 @@ class _Run:
     def _render(self, template: Template, kind: Kind | None, path: Path, source: Location) -> list[Resource]:
         values, start = read_values(path), Location(str(template.filename))
         self._sandbox.budget.reset()
-        with self._blaming(start):
+        with self._errors_at(start):
             output = assemble(template.render(values), self._loader.lines, start, self._variables)
             items = output if isinstance(output, list) else [output]
             return [read_resource(item, kind, source, self._variables) for item in items]
 
     @contextmanager
-    def _blaming(self, fallback: Location) -> Iterator[None]:
-        """A template is the user's code, so whatever it raises is a problem at its line."""
+    def _errors_at(self, fallback: Location) -> Iterator[None]:
+        """Turns any error in a template into a problem at that template's line."""
         try:
             yield
         except Refused:
@@ -131,13 +114,13 @@ class _Run:
         if isinstance(error, TemplateNotFound):
             return self._loader.not_found(str(error.name))
         if isinstance(error, TemplateSyntaxError):
-            hint = "Mend it there. For a literal {{, {% or {#, put the text between {% raw %} and {% endraw %}."
+            hint = "Fix it there. For a literal {{, {% or {#, put the text between {% raw %} and {% endraw %}."
             where = Location(str(error.filename), error.lineno)
             return Fault("bad-template", f"Not a valid template: {str(error.message).rstrip('.')}.", hint, where)
         if isinstance(error, RecursionError):
-            return runaway("calls, includes or nests without end")
+            return environment.runaway("calls, includes or nests without end")
         if isinstance(error, SecurityError):
-            return Fault("bad-template", f"Templates run in a sandbox: {str(error).rstrip('.')}.", "Do without it.")
+            return Fault("bad-template", f"Templates run in a sandbox: {str(error).rstrip('.')}.", "Leave it out.")
         hint = "Check the values that this line uses; text and numbers are joined with ~."
         return Fault("bad-template", f"The template failed: {str(error).rstrip('.')[:200]}.", hint)
 
@@ -156,7 +139,7 @@ class _TypedNumber(float):
 
 
 def find_sources(root: Path, pattern: Text) -> list[Path]:
-    """`*.yml` takes in `.yaml` and `.YML`, since a file that is passed over has its resources deleted."""
+    """Lists the matching files. `*.yml` also matches `.yaml` and `.YML`, as a missed file's resources are deleted."""
     stem, dot, suffix = portable(pattern).rpartition(".")
     any_yaml = (dot + suffix).lower() in _SUFFIXES and "*" in stem.rpartition("/")[2]
     # Unlike Path.glob, this passes over hidden files, such as an editor's lock.
@@ -172,12 +155,12 @@ def find_sources(root: Path, pattern: Text) -> list[Path]:
 def read_values(path: Path) -> dict[str, Json]:
     content = load_yaml(path)
     if not isinstance(content, dict):
-        message = "The file is empty." if content is None else "The file is no mapping."
+        message = "The file is empty." if content is None else "The file is not a mapping."
         hint = "Write `name: value` lines, with a space after each colon, or delete the file."
         raise Refused(Problem("bad-source", message, hint, Location(display_path(path), 1)))
     for key in content:
-        if key == NAMESPACE:
-            message = f"In a template, '{NAMESPACE}' stands for the environment's variables."
+        if key == environment.NAMESPACE:
+            message = f"In a template, '{environment.NAMESPACE}' stands for the environment's variables."
             raise Refused(Problem("bad-source", message, "Give this key another name.", key.location))
     return dict(map_leaves(content, _value, _text))
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TypeAlias
 
-from armdeploy.core.jsontext import Json
+from armdeploy.core.jsonvalues import Json
 from armdeploy.sandbox.exchange import Reply
 from armdeploy.sandbox.settings import Behaviour, Delays, Settings
 from armdeploy.sandbox.store import Store
@@ -24,33 +24,33 @@ class Clock:
         self._ahead += seconds
 
     def ticks(self) -> float:
-        """Seconds that only go up."""
+        """Returns monotonic seconds."""
         return time.monotonic() + self._ahead
 
     def now(self) -> datetime:
         return datetime.fromtimestamp(time.time() + self._ahead, UTC)
 
     def timestamp(self) -> str:
-        """With Azure's seven digits of fraction."""
+        """Returns the time with Azure's seven digits of fraction."""
         return self.now().strftime("%Y-%m-%dT%H:%M:%S.%f0Z")
 
 
 @dataclass(frozen=True)
 class Phase:
-    """A state that may pass through another first, with no timer to move it on."""
+    """A state that may pass through another first. The clock decides which is current, so it needs no timer."""
 
-    settled: str
-    passing: str = ""
+    final: str
+    transient: str = ""
     until: float = float("-inf")
 
-    def is_passing(self, clock: Clock) -> bool:
+    def is_transient(self, clock: Clock) -> bool:
         return clock.ticks() < self.until
 
     def read(self, clock: Clock) -> str:
-        return self.passing if self.is_passing(clock) else self.settled
+        return self.transient if self.is_transient(clock) else self.final
 
 
-class SandboxState:
+class SharedState:
     def __init__(self, settings: Settings, store: Store) -> None:
         self.settings = settings
         self.store = store
@@ -78,13 +78,13 @@ class SandboxState:
 
     @contextmanager
     def after(self, seconds: float) -> Iterator[None]:
-        """Takes the time that Azure would, then the lock."""
+        """Waits as long as Azure would, then takes the lock."""
         self.wait(seconds)
         with self.lock:
             yield
 
-    def phase(self, passing: str, seconds: float, settled: str) -> Phase:
-        return Phase(settled, passing, self.clock.ticks() + seconds)
+    def phase(self, transient: str, seconds: float, final: str) -> Phase:
+        return Phase(final, transient, self.clock.ticks() + seconds)
 
     def begin_work(self) -> None:
         with self._idle:
