@@ -4,11 +4,14 @@ import json
 import logging
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, TypeAlias, TypeVar, Unpack
+
+from pydantic import ConfigDict, JsonValue, TypeAdapter, ValidationError, with_config
+from typing_extensions import TypedDict
 
 from armdeploy.actions.check import check
 from armdeploy.actions.context import Callbacks, Context, SignIn
@@ -17,14 +20,14 @@ from armdeploy.actions.recover import recover
 from armdeploy.actions.release import release
 from armdeploy.actions.rollback import rollback
 from armdeploy.actions.status import status
-from armdeploy.config.group import DEFAULT_FOLDER, Flags
-from armdeploy.core.jsonvalues import Json
+from armdeploy.config.group import Flags
+from armdeploy.core.files import DEFAULT_GROUPS
 from armdeploy.core.problems import ArmdeployError, Exit, Location, Problem, Refused, WrongUsage
 from armdeploy.core.progress import Step
 from armdeploy.plan.saved import SavedPlan
 from armdeploy.report.build import findings
 from armdeploy.report.document import ChangeEntry, Finding, Report
-from armdeploy.report.formats import SUFFIXES, render
+from armdeploy.report.formats import FORMATS, Format, render
 from armdeploy.state.drift import Status
 
 if TYPE_CHECKING:
@@ -39,9 +42,16 @@ class Options(TypedDict, total=False):
     """The same as --source, --set, --allow and, if `delete` is False, --no-delete."""
 
     source: _Path | None
-    values: Mapping[str, Json] | None
-    allow: str | Iterable[str]
+    values: Mapping[str, str | bool | int | float | list[JsonValue] | dict[str, JsonValue]] | None
+    allow: str | list[str] | tuple[str, ...] | set[str]
     delete: bool
+
+
+@with_config(ConfigDict(strict=True, extra="forbid", hide_input_in_errors=True))
+class _Arguments(Options, total=False):
+    environments: tuple[str, ...]
+    sandbox: bool
+    dry_run: bool
 
 
 @dataclass(frozen=True)
@@ -57,9 +67,9 @@ class _Reported:
     def problems(self) -> list[Finding]:
         return list(self.report.problems)
 
-    def render(self, form: Literal["text", "markdown", "html", "json"] = "text") -> str:
-        if form not in SUFFIXES.values():
-            raise WrongUsage(Problem("usage", f"There is no format '{form}'.", "Use text, markdown, html or json."))
+    def render(self, form: Format = "text") -> str:
+        if form not in FORMATS:
+            raise WrongUsage(Problem("usage", f"There is no format '{form}'.", f"Use {', '.join(FORMATS)}."))
         return render(self.report, form)
 
     def __repr__(self) -> str:
@@ -71,7 +81,8 @@ class Plan(_Reported):
     """What a release would do. One that has problems cannot be released."""
 
     environment: str
-    _flags: Flags
+    _flags: Callable[[], Flags]
+    """A function, so that printing or storing the plan's fields cannot show a secret from `values`."""
     _saved: SavedPlan | None
 
     @property
@@ -85,7 +96,7 @@ class Outcome(_Reported):
 
     @property
     def succeeded(self) -> bool:
-        return self.report.mood != "bad"
+        return self.report.severity != "bad"
 
 
 class Project:
@@ -95,12 +106,13 @@ class Project:
         self,
         root: _Path = ".",
         *,
-        groups: _Path = DEFAULT_FOLDER,
+        groups: _Path = DEFAULT_GROUPS,
         sandbox: bool = False,
         credential: "TokenCredential | None" = None,
         environ: Mapping[str, str] | None = None,
         on_step: Callable[[Step], None] | None = None,
     ) -> None:
+        _validate(sandbox=sandbox)
         self._groups, self._sandbox = Path(root, groups).absolute(), sandbox
         self._environ, self._on_step = os.environ if environ is None else environ, on_step
         self._sign_in: SignIn = lambda target, environ: (target, environ, credential)
@@ -110,12 +122,13 @@ class Project:
 
         def action(context: Context) -> Plan:
             try:
-                saved = SavedPlan.of(plan(context, environment).plan, sandbox=self._sandbox)
+                report, saved = plan(context, environment)
             except Refused as refusal:
-                return Plan(context.report.failed(refusal.problems, Exit.REFUSED), environment, context.flags, None)
-            return Plan(context.report.planned(), environment, context.flags, saved)
+                report, saved = context.report.failed(refusal.problems, Exit.REFUSED), None
+            return Plan(report, environment, lambda: flags, saved)
 
-        return self._run("plan", _flags(**options), action)
+        flags = _flags(options, environment)
+        return self._run("plan", flags, action)
 
     def release(self, plan: Plan) -> Outcome:
         """Applies a plan. Raises Refused if it has problems, or if anything that it rests on has changed since."""
@@ -124,14 +137,15 @@ class Project:
         if plan._saved is None:
             raise Refused(*map(_problem, plan.problems))
         action = partial(release, environment=plan.environment, approved=plan._saved)
-        return Outcome(self._run("release", plan._flags, action))
+        return Outcome(self._run("release", plan._flags(), action))
 
     def rollback(
         self, environment: str, *, backup: _Path | None = None, dry_run: bool = False, **options: Unpack[Options]
     ) -> Outcome:
         """Undoes the last release."""
+        _validate(dry_run=dry_run)
         action = partial(rollback, environment=environment, backup=Path(backup) if backup else None, dry_run=dry_run)
-        return Outcome(self._run("rollback", _flags(**options), action))
+        return Outcome(self._run("rollback", _flags(options, environment), action))
 
     def recover(self, environment: str, **options: Unpack[Options]) -> list[str]:
         """Cleans up after a release that was killed. Returns what it did, and raises if something is left."""
@@ -141,14 +155,16 @@ class Project:
                 raise ArmdeployError(*result.problems)
             return result.messages
 
-        return self._run("recover", _flags(**options), action)
+        return self._run("recover", _flags(options, environment), action)
 
     def status(self, environment: str, **options: Unpack[Options]) -> Status:
-        return self._run("status", _flags(**options), partial(status, environment=environment))
+        return self._run("status", _flags(options, environment), partial(status, environment=environment))
 
     def check(self, *environments: str, **options: Unpack[Options]) -> Outcome:
         """Checks the variable groups against the template, offline. By default it checks every environment."""
-        return Outcome(self._run("check", _flags(**options), partial(check, environments=environments)).report)
+        return Outcome(
+            self._run("check", _flags(options, *environments), partial(check, environments=environments)).report
+        )
 
     def _run(self, command: str, flags: Flags, action: Callable[[Context], _Result]) -> _Result:
         cancelled = threading.Event()
@@ -170,17 +186,31 @@ class Project:
         try:
             if self._on_step:
                 self._on_step(step)
-        except Exception:
-            # A fault in the caller's logging must not leave a trigger stopped.
+        except BaseException as error:
+            # Nothing in the caller's listener, not even sys.exit, may leave a trigger stopped. Ctrl+C goes through.
+            if isinstance(error, KeyboardInterrupt) and threading.current_thread() is threading.main_thread():
+                raise
             logging.getLogger("armdeploy").exception("on_step failed")
 
 
-def _flags(
-    source: _Path | None = None, values: Json = None, allow: str | Iterable[str] = (), delete: bool = True
-) -> Flags:
-    texts = {name: value if isinstance(value, str) else json.dumps(value) for name, value in (values or {}).items()}
-    assignments, allowances = list(map("=".join, texts.items())), [allow] if isinstance(allow, str) else list(allow)
-    return Flags(None if source is None else os.fspath(source), assignments, (), allowances, delete)
+def _validate(**arguments: object) -> None:
+    """Refuses what Python would take in another sense, such as delete="false" or a None among the values."""
+    try:
+        TypeAdapter(_Arguments).validate_python(arguments)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = ".".join(map(str, first["loc"][: 2 if first["loc"][0] == "values" else 1]))
+        raise WrongUsage(Problem("usage", f"The argument '{name}' is wrong: {first['msg']}.")) from None
+
+
+def _flags(options: Options, *environments: str) -> Flags:
+    _validate(**{"environments": environments, **options})
+    source, values, allow = options.get("source"), options.get("values") or {}, options.get("allow", ())
+    assignments = [f"{name}={each if isinstance(each, str) else json.dumps(each)}" for name, each in values.items()]
+    allowances = [allow] if isinstance(allow, str) else list(allow)
+    return Flags(
+        None if source is None else os.fspath(source), assignments, (), allowances, options.get("delete", True)
+    )
 
 
 def _problem(finding: Finding) -> Problem:

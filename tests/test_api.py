@@ -2,13 +2,15 @@
 
 import json
 import os
+import pickle
 import re
 import signal
 import subprocess
 import sys
 import threading
+import traceback
 from contextlib import chdir
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import pytest
@@ -142,12 +144,18 @@ def test_wrong_usage_is_named(api):
         api.release("prod")
 
 
-def test_a_failing_listener_does_not_stop_a_release(project, caplog):
-    project.publish(r.pipeline("Load"), r.trigger("Hourly", "Load"))
-    api = Project(project.root, environ=project.env, on_step=lambda step: 1 / 0)
+@pytest.mark.parametrize("error", [ZeroDivisionError, SystemExit, KeyboardInterrupt])
+def test_a_failing_listener_does_not_stop_a_release(project, caplog, error):
+    def listener(step):
+        if step.title.startswith("Deploy"):
+            raise error
+
+    project.released(r.pipeline("Load"), r.trigger("Hourly", "Load"))
+    project.publish(r.pipeline("Load"), r.trigger("Hourly", "Load", interval=2))
+    api = Project(project.root, environ=project.env, on_step=listener)
     assert api.release(api.plan("prod")).succeeded
     assert project.factory.running() == {"hourly"}
-    assert "ZeroDivisionError" in caplog.text
+    assert error.__name__ in caplog.text
 
 
 def test_a_release_in_another_thread_is_not_taken_for_dead(project, api):
@@ -199,3 +207,48 @@ def test_the_examples_in_the_manual_run(project, capsys):
     assert "update pipelines/" in out
     assert "Released: " in out
     assert "<html" in (folder / "plan.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("values.password", {"values": {"other": "the-secret", "password": None}}),
+        ("allow", {"allow": {"drift": "pipelines/P"}}),
+        ("allow", {"allow": None}),
+        ("delete", {"delete": "false"}),
+        ("no_delete", {"no_delete": True}),
+        ("dry_run", {"dry_run": None}),
+    ],
+)
+def test_an_argument_that_could_be_misread_is_refused(project, api, name, arguments):
+    project.released(r.pipeline("Load"))
+    for method in (api.rollback,) if name == "dry_run" else (api.plan, api.rollback):
+        with pytest.raises(WrongUsage, match=f"'{name}'") as refusal:
+            method("prod", **arguments)
+        assert "the-secret" not in "".join(traceback.format_exception(refusal.value, limit=0))
+    assert project.writes() == []
+
+
+def test_a_list_of_environments_and_a_sandbox_that_is_not_a_bool_are_refused(api):
+    with pytest.raises(WrongUsage, match="'environments'"):
+        api.check(["prod"])
+    with pytest.raises(WrongUsage, match="'sandbox'"):
+        Project(sandbox=None)
+
+
+def test_values_keep_their_types_and_stay_out_of_the_plans_fields(project, api):
+    given = {"text": "the-secret", "flag": True, "count": 2, "items": [1, None], "pairs": {"a": 1.5}}
+    types = {"text": "secureString", "flag": "bool", "count": "int", "items": "array", "pairs": "object"}
+    notes = [r.parameter(name) for name in given]
+    project.publish(r.pipeline("P", annotations=notes), parameters={name: {"type": types[name]} for name in given})
+    plan = api.plan("prod", values=given, source=project.root / "publish")
+    assert "the-secret" not in f"{vars(plan)}{asdict(plan)}"
+    assert api.release(plan).succeeded
+    assert project.factory.contents()["pipelines/p"]["annotations"] == list(given.values())
+
+
+def test_an_error_crosses_to_another_process(api):
+    with pytest.raises(WrongUsage) as refusal:
+        api.plan("prd")
+    copy = pickle.loads(pickle.dumps(refusal.value))
+    assert (type(copy), str(copy), copy.problems) == (WrongUsage, str(refusal.value), refusal.value.problems)

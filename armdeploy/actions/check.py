@@ -6,10 +6,9 @@ from functools import partial
 
 from armdeploy.actions.context import Context
 from armdeploy.adf.normalization import masked_paths
-from armdeploy.adf.resources import GLOBALS
 from armdeploy.authoring.fixing import FixResult, offer_new, remove_stale
-from armdeploy.checks.environments import forgotten_in, missing_references_offline
-from armdeploy.checks.registry import advise, offline_problems, silence_problems
+from armdeploy.checks.environments import missing_references_offline
+from armdeploy.checks.registry import offline_advice, offline_problems, silence_problems
 from armdeploy.config.group import Flags
 from armdeploy.core.problems import Problem, Refused, counted, some_of
 from armdeploy.desired.build import build_environment
@@ -47,11 +46,11 @@ def check(context: Context, environments: Sequence[str] = (), *, fix: bool = Fal
             summaries[name] = "not checked"
             problems += found.refused[name]
             continue
-        own, desired, rules = _problems(environment), environment.desired, environment.scope.rules
+        own, desired = _problems(environment), environment.desired
         resources = f"{counted(len(desired.inputs.evaluated), 'resource')} from {desired.revision.description}"
         summaries[name] = f"{counted(len(own), 'problem') if own else 'ok'}; {resources}"
         problems += own
-        advice += rules.unsilenced(_advice(environment, list(found.read.values()), context.folder.environments))
+        advice += offline_advice(environment, list(found.read.values()), context.folder.environments)
         notes += [*environment.diagnostics.notes, *_warnings(environment)]
     # A problem in common.yml or the template is reported once.
     problems, redactor = list(dict.fromkeys(problems)), context.redactor
@@ -100,15 +99,6 @@ def _problems(environment: Environment) -> list[Problem]:
     return rules.blocking(
         [*offline_problems(environment), *missing_references_offline(environment), *silence_problems(rules.silence)]
     )
-
-
-def _advice(environment: Environment, every: Sequence[Environment], names: Sequence[str]) -> list[Problem]:
-    resources, scope = environment.desired.resources, environment.scope
-    knows_globals = scope.owns_globals and GLOBALS in environment.desired.inputs.evaluated
-    known = list(environment.desired.inputs.evaluated[GLOBALS].properties) if knows_globals else None
-    published = environment.diagnostics.published
-    found = advise(resources, published, others=scope.ignored, global_parameters=known, environments=names)
-    return [*found, *forgotten_in(environment, every)]
 
 
 def _warnings(environment: Environment) -> Iterator[str]:

@@ -17,6 +17,7 @@ from armdeploy.core.threads import spawn
 from armdeploy.desired.build import build_environment
 from armdeploy.desired.model import Environment
 from armdeploy.report.build import ReportBuilder
+from armdeploy.report.document import Report
 from armdeploy.secrets.masking import Redactor
 from armdeploy.sources.locate import read_source
 from armdeploy.sources.template import load_template
@@ -41,7 +42,7 @@ class Callbacks:
     on_step: Callable[[Step], None] = _ignore
     """Called when a step starts and when it ends, from any thread."""
     on_request: Callable[[str], None] = _ignore
-    on_plan: Callable[[], None] = _ignore
+    on_plan: Callable[[Report], None] = _ignore
     """Called before a plan that changes something is carried out."""
     confirm: Callable[[str], bool] | None = None
     """Answers a question. Without it, actions go ahead and do not ask."""
@@ -83,6 +84,7 @@ class Context:
         return this_owner(self.environ)
 
     def group(self, environment: str, flags: Flags | None = None) -> Group:
+        """Loads the environment's variable group, and names it and its target in the report."""
         self.report.environment = environment
         group = load_group(self.folder, environment, flags or self.flags, self.environ)
         self.report.target = group.target

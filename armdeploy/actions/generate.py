@@ -40,7 +40,7 @@ def _resources(context: Context, environment: str | None) -> list[Resource]:
     results = [_rendered(group) for group in groups] or [[]]
     hint = f"Name the one to use: {', '.join(generating)}."
     if generating and not groups[0].generate:
-        raise WrongUsage(Problem("usage", f"{environment} generates nothing, so every file would go.", hint))
+        raise WrongUsage(Problem("usage", f"{environment} generates nothing, so every file would be removed.", hint))
     if len({tuple((each.label, each.text) for each in resources) for resources in results}) > 1:
         raise WrongUsage(Problem("usage", "The environments generate different resources.", hint))
     return results[0]

@@ -14,7 +14,7 @@ from armdeploy.config import group
 from armdeploy.config.overrides import MAX_FILE_BYTES, Override, parse_override_string, read_parameter_file
 from armdeploy.config.schema import SCHEMA_FILE, GroupFile, read_group_file, schema_text
 from armdeploy.config.variables import Variables
-from armdeploy.core.files import create_all, display_path, read_text
+from armdeploy.core.files import DEFAULT_GROUPS, create_all, display_path, read_text
 from armdeploy.core.problems import Location, Problem, Refused, WrongUsage, counted, some_of
 from armdeploy.core.similarity import did_you_mean
 from armdeploy.core.yamltext import MAX_BYTES
@@ -39,11 +39,8 @@ class InitFlags:
             raise _usage("Name the environments to write.", "Run `armdeploy init staging prod`, or pass --example.")
         names = [name.lower() for name in self.environments]
         for name in self.environments:
-            if (
-                not re.fullmatch(r"\w[\w.-]{0,99}", name)
-                or name.lower() == group.COMMON
-                or names.count(name.lower()) > 1
-            ):
+            is_taken = name.lower() == group.COMMON or names.count(name.lower()) > 1
+            if is_taken or not re.fullmatch(r"\w[\w.-]{0,99}", name):
                 hint = f"Give each once, in letters, digits, _ and -. '{group.COMMON}' is the file that all share."
                 raise _usage(f"'{name}' cannot name an environment.", hint)
 
@@ -107,7 +104,7 @@ class InitResult:
 def init_example() -> None:
     hint = "Try the example in an empty folder."
     # The example's common.yml would also apply to the environments that are already there.
-    if any(Path(group.DEFAULT_FOLDER).glob("*.y*ml")):
+    if any(DEFAULT_GROUPS.glob("*.y*ml")):
         raise Refused(Problem("file-exists", "Nothing was written, as variable_groups/ already holds groups.", hint))
     create_all(example_files(), hint)
 
@@ -123,11 +120,8 @@ def init(context: Context, flags: InitFlags) -> InitResult:
     scaffold = Scaffold(load_template(read))
     drafts = [_draft(name, flags, scaffold) for name in flags.environments]
     _refuse_one_factory_for_two(drafts)
-    texts = (
-        {}
-        if common
-        else {groups / f"{group.COMMON}.yml": scaffold.common(None if source == group.DEFAULT_SOURCE else source)}
-    )
+    shared_source = None if source == group.DEFAULT_SOURCE else source
+    texts = {} if common else {groups / f"{group.COMMON}.yml": scaffold.common(shared_source)}
     own_source = source if common and source != (common.source or group.DEFAULT_SOURCE) else None
     for draft in drafts:
         path = folder.files.get(draft.name.lower(), groups / f"{draft.name}.yml")
@@ -136,7 +130,7 @@ def init(context: Context, flags: InitFlags) -> InitResult:
         texts[groups / SCHEMA_FILE] = schema_text()
     files = {path: text.encode() for path, text in texts.items()}
     if large := [display_path(path) for path, data in files.items() if len(data) > MAX_BYTES]:
-        hint = "Import less: a group can name a parameter file under parameter_files:."
+        hint = "Import less: a group can name a parameter file under `parameter_files`."
         raise Refused(Problem("too-large", f"Nothing was written, as {large[0]} would be over 1 MB.", hint))
     create_all(files, "Name only new environments. `armdeploy check --fix` brings a group up to date.")
     left_behind = dict.fromkeys(problem for draft in drafts for problem in draft.imported.left_behind)
@@ -167,7 +161,7 @@ def _refuse_one_factory_for_two(drafts: list[_Draft]) -> None:
     names = [draft.target.get("factory", "").lower() for draft in drafts]
     if any(name and "$(" not in name and names.count(name) > 1 for name in names):
         hint = "Give each its own, as --factory ENV=NAME or --factory 'adf-sales-$(env)'."
-        raise WrongUsage(Problem("usage", "Two environments would release to one factory.", hint))
+        raise _usage("Two environments would release to one factory.", hint)
 
 
 def _from_root(source: str, root: Path) -> str:
@@ -198,6 +192,6 @@ def _next_steps(drafts: list[_Draft], scaffold: Scaffold, common: GroupFile | No
         ]
         if steps:
             yield f"In {draft.name}.yml: {'; '.join(steps)}."
-    elsewhere = "" if groups == Path(group.DEFAULT_FOLDER) else f" --groups {shlex.quote(display_path(groups))}"
+    elsewhere = "" if groups == DEFAULT_GROUPS else f" --groups {shlex.quote(display_path(groups))}"
     yield f"armdeploy check{elsewhere}"
     yield f"armdeploy release {drafts[0].name} --sandbox{elsewhere}"

@@ -11,18 +11,27 @@ from armdeploy.desired.model import Environment, Goal
 from armdeploy.desired.patches import with_live_global_types
 from armdeploy.plan.planner import make_plan
 from armdeploy.plan.saved import SavedPlan
-from armdeploy.report.formats import render_resources
+from armdeploy.report.document import Report
+from armdeploy.report.json_output import render_resources
 from armdeploy.state.lock import lock_conflict
 from armdeploy.state.record import Record, StateSnapshot
 
 
-def plan(context: Context, environment: str) -> CheckedPlan:
-    """Makes the plan and fills in its report. Raises Refused if it has problems."""
+def plan(context: Context, environment: str, *, out: Path | None = None) -> tuple[Report, SavedPlan]:
+    """Returns the plan's report and its saved form, which also goes to `out`. Raises Refused if it has problems."""
     group = context.group(environment)
     goal = read_goal(context, group)
     live, snapshot = context.connect(group).read(context.progress)
     note_pending_run(context, snapshot)
-    return checked_plan(context, with_live_global_types(goal, live.resources), live, snapshot.record)
+    checked = checked_plan(context, with_live_global_types(goal, live.resources), live, snapshot.record)
+    saved = saved_form(context, checked)
+    if out:
+        out.write_text(saved.to_text(), encoding="utf-8")
+    return context.report.planned(), saved
+
+
+def load_saved_plan(context: Context, environment: str, path: Path) -> SavedPlan:
+    return SavedPlan.load(path, context.group(environment).target)
 
 
 def render(context: Context, environment: str) -> str:
@@ -49,7 +58,7 @@ def note_pending_run(context: Context, snapshot: StateSnapshot) -> None:
     if conflict := lock_conflict(snapshot, context.owner):
         context.report.notes.append(f"{conflict.message} This plan may show its work half done.")
     elif snapshot.record and snapshot.record.pending:
-        context.report.notes.append("An earlier release never finished. `armdeploy recover` or the next one ends it.")
+        context.report.notes.append("An earlier release never finished. `armdeploy recover` cleans up after it.")
 
 
 def checked_plan(
@@ -58,11 +67,11 @@ def checked_plan(
     """Refuses a plan that has problems, or that differs from the approved one."""
     checked = CheckedPlan(make_plan(goal, live, record))
     context.report.add_plan(checked, context.folder.environments)
-    stale = approved.staleness(SavedPlan.of(checked.plan, sandbox=context.in_sandbox)) if approved else []
+    stale = approved.staleness(saved_form(context, checked)) if approved else []
     if problems := [*stale, *checked.problems]:
         raise Refused(*problems)
     return checked
 
 
-def save_plan(context: Context, checked: CheckedPlan, path: Path) -> None:
-    path.write_text(SavedPlan.of(checked.plan, sandbox=context.in_sandbox).to_text(), encoding="utf-8")
+def saved_form(context: Context, checked: CheckedPlan) -> SavedPlan:
+    return SavedPlan.of(checked.plan, sandbox=context.in_sandbox)

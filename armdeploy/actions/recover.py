@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from armdeploy.actions.context import Context
 from armdeploy.config.group import Group
-from armdeploy.core.problems import Problem, Refused, some_of
+from armdeploy.core.problems import Problem, some_of
 from armdeploy.release.recovery import Recovered, Recovery
 from armdeploy.release.triggers import resubscribe, unsubscribed_triggers
-from armdeploy.state.lock import lock_conflict
+from armdeploy.state.lock import refuse_if_locked
 from armdeploy.state.record import Record
 
 
@@ -23,8 +23,7 @@ def recover(context: Context, environment: str) -> RecoverResult:
     clients = context.connect(group)
     with clients.factory.explaining_absence():
         snapshot = clients.records.read()
-    if (conflict := lock_conflict(snapshot, context.owner, recovering=True)) and not group.rules.allows(conflict):
-        raise Refused(conflict)
+    refuse_if_locked(snapshot, context.owner, group.rules, recovering=True)
     messages, problems = list[str](), list[Problem]()
     if (record := snapshot.record) and (record.pending or record.failed_starts):
         context.confirm(

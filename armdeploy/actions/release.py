@@ -4,18 +4,18 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from armdeploy.actions.context import Context
-from armdeploy.actions.plan import checked_plan, note_pending_run, read_goal
+from armdeploy.actions.plan import checked_plan, note_pending_run, read_goal, saved_form
 from armdeploy.actions.recover import recover_run
 from armdeploy.azure.factory import LiveFactory
 from armdeploy.checks.registry import CheckedPlan
 from armdeploy.config.group import Group
 from armdeploy.config.rules import Allowance
-from armdeploy.core.problems import Refused, some_of
+from armdeploy.core.problems import some_of
 from armdeploy.desired.patches import with_live_global_types
 from armdeploy.plan.saved import SavedPlan
 from armdeploy.release.run import Release
 from armdeploy.report.document import Report
-from armdeploy.state.lock import lock_conflict
+from armdeploy.state.lock import refuse_if_locked
 from armdeploy.state.record import Record
 
 
@@ -45,11 +45,11 @@ def confirm_and_apply(
         context.report.notes += [f"{problem.message} {problem.hint}".strip() for problem in left]
         return context.report.planned()
     if checked.plan.changes or checked.plan.trigger_changes:
-        context.callbacks.on_plan()
+        context.callbacks.on_plan(context.report.planned())
         if context.callbacks.confirm:
             context.confirm(f"Apply this to {group.target.factory}?")
             # Minutes may have passed at the prompt.
-            approved = SavedPlan.of(checked.plan, sandbox=context.in_sandbox)
+            approved = saved_form(context, checked)
             group = _with_approved_options(context.group(environment), approved)
             checked = make_plan(group, approved)
     run = Release(checked, context.connect(group), context.owner, context.progress, context.redactor, group.root)
@@ -63,8 +63,7 @@ def read_factory(context: Context, group: Group, *, dry_run: bool) -> tuple[Live
     if dry_run:
         note_pending_run(context, snapshot)
     elif snapshot.record and snapshot.record.pending:
-        if (conflict := lock_conflict(snapshot, context.owner)) and not group.rules.allows(conflict):
-            raise Refused(conflict)
+        refuse_if_locked(snapshot, context.owner, group.rules)
         context.confirm("An earlier release never finished. Recover it first?")
         recovered = recover_run(context, group, snapshot.record, snapshot.time)
         names = f", starting {some_of(each.label for each in recovered.started)}" if recovered.started else ""

@@ -37,12 +37,12 @@ def _goal(context: Context, group: Group, live: LiveFactory, record: Record | No
         raise Refused(Problem("bad-backup", message, "To go back, release the older commit with --source."))
     backup, lost = _backups_of(releases, backup_file, group)
     if record and record.last and record.last.action == "rollback" and not record.last.partial:
-        backup = backup.with_secrets_taken_back()
+        backup = backup.without_replaced_secrets()
     unread: list[Problem] = []
 
     @cache
     def current() -> Resources:
-        """The source is read only when a secret is needed, so that a broken source does not block a rollback."""
+        """Reads the source. Only a secret needs it, so a broken source does not block a rollback."""
         try:
             return context.environment(group, fetch=False).desired.resources
         except ArmdeployError as error:

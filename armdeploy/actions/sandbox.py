@@ -8,9 +8,9 @@ from tempfile import TemporaryDirectory
 
 from armdeploy.actions.context import Context
 from armdeploy.checks.registry import GUARDS, CheckedPlan
-from armdeploy.config.group import DEFAULT_FOLDER, Group
+from armdeploy.config.group import Group
 from armdeploy.config.rules import Allowance
-from armdeploy.core.files import state_folder
+from armdeploy.core.files import DEFAULT_GROUPS, state_folder
 from armdeploy.core.problems import ArmdeployError, Problem, Refused, WrongUsage
 from armdeploy.core.progress import Progress
 from armdeploy.desired.model import Revision
@@ -33,7 +33,7 @@ def serve(context: Context, factories: Sequence[str], *, port: int, delays: bool
     addresses = [factory.split("/") for factory in factories]
     if any(len(address) != 3 or not all(address) for address in addresses):
         raise WrongUsage(Problem("usage", "--factory takes SUBSCRIPTION/GROUP/NAME."))
-    has_groups = context.groups != Path(DEFAULT_FOLDER) or context.groups.is_dir()
+    has_groups = context.groups != DEFAULT_GROUPS or context.groups.is_dir()
     start = partial(Sandbox, None, _state_file(context.folder.root if has_groups else Path.cwd()), port, logging=False)
     sandbox = context.cleanup.enter_context(start())
     subscriptions = [address[0] for address in addresses]
@@ -64,7 +64,7 @@ def _seed_sandbox(context: Context, group: Group, sandbox: Sandbox) -> FactoryCl
         try:
             if group.sandbox_start:
                 with context.progress.step(f"Set the sandbox up from {group.sandbox_start}"):
-                    _release_the_start(context, context.group(group.environment), group.sandbox_start, clients)
+                    _release_sandbox_start(context, context.group(group.environment), group.sandbox_start, clients)
         except BaseException:
             sandbox.remove_factory(*address)
             raise
@@ -83,7 +83,7 @@ def _state_file(root: Path) -> Path:
     return state_folder(root, "sandbox") / "state.sqlite"
 
 
-def _release_the_start(context: Context, group: Group, source: str, clients: FactoryClients) -> None:
+def _release_sandbox_start(context: Context, group: Group, source: str, clients: FactoryClients) -> None:
     # The group is written for today's template, and there is nothing in the factory to protect.
     rules = replace(group.rules, allow=tuple(Allowance(guard.code) for guard in GUARDS))
     goal = context.environment(replace(group, rules=rules), fetch=False, source=source)

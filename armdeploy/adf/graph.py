@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from armdeploy.adf.activities import without_inactive
 from armdeploy.adf.kinds import PIPELINES, TRIGGERS
-from armdeploy.adf.resources import DEFAULT_RUNTIME, GLOBALS, Key, Resource, Resources
+from armdeploy.adf.resources import DEFAULT_RUNTIME, GLOBALS, Key, Resource, Resources, join_globals
 from armdeploy.core.jsonvalues import dig
 from armdeploy.core.problems import Problem
 
@@ -49,7 +49,8 @@ def graph_among(keys: Collection[Key], edges: Edges) -> Graph:
 
 
 def needs(*versions: Resources) -> Edges:
-    """Returns a function that gives a resource's dependencies in any of these versions of the factory."""
+    """Returns a function that gives what an ARM resource depends on, in any of these versions of the factory."""
+    versions = tuple(map(join_globals, versions))
 
     def edges(key: Key) -> set[Key]:
         found: set[Key] = set()

@@ -1,4 +1,7 @@
-"""Everything that differs between resource types."""
+"""Everything that differs between resource types.
+
+Stored fingerprints depend on an existing type's `service_fields` and `state_field`. Changing those shows false drift.
+"""
 
 import re
 from dataclasses import dataclass

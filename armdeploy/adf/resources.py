@@ -181,15 +181,20 @@ def references_in(body: Json) -> dict[Key, str]:
     return found
 
 
-def global_parameter(name: str, entry: Json) -> Resource:
-    return Resource(kinds.GLOBAL_PARAMETERS, name, {name: entry})
+def global_parameters(entries: Mapping[str, Json]) -> dict[Key, Resource]:
+    """Makes a resource of each entry. Names that differ only in case share one, so that no write drops either."""
+    found: dict[Key, Resource] = {}
+    for name, entry in entries.items():
+        if entry is not None:
+            new = Resource(kinds.GLOBAL_PARAMETERS, name, {})
+            found.setdefault(new.key, new).properties[name] = entry
+    return found
 
 
 def split_globals(resources: Resources) -> dict[Key, Resource]:
     """Converts from ARM's form to the model's, in which each global parameter is a resource of its own."""
     others = {key: each for key, each in resources.items() if key != GLOBALS}
-    entries = resources[GLOBALS].properties.items() if GLOBALS in resources else ()
-    return others | keyed(global_parameter(name, entry) for name, entry in entries)
+    return others | global_parameters(resources[GLOBALS].properties if GLOBALS in resources else {})
 
 
 def join_globals(resources: Resources) -> dict[Key, Resource]:

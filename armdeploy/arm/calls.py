@@ -31,7 +31,7 @@ def find_function(name: str) -> Function:
     if lower in FUNCTIONS:
         return FUNCTIONS[lower]
     reason = _FROM_AZURE if lower.startswith("list") else _REASONS.get(lower, "is not one that armdeploy knows")
-    hint = "Put a parameter in its place, and set that under parameters: in the variable group."
+    hint = "Put a parameter in its place, and set that under `parameters` in the variable group."
     raise ExpressionError(f"The function {quoted(name)} {reason}", hint, "unknown-function")
 
 

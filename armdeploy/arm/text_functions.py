@@ -44,11 +44,9 @@ def from_units(text: str) -> str:
 
 def upper(text: str) -> str:
     """Converts letter by letter as .NET does, so that ß stays."""
-    return (
-        text.upper()
-        if text.isascii()
-        else text.translate({ord(c): c.upper() for c in set(text) if len(c.upper()) == 1})
-    )
+    if text.isascii():
+        return text.upper()
+    return text.translate({ord(c): c.upper() for c in set(text) if len(c.upper()) == 1})
 
 
 def lower(text: str) -> str:

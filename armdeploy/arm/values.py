@@ -85,7 +85,7 @@ def refuse_unknown_offline(function: str, result: Json, step: Json) -> None:
 def _not_known_offline(what: str) -> ExpressionError:
     return ExpressionError(
         f"{what} is not known offline",
-        "Make it a parameter of the template, and set that under parameters: in the variable group.",
+        "Make it a parameter of the template, and set that under `parameters` in the variable group.",
         "not-known-offline",
     )
 

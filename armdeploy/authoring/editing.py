@@ -47,17 +47,17 @@ def line_end(text: str, position: int) -> int:
     return text.find("\n", position) + 1 or len(text)
 
 
-def cuts(text: str, holder: Span, going: list[Member]) -> Iterator[Splice]:
+def cuts(text: str, holder: Span, removed: list[Member]) -> Iterator[Splice]:
     """Yields the splices that remove entries. An entry alone on its lines takes the lines and their comment."""
     if not holder.bracketed:
-        yield from (Splice(_block_start(text, entry), line_end(text, entry.end)) for entry in going)
+        yield from (Splice(_block_start(text, entry), line_end(text, entry.end)) for entry in removed)
         return
-    for entry in going:
+    for entry in removed:
         start, rest = line_start(text, entry.start), _REST_OF_LINE.match(text, entry.end)
         alone = rest if not text[start : entry.start].strip() else None
         yield Splice(start, alone.end()) if alone else Splice(entry.start, entry.end)
         yield from _comma_after(text, entry, with_spaces=True)
-    gone = set(map(id, going))
+    gone = set(map(id, removed))
     staying = [entry for entry in holder.entries if id(entry) not in gone]
     if staying and id(holder.entries[-1]) in gone and not _COMMA.match(text, holder.entries[-1].end):
         following = holder.entries[holder.entries.index(staying[-1]) + 1]
@@ -149,7 +149,7 @@ class EditedFile:
             # One patch may stand without its dash.
             if section and 0 in wanted and holder.entries and holder.entries[0].key:
                 yield from cuts(self.text, root, [section])
-            going = []
+            removed = []
             for position, entry in enumerate(holder.entries):
                 key = entry.key.text if entry.key else position
                 if key is None or key not in wanted:
@@ -157,8 +157,8 @@ class EditedFile:
                 if entry.key and (new_name := wanted[key]):
                     yield Splice(entry.key.start, entry.key.end, (json.dumps if self._is_json else scalar)(new_name))
                 else:
-                    going.append(entry)
-            yield from cuts(self.text, holder, going)
+                    removed.append(entry)
+            yield from cuts(self.text, holder, removed)
 
 
 def _section(root: Span, name: str) -> Member | None:

@@ -37,7 +37,7 @@ class WrittenOverride:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class FixDecision:
     """One environment's opinion of an override. With no new name and no objection, it may be removed."""
 
     stale: bool = True
@@ -45,7 +45,7 @@ class Verdict:
     objection: str | None = None
 
 
-def verdicts(environment: Environment) -> dict[WrittenOverride, Verdict]:
+def decisions(environment: Environment) -> dict[WrittenOverride, FixDecision]:
     return dict(_Reviewer(environment).all())
 
 
@@ -53,10 +53,10 @@ class _Reviewer:
     def __init__(self, environment: Environment) -> None:
         self._environment, self._group, self._found = environment, environment.group, environment.diagnostics
         self._renames = Renames(environment)
-        self._in_use = Verdict(stale=False, objection=f"{environment.name} still uses it")
+        self._in_use = FixDecision(stale=False, objection=f"{environment.name} still uses it")
         self._triggers = [each for each in self._found.published.values() if each.type == TRIGGERS]
 
-    def all(self) -> Iterator[tuple[WrittenOverride, Verdict]]:
+    def all(self) -> Iterator[tuple[WrittenOverride, FixDecision]]:
         for path, overrides in self._group.parameter_files.items():
             yield from ((_entry(path, "parameters", each.name), self._parameter(each.name)) for each in overrides)
         before = 0
@@ -70,15 +70,15 @@ class _Reviewer:
                 yield entry, self._patch(before + position, patch.resource, patch.path)
             before += len(file.patches)
 
-    def _parameter(self, name: Text) -> Verdict:
+    def _parameter(self, name: Text) -> FixDecision:
         if name.lower() in self._environment.template.parameters or name.lower() in LINKED_MASTER_PARAMETERS:
             return self._in_use
         if new_name := self._renames.certain_name(name):
-            verdict = self._stale([name], None)
-            return verdict if verdict.objection else Verdict(new_name=new_name)
+            decision = self._stale([name], None)
+            return decision if decision.objection else FixDecision(new_name=new_name)
         return self._stale([name], self._renames.of_parameter(name))
 
-    def _global(self, name: Text) -> Verdict:
+    def _global(self, name: Text) -> FixDecision:
         published, origins = self._found.published, self._environment.desired.origins
         if not self._environment.scope.owns_globals or key_of(GLOBAL_PARAMETERS, name) in published:
             return self._in_use
@@ -89,7 +89,7 @@ class _Reviewer:
         ]
         return self._stale([name], self._renames.of_global(name, undecided), needs_resources=True)
 
-    def _trigger(self, name: Text) -> Verdict:
+    def _trigger(self, name: Text) -> FixDecision:
         exact = self._group.variables.expand_public(name)
         if is_glob(exact) or any(matches(exact, each.name, each.folder) for each in self._triggers):
             return self._in_use
@@ -97,7 +97,7 @@ class _Reviewer:
         likely = self._renames.of_trigger(exact, [each for each in self._triggers if each.name.lower() not in named])
         return self._stale([f"{TRIGGERS}/{exact}"], likely, needs_resources=True)
 
-    def _patch(self, position: int, *subjects: Text) -> Verdict:
+    def _patch(self, position: int, *subjects: Text) -> FixDecision:
         if position not in self._found.stale_patches:
             return self._in_use
         expanded = map(self._group.variables.expand_public, subjects)
@@ -105,19 +105,21 @@ class _Reviewer:
         successors = Successors([likely], "that has its path or a similar name") if likely else None
         return self._stale(expanded, successors, needs_resources=True)
 
-    def _stale(self, subjects: Iterable[str], likely: Successors | None, *, needs_resources: bool = False) -> Verdict:
+    def _stale(
+        self, subjects: Iterable[str], likely: Successors | None, *, needs_resources: bool = False
+    ) -> FixDecision:
         name, found = self._environment.name, self._found
         if self._group.rules.allows(Problem("stale-override", "", subjects=tuple(subjects))):
-            return Verdict(stale=False, objection=f"{name} allows it")
+            return FixDecision(stale=False, objection=f"{name} allows it")
         if found.template_is_empty:
-            return Verdict(objection=f"the template of {name} is empty, as after a broken publish")
+            return FixDecision(objection=f"the template of {name} is empty, as after a broken publish")
         if needs_resources and any(problem.code not in _HARMLESS_TO_DESIRED_STATE for problem in found.problems):
-            return Verdict(objection=f"the other problems of {name} may hide what it matches; fix those first")
+            return FixDecision(objection=f"the other problems of {name} may hide what it matches; fix those first")
         if likely:
             names = some_of((f"'{each}'" for each in likely.names), 3)
             which = f"one of {names}" if len(likely.names) > 1 else names
-            return Verdict(objection=f"it may be {which} now, as {likely.reason}; rename or remove it yourself")
-        return Verdict()
+            return FixDecision(objection=f"it may be {which} now, as {likely.reason}; rename or remove it yourself")
+        return FixDecision()
 
 
 def _entry(path: Path, section: str, name: Text) -> WrittenOverride:
@@ -135,34 +137,34 @@ class FixResult:
 
 def remove_stale(chosen: Collection[str], every: Sequence[Environment], unread: Collection[str]) -> FixResult:
     """Removes or renames the chosen environments' stale overrides, if every environment that reads them agrees."""
-    opinions: defaultdict[tuple[Path, str, str | int], list[Verdict]] = defaultdict(list)
+    by_override: defaultdict[tuple[Path, str, str | int], list[FixDecision]] = defaultdict(list)
     stale: dict[tuple[Path, str, str | int], WrittenOverride] = {}
     for environment in every:
-        for entry, verdict in verdicts(environment).items():
+        for entry, decision in decisions(environment).items():
             identity = entry.path.resolve(), entry.section, entry.key
-            opinions[identity].append(verdict)
-            if verdict.stale and environment.name in chosen:
+            by_override[identity].append(decision)
+            if decision.stale and environment.name in chosen:
                 stale[identity] = entry
     result = FixResult()
     own_files = {list(each.group.files)[-1] for each in every}
     edits: defaultdict[Path, dict[Edit, WrittenOverride]] = defaultdict(dict)
     for identity, entry in stale.items():
         unchecked = () if entry.path in own_files else unread
-        if objection := _objection(entry, opinions[identity], unchecked, every[0].group.root):
+        if objection := _objection(entry, by_override[identity], unchecked, every[0].group.root):
             result.kept.append(f"{entry.location}: kept {entry.title}: {objection}.")
         else:
-            edits[entry.path][Edit(entry.section, entry.key, opinions[identity][0].new_name)] = entry
+            edits[entry.path][Edit(entry.section, entry.key, by_override[identity][0].new_name)] = entry
     groups = {path for each in every for path in each.group.files}
     for path, wanted in edits.items():
         _edit(EditedFile(path, is_json=path not in groups), wanted, result)
     return result
 
 
-def _objection(entry: WrittenOverride, said: list[Verdict], unchecked: Collection[str], root: Path) -> str | None:
-    if objection := next((verdict.objection for verdict in said if verdict.objection), None):
+def _objection(entry: WrittenOverride, said: list[FixDecision], unchecked: Collection[str], root: Path) -> str | None:
+    if objection := next((decision.objection for decision in said if decision.objection), None):
         return objection
-    if len({verdict.new_name for verdict in said}) > 1:
-        names = some_of(sorted({f"'{verdict.new_name}'" for verdict in said if verdict.new_name}))
+    if len({decision.new_name for decision in said}) > 1:
+        names = some_of(sorted({f"'{decision.new_name}'" for decision in said if decision.new_name}))
         return f"it is {names} now, but not for every environment; rename or remove it yourself"
     if unchecked:
         return f"{some_of(unchecked)} cannot be checked, and may still use it"

@@ -85,9 +85,7 @@ def _fault(override: Override, template: Template, unset: list[str]) -> tuple[st
         if not isinstance(value, str) or not is_target_name(value):
             return "is not a factory's name", "Fill in target.factory."
         is_dev = value.lower() == (template.published_factory or "").lower()
-        return (
-            ("names the factory that published", "If it is the target, say so in target.factory.") if is_dev else None
-        )
+        return ("names the dev factory", "If it is the target, say so in target.factory.") if is_dev else None
     if name not in template.parameters:
         likely = likely_new_name(override.name, unset)
         hint = f"It is probably '{likely}' now: set that." if likely else "Leave it out."

@@ -7,7 +7,9 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from armdeploy.adf.kinds import PIPELINES, TRIGGERS
+from armdeploy.adf.expressions import used_global_parameters
+from armdeploy.adf.graph import pipelines_of
+from armdeploy.adf.kinds import TRIGGERS
 from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources
 from armdeploy.authoring.secret_variables import expand_as_published
 from armdeploy.core.jsonvalues import Json, dig
@@ -125,7 +127,7 @@ class Renames:
         readers = _readers(name, earlier)
         same_place = [each for each in new if readers & _readers(each, self._history.now)]
         return _strongest(
-            {_SAME_VALUE: same_value, "the same resource reads that": same_place, _SIMILAR_NAME: _nearest(name, new)}
+            {_SAME_VALUE: same_value, "the same resource reads it": same_place, _SIMILAR_NAME: _nearest(name, new)}
         )
 
     def of_trigger(self, name: str, unnamed: Collection[Resource]) -> Successors | None:
@@ -135,7 +137,7 @@ class Renames:
             return _strongest({_SIMILAR_NAME: _nearest(name, names), _NO_HISTORY: names})
         before = _triggers(earlier)
         new = [each for each in unnamed if each.name.lower() not in before]
-        ran = {key for key in before[name.lower()].references if key.type == PIPELINES}
+        ran = pipelines_of(before[name.lower()])
         # If its pipelines are gone too, they may have been renamed with it.
         is_untraceable = not ran & self._history.now.resources.keys()
         same = [each.name for each in new if is_untraceable or ran & set(each.references)]
@@ -209,8 +211,8 @@ def _global_values(publish: Publish) -> dict[str, Json]:
 
 
 def _readers(global_name: str, publish: Publish) -> set[str]:
-    use = re.compile(rf"globalParameters\W{{1,3}}{re.escape(global_name)}\b", re.IGNORECASE)
-    return {each.label for each in publish.resources.values() if use.search(each.text)}
+    resources = publish.resources.values()
+    return {each.label for each in resources if global_name.lower() in map(str.lower, used_global_parameters(each))}
 
 
 def _triggers(publish: Publish) -> dict[str, Resource]:

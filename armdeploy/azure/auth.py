@@ -15,7 +15,7 @@ from azure.core.credentials import AccessToken, TokenCredential
 from azure.core.exceptions import AzureError as SdkError
 
 from armdeploy.core.problems import ArmdeployError, Problem, WrongUsage
-from armdeploy.secrets.masking import Redactor
+from armdeploy.secrets.masking import DISTINCTIVE_LENGTH, Redactor
 
 _RENEW_BEFORE = 120
 _PIPELINE_SIGN_IN = (
@@ -95,7 +95,7 @@ class Tokens:
             self._failure = _not_signed_in(error, self._hint)
             raise self._failure from None
         self._token, self._renew_at = token.token, max(token.expires_on - _RENEW_BEFORE, time.time() + 10)
-        self._redactor.learn(token.token if len(token.token) >= 8 else None)
+        self._redactor.learn(token.token if len(token.token) >= DISTINCTIVE_LENGTH else None)
 
 
 def tokens_for(

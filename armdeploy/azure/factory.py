@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from armdeploy.adf.kinds import CDCS, ENDPOINTS, GLOBAL_PARAMETERS, KINDS, NETWORKS, TRIGGERS
-from armdeploy.adf.resources import Key, Resource, Resources, Target, global_parameter, keyed
+from armdeploy.adf.resources import Key, Resource, Resources, Target, global_parameters, keyed
 from armdeploy.azure.client import PROVISIONING, AzureError, Client, segment
 from armdeploy.core.jsonvalues import Json, dig
 from armdeploy.core.problems import ArmdeployError
@@ -118,8 +118,7 @@ class Factory:
         reply = self.client.send("GET", self._path(), operation)
         if not isinstance(dig(reply.body, "properties"), dict):
             raise AzureError(operation, reply.status, "BadAnswer", "The answer is not a factory.")
-        parameters = dig(reply.body, "properties", "globalParameters") or {}
-        resources = keyed(global_parameter(name, entry) for name, entry in parameters.items())
+        resources = global_parameters(dig(reply.body, "properties", "globalParameters") or {})
         return LiveFactory(resources, reply.time, bool(dig(reply.body, "properties", "repoConfiguration")))
 
     def _list_with_children(self, resource_type: str, step: Step | None) -> list[Resource]:

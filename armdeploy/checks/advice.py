@@ -23,7 +23,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class AdviceContext:
     """What a rule may know about the rest of the factory."""
 
     published: Resources
@@ -34,7 +34,7 @@ class Surroundings:
     environment_words: set[str]
 
 
-def seven_day_timeouts(resource: Resource, _: Surroundings) -> str | None:
+def seven_day_timeouts(resource: Resource, _: AdviceContext) -> str | None:
     names = [
         _name(activity)
         for activity in _activities(resource)
@@ -44,7 +44,7 @@ def seven_day_timeouts(resource: Resource, _: Surroundings) -> str | None:
     return f"leaves the old seven-day timeout on {some_of(names)}" if names else None
 
 
-def racing_variables(resource: Resource, _: Surroundings) -> str | None:
+def racing_variables(resource: Resource, _: AdviceContext) -> str | None:
     paths = [
         f"{_name(activity)} in {_name(loop)}"
         for activity in _activities(resource)
@@ -79,26 +79,26 @@ def environment_words(environments: Collection[str]) -> set[str]:
     return _USUAL_ENVIRONMENTS | {_words(name) for name in environments} - _ALSO_LAYERS - {""}
 
 
-def named_after_environment(resource: Resource, around: Surroundings) -> str | None:
+def named_after_environment(resource: Resource, context: AdviceContext) -> str | None:
     if resource.type != LINKED_SERVICES:
         return None
     # "DevOps" in a name does not mean the dev environment.
     words = f" {_words(resource.name)} ".replace(" dev ops ", " ")
-    found = sorted(name for name in around.environment_words if f" {name} " in words)
+    found = sorted(name for name in context.environment_words if f" {name} " in words)
     return f"is named after the environment '{found[0]}'" if found else None
 
 
-def missing_global_parameters(resource: Resource, around: Surroundings) -> str | None:
-    known = around.global_parameters
+def missing_global_parameters(resource: Resource, context: AdviceContext) -> str | None:
+    known = context.global_parameters
     if known is None or resource.type != PIPELINES:
         return None
     names = sorted(name for name in used_global_parameters(resource) if name.lower() not in known)
     what = "a global parameter" if len(names) == 1 else "global parameters"
-    return f"uses {what} that the target will lack: {some_of(names)}" if names else None
+    return f"uses {what} that the target will not have: {some_of(names)}" if names else None
 
 
-def unused(resource: Resource, around: Surroundings) -> str | None:
-    is_unused = resource.type in (DATASETS, LINKED_SERVICES) and resource.key not in around.used
+def unused(resource: Resource, context: AdviceContext) -> str | None:
+    is_unused = resource.type in (DATASETS, LINKED_SERVICES) and resource.key not in context.used
     return "is used by nothing" if is_unused else None
 
 
@@ -106,8 +106,8 @@ def _words(name: str) -> str:
     return " ".join(_WORD.findall(name)).lower()
 
 
-def written_secret(resource: Resource, around: Surroundings) -> str | None:
-    resource = around.published.get(resource.key, resource)
+def written_secret(resource: Resource, context: AdviceContext) -> str | None:
+    resource = context.published.get(resource.key, resource)
     if not may_contain_secret(resource.text):
         return None
     found = [(path, text) for path, text in find_typed_secrets(resource.properties) if could_be_real(path, text)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from armdeploy.adf.kinds import GLOBAL_PARAMETERS, TRIGGERS
+from armdeploy.adf.kinds import TRIGGERS
 from armdeploy.adf.resources import global_set, keyed
 from armdeploy.core.problems import Problem, counted, some_of
 from armdeploy.plan.model import Plan
@@ -13,20 +13,21 @@ SHARE = 0.25
 
 
 def mass_delete(plan: Plan) -> Iterator[Problem]:
-    going = keyed(change.resource for change in plan.of("delete"))
-    only_globals = all(key.type == GLOBAL_PARAMETERS for key in going) and global_set(plan.wanted.values()).properties
+    deleted = [change.resource for change in plan.arm_changes_of("delete")]
+    removed = keyed([*deleted, *plan.dropped_globals])
+    only_globals = not deleted and global_set(plan.wanted.values()).properties
     is_empty = plan.diagnostics.template_is_empty and not only_globals
     if is_empty:
         # Even with --no-delete, a broken export would stop every schedule.
-        going |= keyed(change.resource for change in plan.trigger_changes.values() if change.action == "stop")
+        removed |= keyed(change.resource for change in plan.trigger_changes.values() if change.action == "stop")
     patterns = [allowance for allowance in plan.rules.allow if allowance.pattern]
     labels = [
         resource.label
-        for resource in going.values()
+        for resource in removed.values()
         if not any(each.applies_to("mass-delete", [resource.label], resource.folder) for each in patterns)
     ]
     size = len(plan.live.resources)
-    hint = "Check the source. If it is meant, pass --allow mass-delete"
+    hint = "Check the source. If this is intended, pass --allow mass-delete"
     if is_empty and labels:
         message = f"The template is empty, so this would remove {counted(len(labels), 'resource')}: {some_of(labels)}."
         yield Problem("mass-delete", message, f"{hint}.")
@@ -36,16 +37,12 @@ def mass_delete(plan: Plan) -> Iterator[Problem]:
 
 
 def running_trigger(plan: Plan) -> Iterator[Problem]:
-    entries = plan.record.by_key if plan.record else {}
     for change in plan.of("delete"):
         trigger = change.resource
-        if (
-            trigger.type == TRIGGERS
-            and trigger.running
-            and not (change.key in entries and entries[change.key].released)
-        ):
+        was_released = plan.record and plan.record.state_of(change.key).released
+        if trigger.type == TRIGGERS and trigger.running and not was_released:
             yield trigger.problem(
                 "running-trigger",
                 f"{trigger.label} is running and would be deleted, and armdeploy never released it.",
-                f"To keep it, list it under ignore:. To delete it, pass --allow 'running-trigger:{trigger.label}'.",
+                f"To keep it, list it under `ignore`. To delete it, pass --allow 'running-trigger:{trigger.label}'.",
             )

@@ -34,9 +34,9 @@ def dev_values(goal: Goal) -> Iterator[Problem]:
         kept = {name for _, text in _texts(each.new) for name in _NAMES.findall(text)}
         replaced.update(dict.fromkeys(sorted(_addresses(each) - kept), each))
     # Searching a body's text is far quicker than walking it. Many addresses share a few endings.
-    clues = replaced.keys() if len(replaced) <= 20 else set(map(_clue, replaced))
+    search_terms = replaced.keys() if len(replaced) <= 20 else set(map(_shared_part, replaced))
     for resource in resources if replaced else ():
-        if not (resource.secrets or any(map(resource.text.lower().__contains__, clues))):
+        if not (resource.secrets or any(map(resource.text.lower().__contains__, search_terms))):
             continue
         decided = [path for path, origin in origins.get(resource.key, {}).items() if origin.decided and path]
         found: dict[str, list[str]] = {}
@@ -51,14 +51,14 @@ def dev_values(goal: Goal) -> Iterator[Problem]:
                 "dev-value",
                 f"{resource.label} still holds {address} at {some_of(paths, 3)}, though '{by.name}' replaces it.",
                 f"Set the parameter behind it, or add a patch: {{resource: {resource.arm_label}, path: '{paths[0]}', "
-                f"value: ...}}. If it is meant, --allow 'dev-value:{resource.label}'.",
+                f"value: ...}}. If this is intended, pass --allow 'dev-value:{resource.label}'.",
                 by.location,
                 (*resource.labels, address),
                 resource.folder,
             )
 
 
-def _clue(address: str) -> str:
+def _shared_part(address: str) -> str:
     return "/subscriptions/" if address.startswith("/") else ".".join(address.split(".")[-2:])
 
 

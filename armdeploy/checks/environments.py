@@ -32,8 +32,8 @@ def _parameters(environment: Environment, other: Environment) -> Iterator[Proble
         if name in use.overlooked and name in use.used:
             spelt = environment.template.parameters[name].name
             pattern = next((each for each in environment.group.inherit if matches(each, name)), None)
-            result = f", which keeps dev's value only through '{pattern}' under inherit:" if pattern else "."
-            hint = "Set it here too, or list its exact name under inherit:."
+            result = f", which keeps dev's value only through '{pattern}' under `inherit`." if pattern else "."
+            hint = "Set it here too, or list its exact name under `inherit`."
             yield _finding(f"The parameter '{spelt}'", where, result, hint, (spelt,), environment, other)
 
 
@@ -43,9 +43,8 @@ def _properties(environment: Environment, other: Environment) -> Iterator[Proble
     lacking: dict[tuple[Location, str], list[Resource]] = {}
     for key, resource in other.desired.resources.items():
         is_global = key.type == GLOBAL_PARAMETERS
-        if key not in desired.resources and not (
-            is_global and not scope.owns_globals and not scope.rules.ignores(resource)
-        ):
+        could_add = is_global and not scope.owns_globals and not scope.rules.ignores(resource)
+        if key not in desired.resources and not could_add:
             continue
         decided = [path for path, origin in desired.origins.get(key, {}).items() if path and origin.decided]
         for path, origin in other.desired.origins.get(key, {}).items():
@@ -54,9 +53,7 @@ def _properties(environment: Environment, other: Environment) -> Iterator[Proble
     for (where, name), resources in lacking.items():
         labels, is_global = [each.arm_label for each in resources], resources[0].type == GLOBAL_PARAMETERS
         what = f"The global parameter '{name}'" if is_global else f"{name} of {some_of(labels, 3)}"
-        hint = (
-            f"Set it here too. If that is meant, list '{FORGOTTEN}:{name if is_global else labels[0]}' under silence:."
-        )
+        hint = f"Set it here too, or list '{FORGOTTEN}:{name if is_global else labels[0]}' under `silence`."
         yield _finding(what, where, ".", hint, (*labels, name), environment, other)
 
 
@@ -64,7 +61,7 @@ def missing_references_offline(goal: Goal) -> Iterator[Problem]:
     def exists(key: Key) -> bool:
         return key in goal.desired.resources or key in goal.scope.ignored or goal.scope.rules.ignores_label(str(key))
 
-    hint = "Add it in dev. If it is managed elsewhere, list it under ignore:."
+    hint = "Add it in dev. If it is managed elsewhere, list it under `ignore`."
     return dangling_references(goal.desired.resources.values(), exists, hint)
 
 

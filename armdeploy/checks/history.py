@@ -14,7 +14,7 @@ def drift(plan: Plan) -> Iterator[Problem]:
             yield live.problem(
                 "drift",
                 f"Someone {how} {live.label} outside armdeploy, and this would {verb} it.",
-                "To keep their work, make the same change in dev or list the resource under ignore:. "
+                "To keep their work, make the same change in dev or list the resource under `ignore`. "
                 f"To {verb} it, pass --allow 'drift:{live.label}'.",
             )
 
@@ -42,7 +42,7 @@ def git_factory(plan: Plan) -> Iterator[Problem]:
     if plan.live.has_git:
         yield Problem(
             "git-factory",
-            f"{factory} is connected to Git, as only a dev factory should be; a release puts it out of step.",
-            "Check target.factory. If it is meant, add git-factory under allow:.",
+            f"{factory} is connected to Git, like a dev factory. After a release it would differ from its repository.",
+            "Check target.factory. If this is intended, add git-factory to the `allow` list.",
             subjects=(factory,),
         )

@@ -1,18 +1,18 @@
 """Every guard and piece of advice, with its code and whether it can be lifted, and the functions that run them."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import chain
 
-from armdeploy.adf.resources import Resource, Resources, report_order
+from armdeploy.adf.resources import GLOBALS, Resource, Resources, global_set, report_order
 from armdeploy.checks import advice, deletions, history, triggers, writes
 from armdeploy.checks.dev_values import dev_values
-from armdeploy.checks.environments import FORGOTTEN
+from armdeploy.checks.environments import FORGOTTEN, forgotten_in
 from armdeploy.config.rules import Allowance
 from armdeploy.core.problems import Location, Problem, Refused, WrongUsage
 from armdeploy.core.similarity import did_you_mean
-from armdeploy.desired.model import Goal
+from armdeploy.desired.model import Environment, Goal
 from armdeploy.plan.model import Plan
 
 
@@ -29,7 +29,7 @@ class Allow(Enum):
 
 @dataclass(frozen=True)
 class Guard:
-    """A check that refuses. One with neither function is raised where its problem is found."""
+    """A check that refuses. With neither function, it only names a code for --allow, which other code consults."""
 
     code: str
     allow: Allow = Allow.NEVER
@@ -42,7 +42,7 @@ class Advice:
     """A check that never refuses. `silence:` turns it off."""
 
     code: str
-    rule: Callable[[Resource, advice.Surroundings], str | None] | None = None
+    rule: Callable[[Resource, advice.AdviceContext], str | None] | None = None
     why: str = ""
 
 
@@ -90,12 +90,10 @@ CHECKS: tuple[Guard | Advice, ...] = (
     Advice(
         "missing-global-parameter",
         advice.missing_global_parameters,
-        "It deploys, then fails when it runs. Set it under global_parameters:, "
+        "It deploys, then fails when it runs. Set it under `global_parameters`, "
         "or have Studio include global parameters in the ARM template.",
     ),
-    Advice(
-        "unused", advice.unused, "It still has to be configured, secured and released everywhere. Delete it in dev."
-    ),
+    Advice("unused", advice.unused, "It must still be configured, secured and released everywhere. Delete it in dev."),
     Advice(FORGOTTEN),
 )
 GUARDS = [check for check in CHECKS if isinstance(check, Guard)]
@@ -138,7 +136,7 @@ def advise(
     environments: Collection[str],
 ) -> list[Problem]:
     """Gives at most one finding for each resource and rule. `others` is what else the factory will hold."""
-    around = advice.Surroundings(
+    context = advice.AdviceContext(
         published,
         {key for resource in chain(resources.values(), others.values()) for key in resource.references},
         None if global_parameters is None else {name.lower() for name in global_parameters},
@@ -148,7 +146,7 @@ def advise(
         resource.problem(each.code, f"{resource.label} {message}.", each.why)
         for resource in (resources[key] for key in sorted(resources, key=report_order))
         for each in ADVICE.values()
-        if each.rule and (message := each.rule(resource, around))
+        if each.rule and (message := each.rule(resource, context))
     ]
 
 
@@ -184,3 +182,27 @@ def _allowance_fault(allowance: Allowance) -> tuple[str, str] | None:
     if allowance.location and allow is Allow.PATTERN and allowance.pattern is None:
         return f"In a file, write '{code}:PATTERN' to say what it is allowed for.", once
     return None
+
+
+def plan_advice(plan: Plan, environments: Sequence[str]) -> list[Problem]:
+    changed = {change.key: change.resource for change in plan.of("create", "update")}
+    if not changed or plan.desired.restoring:
+        return []
+    after = plan.afterwards
+    found = advise(
+        changed,
+        plan.diagnostics.published,
+        others={key: each for key, each in after.items() if key not in changed},
+        global_parameters=list(global_set(after.values()).properties),
+        environments=environments,
+    )
+    return plan.rules.unsilenced(found)
+
+
+def offline_advice(environment: Environment, every: Sequence[Environment], names: Sequence[str]) -> list[Problem]:
+    resources, scope = environment.desired.resources, environment.scope
+    knows_globals = scope.owns_globals and GLOBALS in environment.desired.inputs.evaluated
+    known = list(environment.desired.inputs.evaluated[GLOBALS].properties) if knows_globals else None
+    published = environment.diagnostics.published
+    found = advise(resources, published, others=scope.ignored, global_parameters=known, environments=names)
+    return scope.rules.unsilenced([*found, *forgotten_in(environment, every)])

@@ -29,18 +29,15 @@ def backfill(plan: Plan) -> Iterator[Problem]:
                 yield change.resource.problem(
                     "backfill",
                     f"Starting {label} runs every window since its start that has not run yet: up to {windows} runs.",
-                    "Move its startTime forward, or set it to stopped under triggers:. "
+                    "Move its startTime forward, or set it to stopped under `triggers`. "
                     f"If the runs are wanted, pass --allow 'backfill:{label}'.",
                 )
 
 
 def fixed_window(plan: Plan) -> Iterator[Problem]:
     for change in plan.of("update"):
-        if (
-            change.live
-            and change.comparison
-            and trigger_type(change.live) == trigger_type(change.resource) == _TUMBLING
-        ):
+        is_window = trigger_type(change.resource) == _TUMBLING
+        if is_window and change.live and trigger_type(change.live) == _TUMBLING and change.comparison:
             for field in ("startTime", "frequency", "interval"):
                 old, new = (
                     dig(body, "typeProperties", field) for body in (change.comparison.old, change.comparison.new)
@@ -63,7 +60,7 @@ def cannot_start(plan: Plan) -> Iterator[Problem]:
             yield trigger.problem(
                 "trigger-cannot-start",
                 f"{trigger.label} should be running afterwards, but it has no pipeline.",
-                "Give it a pipeline in dev, or set it to stopped under triggers:.",
+                "Give it a pipeline in dev, or set it to stopped under `triggers`.",
             )
 
 
@@ -73,15 +70,12 @@ def stopped_upstream(plan: Plan) -> Iterator[Problem]:
         for key in sorted(upstream_of(change.resource) & plan.afterwards.keys()) if change.running_after else ():
             upstream = plan.afterwards[key].label
             is_idle = key not in plan.live.resources or not plan.live.resources[key].running
-            if (
-                not plan.trigger_changes[key].running_after
-                if key in plan.trigger_changes
-                else (is_idle and not change.running_before)
-            ):
+            planned = plan.trigger_changes.get(key)
+            if not planned.running_after if planned else is_idle and not change.running_before:
                 yield change.resource.problem(
                     "trigger-cannot-start",
                     f"{change.resource.label} should run afterwards, but it depends on {upstream}, which will not.",
-                    "Give both the same state under triggers:.",
+                    "Give both the same state under `triggers`.",
                 )
 
 
@@ -98,9 +92,9 @@ def lost_schedule(plan: Plan) -> Iterator[Problem]:
             for pipeline in sorted(pipelines_of(new) & retiring.keys())[:1]:
                 yield new.problem(
                     "lost-schedule",
-                    f"{retiring[pipeline].label} is running and goes, while the new {new.label}, which also runs "
-                    f"{new.references[pipeline]}, would stay stopped.",
-                    f"Say which you want under triggers:, as '{new.name}': started (or stopped).",
+                    f"{retiring[pipeline].label} is running, but is no longer in the template. The new {new.label} "
+                    f"also runs {new.references[pipeline]}, and would stay stopped.",
+                    f"In the variable group's `triggers`, set '{new.name}' to started or stopped.",
                 )
 
 

@@ -17,7 +17,7 @@ MAX_RESOURCE_BYTES = 1_000_000
 
 def missing_references(plan: Plan) -> Iterator[Problem]:
     written = [change.resource for change in plan.of("create", "update", "resend")]
-    hint = "Add it in dev. If it is under ignore:, create it in this factory first."
+    hint = "Add it in dev. If it is under `ignore`, create it in this factory first."
     return dangling_references(written, plan.afterwards.__contains__, hint)
 
 
@@ -29,7 +29,7 @@ def masked_secrets(plan: Plan) -> Iterator[Problem]:
             yield resource.problem(
                 "masked-secret",
                 f"{resource.label} has only asterisks for the secret at {format_path(path)}.",
-                "Supply it under patches: in the variable group:\n"
+                "Supply it under `patches` in the variable group:\n"
                 f"- resource: {resource.label}\n  path: '{format_path(path).replace(chr(39), chr(39) * 2)}'\n"
                 "  value: $(MY_SECRET)",
             )
@@ -42,7 +42,7 @@ def runtime_kind(plan: Plan) -> Iterator[Problem]:
                 "runtime-kind",
                 f"{change.resource.label} would change from {_kind(change.live)} to {_kind(change.resource)}, "
                 "which Azure refuses, or which leaves it without nodes.",
-                "List it under ignore:, or patch it to the kind that this factory has.",
+                "List it under `ignore`, or patch it to the kind that this factory has.",
             )
 
 
@@ -60,7 +60,7 @@ def private_endpoints(plan: Plan) -> Iterator[Problem]:
         else:
             continue
         hint = (
-            f"List it under ignore:, or delete {old.label} from the factory and release again; "
+            f"List it under `ignore`, or delete {old.label} from the factory and release again; "
             "its successor needs a new approval on the target."
         )
         yield endpoint.problem("private-endpoint", message, hint)

@@ -154,15 +154,13 @@ def _plan(
     exit_code: Annotated[bool, Option("--exit-code", help="Exit with 4 if there are changes.")] = False,
 ) -> None:
     """Show what a release would do. It only reads."""
-    from armdeploy.actions.plan import plan, save_plan
+    from armdeploy.actions.plan import plan
 
     session.start_report(environment, reports or (), out)
     if out:
         session.reserve_plan_file(out)
-    checked = plan(session.context, environment)
-    if out:
-        save_plan(session.context, checked, out)
-    session.end(session.context.report.planned(), Exit.PENDING if exit_code and checked.plan.has_changes else Exit.DONE)
+    report, _ = plan(session.context, environment, out=out)
+    session.end(report, Exit.PENDING if exit_code and report.has_changes else Exit.DONE)
 
 
 @_command(
@@ -179,11 +177,11 @@ def _release(
     reports: options.Reports = None,
 ) -> None:
     """Plan, confirm and apply."""
+    from armdeploy.actions.plan import load_saved_plan
     from armdeploy.actions.release import release
-    from armdeploy.plan.saved import SavedPlan
 
     session.start_report(environment, reports or (), plan)
-    approved = SavedPlan.load(plan, session.context.group(environment).target) if plan else None
+    approved = load_saved_plan(session.context, environment, plan) if plan else None
     session.require_terminal(not (session.options.yes or dry_run))
     session.end(release(session.context, environment, approved=approved, dry_run=dry_run))
 
@@ -208,7 +206,7 @@ def _status(
     ("yes", "allow", *options.WITHOUT_SOURCE), "armdeploy recover prod", "armdeploy recover prod --yes --allow takeover"
 )
 def _recover(session: "Session", environment: options.Environment) -> None:
-    """Clean up after a release that was killed, and bring its triggers back."""
+    """Clean up after a killed release, and start its triggers."""
     from armdeploy.actions.recover import recover
 
     result = recover(session.context, environment)

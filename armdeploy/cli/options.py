@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 
 from typer import Argument, Context, Option
 
-DEFAULT_GROUPS = Path("variable_groups")
+from armdeploy.core.files import DEFAULT_GROUPS
+from armdeploy.report.formats import Format
 
 
 def complete_environment(context: Context, incomplete: str) -> list[str]:
@@ -39,7 +40,7 @@ class SharedOptions:
 
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first. Needed without a terminal.")] = False
     no_delete: Annotated[bool, Option("--no-delete", help="Keep what the template no longer has.")] = False
-    form: Annotated[Literal["text", "markdown", "html", "json"], _FORMAT] = "text"
+    form: Annotated[Format, _FORMAT] = "text"
     plain_form: Annotated[Literal["text", "json"], _FORMAT] = "text"
     source: Annotated[str | None, Option("--source", metavar="SOURCE", help=_SOURCE_HELP)] = None
     # Accepted so that a script can pass the same flags to every command.

@@ -22,7 +22,7 @@ from armdeploy.core.files import display_path, writing
 from armdeploy.core.problems import ArmdeployError, Exit, Problem, WrongUsage, counted, internal_error
 from armdeploy.report.build import findings
 from armdeploy.report.document import Report, Verdict
-from armdeploy.report.formats import SUFFIXES, render
+from armdeploy.report.formats import SUFFIXES, Format, render
 from armdeploy.report.lines import BLANK, line
 from armdeploy.report.status import status_json, status_lines
 from armdeploy.report.text import ending_lines, finding_lines, finding_section, headline, report_lines, section
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 class Session:
     def __init__(self, command: str, options: SharedOptions) -> None:
         self.options, self.display = options, Display()
-        self._form = "json" if options.plain_form == "json" else options.form
+        self._form: Format = "json" if options.plain_form == "json" else options.form
         confirm = None if options.yes else self._confirm
         callbacks = Callbacks(self.display.on_step, self._log_request, self._preview, confirm, _ignore_signals)
         repeated = options.assignments or (), options.overrides or (), options.allow or ()
@@ -90,7 +90,7 @@ class Session:
 
     def end(self, report: Report, code: Exit = Exit.DONE) -> NoReturn:
         is_published = self._publish(report)
-        raise typer.Exit(code if is_published and report.mood != "bad" else Exit.FAILED)
+        raise typer.Exit(code if is_published and report.severity != "bad" else Exit.FAILED)
 
     def end_check(self, result: "CheckResult") -> NoReturn:
         report = result.report
@@ -138,10 +138,10 @@ class Session:
         if self.options.verbose:
             self.display.say(f"       {text}")
 
-    def _preview(self) -> None:
+    def _preview(self, report: Report) -> None:
         if self._form == "text" or not self.options.yes:
-            self._previewed = self.context.report.planned()
-            show([*report_lines(self._previewed), BLANK], sys.stdout if self._form == "text" else sys.stderr)
+            self._previewed = report
+            show([*report_lines(report), BLANK], sys.stdout if self._form == "text" else sys.stderr)
 
     def _confirm(self, question: str) -> bool:
         self.require_terminal()

@@ -13,12 +13,13 @@ from armdeploy.ci.azure_pipelines import CONNECTION_VARIABLE, command, oidc_requ
 from armdeploy.cli.app import main as command_line
 from armdeploy.cli.terminal import write
 from armdeploy.config.variables import environment_name, marked_secret
+from armdeploy.core.files import STATE_FOLDER
 from armdeploy.core.problems import Exit, Problem, WrongUsage
+from armdeploy.secrets.masking import DISTINCTIVE_LENGTH
+from armdeploy.state.backup import FOLDER
 
 COMMANDS = ("release", "plan", "check", "status", "rollback", "recover")
 _WRITING = ("release", "rollback", "recover")
-# A shorter secret could be part of a parameter's name by chance.
-_SHORTEST_SECRET = 8
 
 # The agent keeps a task variable from the main step for the post-job step, where post.js looks for it.
 _UNFINISHED = "unsettledSince"
@@ -116,7 +117,7 @@ class Inputs:
         """Turns the secrets that the agent pasted in back into $(name), so that they are masked and sent securely."""
         names = marked_secret(self.environ)
         by_value = {self.environ.get(f"SECRET_{environment_name(name)}", ""): name for name in names}
-        values = sorted((value for value in by_value if len(value) >= _SHORTEST_SECRET), key=len, reverse=True)
+        values = sorted((value for value in by_value if len(value) >= DISTINCTIVE_LENGTH), key=len, reverse=True)
         if not values:
             return text
         return re.sub("|".join(map(re.escape, values)), lambda found: f"$({by_value[found[0]]})", text)
@@ -170,7 +171,7 @@ def _run(arguments: list[str]) -> int:
 def _attach_backups(inputs: Inputs, since: float) -> None:
     """Adds new backups to the job's logs. A classic Release cannot publish artifacts."""
     if inputs.text("attachBackup").lower() == "true":
-        for backup in sorted(Path(inputs.text("groups")).absolute().parent.glob(".armdeploy/backups/*.json")):
+        for backup in sorted(Path(inputs.text("groups")).absolute().parent.glob(f"{STATE_FOLDER}/{FOLDER}/*.json")):
             if backup.stat().st_mtime >= since:
                 _tell("task.uploadfile", str(backup))
 

@@ -33,10 +33,6 @@ def show(lines: Iterable[Line], stream: TextIO | None = None) -> None:
     if not stream.isatty():
         write(stream, "".join(f"{line}\n" for line in lines))
         return
-    _show_in_terminal(lines, stream)
-
-
-def _show_in_terminal(lines: Iterable[Line], stream: TextIO) -> None:
     from rich.cells import cell_len
     from rich.console import Console
     from rich.segment import Segment, Segments
@@ -78,12 +74,11 @@ class Display:
                 return
             if step.outcome == "running":
                 self._running = [*self._running, step]
+                if step.total and not self._is_terminal:
+                    self.say(f"...    {step.title}")
             else:
                 self._running = [other for other in self._running if other is not step]
-            if step.outcome != "running":
                 self.say(f"{step.outcome:<6} {step.title} ({step.seconds:.1f} s)", step.outcome == "failed")
-            elif not self._is_terminal and step.total:
-                self.say(f"...    {step.title}")
             if self._is_terminal:
                 self._keep_live()
 
@@ -111,7 +106,7 @@ class Display:
         if self._running and not self._live:
             self._live = Live(
                 console=Console(file=self._stream),
-                get_renderable=self._picture,
+                get_renderable=self._render_steps,
                 transient=True,
                 redirect_stdout=False,
                 redirect_stderr=False,
@@ -121,7 +116,7 @@ class Display:
             self._live.stop()
             self._live = None
 
-    def _picture(self) -> "RenderableType":
+    def _render_steps(self) -> "RenderableType":
         from rich.text import Text
 
         rows = [f"{'|/-'[int(step.seconds * 4) % 3]:<6} {escape_control(_so_far(step))}" for step in self._running]
@@ -134,7 +129,6 @@ class Display:
 
 
 def _so_far(step: Step) -> str:
-    count = (
-        f"{step.done:,} of {step.total:,}, " if step.total and step.done else f"{step.done:,}, " if step.done else ""
-    )
+    total = f" of {step.total:,}" if step.total else ""
+    count = f"{step.done:,}{total}, " if step.done else ""
     return f"{step.title} ({count}{step.seconds:.0f} s)"

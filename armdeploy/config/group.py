@@ -17,7 +17,6 @@ from armdeploy.core.problems import Location, Problem, Refused, WrongUsage, coll
 from armdeploy.core.similarity import did_you_mean
 from armdeploy.core.yamltext import Text
 
-DEFAULT_FOLDER = "variable_groups"
 COMMON = "common"
 
 DEFAULT_SOURCE = "adf_publish"
@@ -243,7 +242,7 @@ def read_target(files: Mapping[Path, schema.GroupFile], variables: Variables) ->
     cloud, faults = fields.pop("cloud", None), []
     for key, meaning in TARGET_KEYS.items():
         if key not in fields:
-            hint = f"Give it {meaning}, under target:."
+            hint = f"Give it {meaning}, under `target`."
             where = schema.locate_key(list(files)[-1], "target", key)
             faults.append(Problem("bad-group", f"target.{key} is not filled in.", hint, where))
         elif not is_target_name(fields[key]):

@@ -46,7 +46,7 @@ def read_parameter_file(path: Path) -> list[Override]:
     top = lower_keys(content)
     entries = top.get("parameters", None if "$schema" in top else content)
     if not isinstance(entries, dict) or "resources" in top:
-        hint = 'It should read {"parameters": {"name": {"value": ...}}}; the template goes under source:.'
+        hint = 'It should read {"parameters": {"name": {"value": ...}}}; the template goes under `source`.'
         raise Refused(Problem("bad-parameter-file", "This is not an ARM parameter file.", hint, Location(name)))
     keys = _names_in(text, name, nested="parameters" in top)
     overrides, problems = [], repeated_names(keys)

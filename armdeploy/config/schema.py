@@ -118,7 +118,7 @@ class GroupFile(_Section):
     )
     pause: Several[Name] = Field([], description="Triggers to stop while anything that they reach changes.")
     ignore: Several[Name] = Field([], description="Resources managed elsewhere: never written, stopped or deleted.")
-    allow: Several[Name] = Field([], description="Guards lifted for good, each as CODE:PATTERN.")
+    allow: Several[Name] = Field([], description="Guards that are lifted on every run, each as CODE:PATTERN.")
     generate: Several[Generator] = Field([], description="Resources rendered from YAML files.")
     silence: Several[Name] = Field([], description="Advice not to give, each as CODE or CODE:PATTERN.")
 

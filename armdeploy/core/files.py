@@ -9,6 +9,8 @@ from pathlib import Path
 
 from armdeploy.core.problems import Location, Problem, Refused, some_of
 
+DEFAULT_GROUPS = Path("variable_groups")
+STATE_FOLDER = ".armdeploy"
 MEGABYTE = 1024 * 1024
 
 
@@ -72,7 +74,7 @@ def write_whole(path: Path, data: bytes, mode: int | None = None) -> None:
 
 def state_folder(root: Path, *parts: str) -> Path:
     """Creates a folder under `.armdeploy/`, which is private to the user and ignored by Git."""
-    top = root / ".armdeploy"
+    top = root / STATE_FOLDER
     with writing(top, "Backups go there, so make it writable."):
         top.mkdir(mode=0o700, exist_ok=True)
         (top / ".gitignore").write_text("*\n")

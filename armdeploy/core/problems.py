@@ -47,6 +47,9 @@ class ArmdeployError(Exception):
         super().__init__("; ".join(problem.message for problem in problems))
         self.problems = problems
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), self.problems
+
 
 class Refused(ArmdeployError):
     """Bad input or a guard. Nothing was written."""

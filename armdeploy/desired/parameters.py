@@ -80,11 +80,11 @@ def undecided(used: Collection[str], binding: Binding, template: Template, group
         elif not (usable and is_inherited(parameter, template, group)):
             example = " as $(VARIABLE) or a Key Vault reference" if parameter.secure else ""
             why = "is neither set nor inherited" if usable else "is not set, and has no published value to inherit"
-            inherit = ", or list it under inherit: to keep its dev value" if usable else ""
+            inherit = ", or list it under `inherit` to keep its dev value" if usable else ""
             yield Problem(
                 "unset-parameter",
                 f"The parameter '{parameter.name}' {why}.",
-                f"Set it under parameters: in {group.location}{example}{inherit}.",
+                f"Set it under `parameters` in {group.location}{example}{inherit}.",
                 template.location_of(name),
                 (parameter.name,),
             )

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from armdeploy.adf.resources import Key, Resource, Resources, global_parameter, global_set, keyed, parse_label
+from armdeploy.adf.kinds import GLOBAL_PARAMETERS
+from armdeploy.adf.resources import Key, Resource, Resources, global_parameters, global_set, key_of, parse_label
 from armdeploy.config.group import Group
 from armdeploy.config.rules import any_matches, is_glob
 from armdeploy.config.schema import Patch
@@ -211,12 +212,12 @@ def with_live_global_types(environment: Environment, live: Resources) -> Environ
     group, desired = environment.group, environment.desired
     if environment.scope.owns_globals or not group.global_parameters:
         return environment
-    merged, applied, problems = merge_globals(
-        global_set(live.values()).properties, group.global_parameters, group.variables, may_add=True
-    )
+    given = group.global_parameters.items()
+    wanted = {name: value for name, value in given if key_of(GLOBAL_PARAMETERS, name) in desired.resources}
+    merged, _, problems = merge_globals(global_set(live.values()).properties, wanted, group.variables, may_add=True)
     if problems:
         raise Refused(*problems)
-    retyped = keyed(global_parameter(name, merged[name]) for name in applied)
+    retyped = global_parameters(merged)
     patched = {key for key in retyped if any(each.is_patch for each in desired.origins.get(key, {}).values())}
     resources = {key: each if key in patched else retyped.get(key, each) for key, each in desired.resources.items()}
     return replace(environment, desired=replace(desired, resources=resources))

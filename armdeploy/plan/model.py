@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, TypeAlias
 
+from armdeploy.adf.graph import Edges, needs
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS
 from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources, global_set, report_order
 from armdeploy.azure.factory import LiveFactory
@@ -60,7 +61,7 @@ class TriggerChange:
 
 @dataclass(frozen=True)
 class Plan(Goal):
-    """The checks have not seen it yet. A release takes only a `CheckedPlan`."""
+    """The changes that turn the live factory into the goal. To be released, it must become a `CheckedPlan`."""
 
     live: LiveFactory
     record: Record | None
@@ -100,6 +101,11 @@ class Plan(Goal):
         return {key: each for key, each in resources.items() if key not in deleted}
 
     @cached_property
+    def dependencies(self) -> Edges:
+        """Gives what a resource depends on, before or after the release."""
+        return needs(self.live.resources, self.wanted)
+
+    @cached_property
     def arm_changes(self) -> list[Change]:
         """The changes as ARM makes them and reports show them: all global parameters are one resource."""
         others = [change for change in self.changes if change.key.type != GLOBAL_PARAMETERS]
@@ -131,9 +137,7 @@ class Plan(Goal):
 
     def arm_secret_paths(self, key: Key) -> set[PropertyPath]:
         """The same for a resource of `arm_changes`."""
-        keys = (
-            [each for each in {**self.live.resources, **self.wanted} if each.type == key.type]
-            if key == GLOBALS
-            else [key]
-        )
+        if key != GLOBALS:
+            return self.secret_paths(key)
+        keys = (each for each in {**self.live.resources, **self.wanted} if each.type == GLOBAL_PARAMETERS)
         return {path for each in keys for path in self.secret_paths(each)}

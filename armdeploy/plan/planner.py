@@ -50,11 +50,8 @@ def _change(resource: Resource, live: Resource | None, record: Record | None) ->
     could_hide = live.kind.drops_secrets and recorded_secrets(live.key, record)
     removed = any(value_at(resource.properties, path) is ABSENT for path in could_hide or ())
     is_started_runtime = live.running and not live.kind.pausable
-    return (
-        Change("resend", resource, live, comparison)
-        if (comparison.hides or removed) and not is_started_runtime
-        else None
-    )
+    needs_resend = (comparison.hides or removed) and not is_started_runtime
+    return Change("resend", resource, live, comparison) if needs_resend else None
 
 
 def _sort_orphans(orphans: Resources, survivors: Iterable[Resource], rules: Rules) -> tuple[list[Resource], list[Kept]]:

@@ -15,7 +15,7 @@ from armdeploy.plan.compare import compare
 from armdeploy.plan.model import Change, Plan
 from armdeploy.secrets.classifier import find_typed_secrets
 from armdeploy.secrets.connection_strings import with_secret_parts
-from armdeploy.secrets.masking import Redactor
+from armdeploy.secrets.masking import DISTINCTIVE_LENGTH, Redactor
 from armdeploy.secrets.values import Secret, is_asterisks, is_secure_string
 from armdeploy.state.backup import Backup, SavedResource
 from armdeploy.state.drift import drift_of, recorded_secrets
@@ -74,8 +74,7 @@ def _save(live: Resource, change: Change, plan: Plan, redactor: Redactor) -> Sav
 def _other_secrets(live: Resource, redactor: Redactor) -> set[PropertyPath]:
     """Finds other secret paths: asterisks, SecureStrings, and known secrets at unexpected paths."""
     found = set(masked_paths(live))
-    # A short secret is also part of many innocent values, which must be restored.
-    known = redactor.within(live.text, shortest=8)
+    known = redactor.within(live.text, shortest=DISTINCTIVE_LENGTH)
     if "securestring" in live.text.lower() or known:
         for path, leaf in leaves(live.properties):
             is_secure = path[-1] == "value" and is_secure_string(value_at(live.properties, path[:-1]))
@@ -156,9 +155,7 @@ def restore_secrets(saved: SavedResource, live: Resource | None, sources: Secret
         hint = f"{f'Set the variable {variable}' if variable else patch}, and roll back again."
         return Restored(None, [resource.problem("not-restored", message, hint)])
     if live and (still_new := _still_new(resource, live, set(saved.replaced_secrets).intersection(filler.from_group))):
-        message = (
-            f"{resource.label} keeps the new value at {some_of(still_new)}: it is secret, so no backup has the old."
-        )
+        message = f"{resource.label} keeps the new value at {some_of(still_new)}: a backup holds no secrets."
         hint = "Put the earlier value back in the variable group, and release or roll back again."
         return Restored(resource, [resource.problem("not-restored", message, hint)])
     notes = [f"{lost}, so it is filled from the current variable group."] if filler.from_group else []

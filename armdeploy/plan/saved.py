@@ -124,7 +124,7 @@ def _hotfixes(plan: Plan) -> dict[str, str]:
 
 
 def _trigger_states(plan: Plan, changing: set[Key]) -> dict[str, bool]:
-    """Returns the planned trigger states. Restarts that an earlier release owes need no approval."""
+    """Returns the planned trigger states. Starting what an earlier release left stopped needs no approval."""
     pending = plan.pending_restarts
     return {
         trigger_change.resource.label: trigger_change.running_after

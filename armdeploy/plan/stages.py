@@ -33,14 +33,16 @@ class Stages:
 def make_stages(plan: Plan) -> Stages:
     writes = _changed_resources(plan)
     resends = keyed(change.resource for change in plan.arm_changes_of("resend"))
-    stopping = {key for key, move in plan.trigger_changes.items() if move.running_before}
-    held_by = {key: _holds(plan, key, writes) for key in stopping}
-    dependents = referrers(plan.live.resources.get(key, move.resource) for key, move in plan.trigger_changes.items())
+    stopping = {key for key, change in plan.trigger_changes.items() if change.running_before}
+    blocking_writes = {key: _writes_that_need_it_stopped(plan, key, writes) for key in stopping}
+    dependents = referrers(
+        plan.live.resources.get(key, change.resource) for key, change in plan.trigger_changes.items()
+    )
 
     def with_dependents(keys: Collection[Key]) -> set[Key]:
         return reach(keys, lambda key: dependents[key] if key.type == TRIGGERS else ())
 
-    early = with_dependents({key for key in stopping if held_by[key]} | writes.keys()) & stopping
+    early = with_dependents({key for key in stopping if blocking_writes[key]} | writes.keys()) & stopping
     retiring = {key for key in stopping - early if not plan.trigger_changes[key].running_after}
     deleted = {change.key for change in plan.of("delete")}
     resent = with_dependents(resends.keys())
@@ -53,8 +55,8 @@ def make_stages(plan: Plan) -> Stages:
     # A dependent cannot restart before the new window that it now depends on runs.
     upstream = reach(restarted(early), lambda key: upstream_of(plan.afterwards[key]) if key in plan.afterwards else ())
     first_starts = restarted(early) | (upstream & starting)
-    held = {key for trigger in early for key in held_by[trigger]}
-    stages = _stages(plan, writes, held, early, first_starts)
+    while_stopped = {key for trigger in early for key in blocking_writes[trigger]}
+    stages = _stages(plan, writes, while_stopped, early, first_starts)
     # A trigger is never written while it runs, so one that is resent starts after its resend.
     waiting = resent & (starting - first_starts)
     stages += [Stage([], late)] if late else []
@@ -63,30 +65,33 @@ def make_stages(plan: Plan) -> Stages:
     return Stages(stages, last_starts, Stage(list(resends.values()), around_resend, around_resend | waiting))
 
 
-def _stages(plan: Plan, writes: dict[Key, Resource], held: set[Key], stop: set[Key], start: set[Key]) -> list[Stage]:
+def _stages(
+    plan: Plan, writes: dict[Key, Resource], while_stopped: set[Key], stop: set[Key], start: set[Key]
+) -> list[Stage]:
     def stage(keys: Collection[Key], *trigger_changes: set[Key]) -> Stage:
         return Stage([each for key, each in writes.items() if key in keys], *trigger_changes)
 
-    if not stop or len(writes.keys() - held) <= _FEW:
+    if not stop or len(writes.keys() - while_stopped) <= _FEW:
         return [stage(writes, stop, start)] if writes else []
     edges = needs(plan.afterwards)
     # Everything that a restarted trigger reaches is written first, so that no run sees half a release.
     upstream_written = {key for key in reach(stop, needs(plan.live.resources)) & writes.keys() if key.type == TRIGGERS}
-    needed = reach(held | start | upstream_written, edges) & writes.keys()
-    held = held | upstream_written
-    before = {key for key in needed - held if not reach([key], edges) & held} if len(needed - held) > _FEW else set()
+    needed = reach(while_stopped | start | upstream_written, edges) & writes.keys()
+    while_stopped = while_stopped | upstream_written
+    others = needed - while_stopped
+    before = {key for key in others if not reach([key], edges) & while_stopped} if len(others) > _FEW else set()
     stages = [stage(before), stage(needed - before, stop, start), stage(writes.keys() - needed)]
     return [each for each in stages if each.writes or each.stop]
 
 
-def _holds(plan: Plan, key: Key, writes: Collection[Key]) -> set[Key]:
+def _writes_that_need_it_stopped(plan: Plan, key: Key, writes: Collection[Key]) -> set[Key]:
     """Returns the writes during which this trigger must be stopped."""
-    move = plan.trigger_changes[key]
-    if plan.rules.pauses(move.resource):
-        return reach([key], needs(plan.live.resources, plan.wanted)).intersection(writes)
-    if key not in writes and move.running_after:
+    change = plan.trigger_changes[key]
+    if plan.rules.pauses(change.resource):
+        return reach([key], plan.dependencies).intersection(writes)
+    if key not in writes and change.running_after:
         return set()
-    return {key, *pipelines_of(move.resource), *pipelines_of(plan.live.resources[key])}.intersection(writes)
+    return {key, *pipelines_of(change.resource), *pipelines_of(plan.live.resources[key])}.intersection(writes)
 
 
 def _changed_resources(plan: Plan) -> dict[Key, Resource]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from armdeploy.adf.graph import needs, reach, referrers
+from armdeploy.adf.graph import reach, referrers
 from armdeploy.adf.kinds import TRIGGERS
 from armdeploy.adf.resources import Key, Resource, report_order
 from armdeploy.plan.model import Plan, TriggerChange
@@ -39,15 +39,12 @@ class _TriggerPlanner:
             if key in desired.restoring.trigger_states:
                 return desired.restoring.trigger_states[key], "as before the release"
         elif key not in self._plan.wanted:
-            entry = self._plan.record.by_key.get(key) if self._plan.record else None
-            if entry and entry.released and key.type == TRIGGERS:
-                return False, "it left the template"
+            if self._plan.record and self._plan.record.state_of(key).released and key.type == TRIGGERS:
+                return False, "it is no longer in the template"
         elif key.type == TRIGGERS:
             if rule := self._rules.state_for(trigger):
-                return (
-                    trigger.running if rule == "template" else rule == "started",
-                    f"it is set to {rule} under triggers:",
-                )
+                runs = trigger.running if rule == "template" else rule == "started"
+                return runs, f"the variable group sets it to '{rule}'"
             if key not in self._live or (key in self._new and not before):
                 return trigger.running, "it is new, and started in the template"
         return before or key in self._pending_restarts, "an earlier release left it stopped"
@@ -57,28 +54,24 @@ class _TriggerPlanner:
         if action == "update":
             return "it changes"
         if self._rules.pauses(trigger):
-            reached = reach([trigger.key], needs(self._live, self._plan.wanted))
+            reached = reach([trigger.key], self._plan.dependencies)
             changing = [key for key in reached if self._actions.get(key) in ("create", "update")]
             if changing:
                 key = max(changing, key=report_order)
                 label = self._plan.wanted[key].arm_label if key in self._plan.wanted else key
-                return f"it is listed under pause:, and {label} changes"
+                return f"the variable group pauses it, and {label} changes"
         return "its secret is resent" if action == "resend" else None
 
     def _pause_dependents(self, trigger_changes: dict[Key, TriggerChange]) -> None:
-        """Also pauses windows that depend on a stopped one, as Azure may refuse the stop otherwise. None is skipped."""
+        """Also pauses the tumbling windows that depend on a stopped one, as Azure may refuse the stop otherwise."""
         running = [self._live[key] for key in self._triggers if key in self._live and self._live[key].running]
         dependents = referrers(running)
-        pending = [
-            key
-            for key in self._triggers
-            if key in self._actions or (key in trigger_changes and trigger_changes[key].running_before)
-        ]
+        stopping = {key for key, change in trigger_changes.items() if change.running_before}
+        pending = [key for key in self._triggers if key in self._actions or key in stopping]
         while pending:
             upstream = pending.pop()
             for key in dependents[upstream]:
                 if key not in trigger_changes:
-                    trigger_changes[key] = TriggerChange(
-                        self._triggers[key], True, True, f"it depends on {self._triggers[upstream].label}"
-                    )
+                    reason = f"it depends on {self._triggers[upstream].label}"
+                    trigger_changes[key] = TriggerChange(self._triggers[key], True, True, reason)
                     pending.append(key)

@@ -52,21 +52,21 @@ class Deployer:
 
     def delete(self, resources: Collection[Resource]) -> list[Problem]:
         """Deletes referrers first. A failure holds back only what the failed resource uses."""
-        going, users, deleted = keyed(resources), referrers(resources), set[Key]()
-        graph = graph_among(going, lambda key: users[key])
+        to_delete, users, deleted = keyed(resources), referrers(resources), set[Key]()
+        graph = graph_among(to_delete, lambda key: users[key])
 
         def delete_one(key: Key) -> None:
             if deleted.issuperset(graph[key]):
-                self._delete_with_retry(going[key])
+                self._delete_with_retry(to_delete[key])
                 deleted.add(key)
                 step.advance()
 
-        with self._progress.step(f"Delete {counted(len(going), 'resource')}", len(going)) as step:
+        with self._progress.step(f"Delete {counted(len(to_delete), 'resource')}", len(to_delete)) as step:
             failures = run_in_order(graph, delete_one)
             step.outcome = "failed" if failures else "done"
         self.log = replace(self.log, deleted=self.log.deleted | deleted)
         problems = [problem for error in failures.values() for problem in problems_of(error)]
-        blocked = [each for key, each in going.items() if key not in deleted and key not in failures]
+        blocked = [each for key, each in to_delete.items() if key not in deleted and key not in failures]
         return problems + ([not_deleted(blocked, "since what uses them is still there", "")] if blocked else [])
 
     def cancel(self, deployments: Deployments) -> None:

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 from armdeploy.azure.client import Interrupted
 from armdeploy.core.problems import ArmdeployError, Problem, internal_error
 
-RECOVER = "Run `armdeploy recover` to make sure of the triggers, then release again."
+RECOVER = "Run `armdeploy recover` to start any trigger that is still stopped, then release again."
 Result: TypeAlias = Literal["done", "incomplete", "undone", "failed", "cancelled"]
 
 

@@ -83,7 +83,7 @@ def deploy_changes(run: RunContext, state: RunState) -> RunState:
 
 
 def start_triggers(run: RunContext, state: RunState) -> RunState:
-    """Does not wait: the starts go on beside the phases that follow."""
+    """Starts the triggers in the background, while the next phases run."""
     _start(run, run.stages.starts)
     return state
 
@@ -98,12 +98,14 @@ def resend_secrets(run: RunContext, state: RunState) -> RunState:
 
 
 def delete_resources(run: RunContext, state: RunState) -> RunState:
-    if not (going := [change.resource for change in run.plan.arm_changes_of("delete")]):
+    if not (to_delete := [change.resource for change in run.plan.arm_changes_of("delete")]):
         return state
     if state.problems:
-        return state.with_problems([not_deleted(going, "since an earlier step failed", "Fix that and release again.")])
+        return state.with_problems(
+            [not_deleted(to_delete, "since an earlier step failed", "Fix that and release again.")]
+        )
     run.lock.check()
-    return state.with_problems(run.deployer.delete(going))
+    return state.with_problems(run.deployer.delete(to_delete))
 
 
 def drop_global_parameters(run: RunContext, state: RunState) -> RunState:

@@ -63,7 +63,7 @@ class Release:
             except Interrupted:
                 if context.lock.lost_to is None:
                     raise
-                return self._yield_to(context.lock.lost_to)
+                return self._end_after_takeover(context.lock.lost_to)
 
     def cancel(self) -> RunResult:
         """Halts `run`, which is in another thread, and cleans up."""
@@ -86,7 +86,7 @@ class Release:
         with context.progress.step("Record the result"):
             Lock(context.clients, record).acquire(context.plan.record)
 
-    def _yield_to(self, rival: Record) -> RunResult:
+    def _end_after_takeover(self, rival: Record) -> RunResult:
         """Starts the triggers that this run stopped, unless the run that took the lock needs them off."""
         if rival.pending:
             theirs = set(map(parse_label, (*rival.pending.stops, *rival.pending.intended)))

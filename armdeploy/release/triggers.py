@@ -146,7 +146,7 @@ def _named(triggers: Collection[Resource]) -> str:
 
 
 def unsubscribed_triggers(factory: Factory, triggers: Iterable[Resource], rules: Rules) -> list[Resource] | None:
-    """Lists running event triggers that have lost their subscription. Returns None for a Reader, who may not ask."""
+    """Lists running event triggers that have lost their subscription. Returns None if the role cannot tell."""
     listening = {one.key: one for one in triggers if one.running and runs_on_events(one) and not rules.ignores(one)}
     try:
         statuses = parallel_map(listening, lambda key: factory.subscription_status(listening[key]))

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from armdeploy.adf.graph import reach, referrers
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS, PIPELINES, TRIGGERS
-from armdeploy.adf.resources import GLOBALS, Key, Resource, Target, global_set, join_globals, key_of, report_order
-from armdeploy.checks.registry import CheckedPlan, advise
+from armdeploy.adf.resources import GLOBALS, Key, Resource, Target, join_globals, key_of, report_order
+from armdeploy.checks.registry import CheckedPlan, plan_advice
 from armdeploy.core.files import display_path
 from armdeploy.core.jsonvalues import ABSENT, Json, dig
 from armdeploy.core.paths import PropertyPath, format_path, value_at
@@ -18,7 +18,7 @@ from armdeploy.plan.model import Change, Plan
 from armdeploy.release.outcome import RunResult
 from armdeploy.report import document
 from armdeploy.secrets.classifier import find_typed_secrets, may_contain_secret
-from armdeploy.secrets.masking import Redactor, mask
+from armdeploy.secrets.masking import DISTINCTIVE_LENGTH, Redactor, mask
 from armdeploy.secrets.values import is_secure_string
 
 NO_RECORD = (
@@ -28,7 +28,6 @@ _ENDINGS = {
     "incomplete": "Deployed, but not finished",
     "undone": "Failed, and what it wrote was undone",
     "failed": "Failed, and not wholly undone",
-    "cancelled": "Cancelled",
     "refused": "Refused, with nothing written",
     "error": "Failed, with nothing written",
 }
@@ -37,7 +36,6 @@ _ENDINGS = {
 _MAY_ECHO_SECRETS = ("azure", "sign-in", "internal", "trigger-left-off")
 
 _MOST_NAMES = 50
-
 _LIKENESS = 0.75
 
 
@@ -61,11 +59,12 @@ class ReportBuilder:
         self._plan, self.revision = plan, plan.desired.revision
         self._old_secrets = replaced_secrets(plan)
         redactor = self.redactor.including(self._old_secrets)
+        describer = _Describer(plan, redactor) if plan.changes else None
         self._planned = {
-            "changes": describe_changes(plan, redactor),
-            "graph": impact_graph(plan),
+            "changes": list(map(describer.describe, plan.arm_changes)) if describer else [],
+            "graph": describer.impact_graph() if describer else [],
             "allowed": findings(checked.allowed, redactor),
-            "advice": findings(_advice(plan, environments), redactor),
+            "advice": findings(plan_advice(plan, environments), redactor),
             "has_changes": plan.has_changes,
             "dropped_global_parameters": [each.name for each in plan.dropped_globals],
             "kept": [document.KeptEntry(resource=each.label, reason=each.reason) for each in plan.kept],
@@ -98,7 +97,8 @@ class ReportBuilder:
         echoed = typed_secrets(plan) if plan and any(map(may_echo_secrets, problems)) else []
         redactor = self.redactor.including([self._old_secrets, echoed])
         time = format_time(revision.commit_time) if revision and revision.commit_time else None
-        every_note = dict.fromkeys([*self.notes, *(_notes(plan) if plan else ()), *notes])
+        of_plan = [*plan.diagnostics.notes, *([] if plan.record else [NO_RECORD])] if plan else []
+        every_note = dict.fromkeys([*self.notes, *of_plan, *notes])
         report = document.Report(
             command=self.command,
             verdict=verdict,
@@ -113,10 +113,6 @@ class ReportBuilder:
         return report.model_copy(update=self._planned)
 
 
-def _notes(plan: Plan) -> list[str]:
-    return [*plan.diagnostics.notes, *([] if plan.record else [NO_RECORD])]
-
-
 def _totals(plan: Plan) -> document.Totals:
     counts = {action: len(plan.arm_changes_of(action)) for action in ("create", "update", "delete", "resend")}
     changed = {change.key for change in plan.arm_changes}
@@ -124,8 +120,10 @@ def _totals(plan: Plan) -> document.Totals:
 
 
 def _headline(verdict: document.Verdict, plan: Plan | None, problems: int) -> str:
+    if verdict == "cancelled":
+        return "Cancelled."
     if verdict in _ENDINGS or plan is None:
-        return f"{_ENDINGS[verdict]}: {counted(problems, 'problem')}." if verdict != "cancelled" else "Cancelled."
+        return f"{_ENDINGS[verdict]}: {counted(problems, 'problem')}."
     is_over = verdict == "done"
     totals = _totals(plan)
     states = [change.action for change in plan.trigger_changes.values()]
@@ -149,21 +147,6 @@ def _headline(verdict: document.Verdict, plan: Plan | None, problems: int) -> st
     return f"{prefix}{summary}{resends if totals.resend else ''}"
 
 
-def _advice(plan: Plan, environments: Sequence[str]) -> list[Problem]:
-    changed = {change.key: change.resource for change in plan.of("create", "update")}
-    if not changed or plan.desired.restoring:
-        return []
-    after = plan.afterwards
-    found = advise(
-        changed,
-        plan.diagnostics.published,
-        others={key: each for key, each in after.items() if key not in changed},
-        global_parameters=list(global_set(after.values()).properties),
-        environments=environments,
-    )
-    return plan.rules.unsilenced(found)
-
-
 def may_echo_secrets(problem: Problem) -> bool:
     return problem.code in _MAY_ECHO_SECRETS
 
@@ -181,24 +164,6 @@ def findings(problems: Iterable[Problem], redactor: Redactor) -> list[document.F
     ]
 
 
-def impact_graph(plan: Plan) -> list[document.GraphNode]:
-    """Returns what changes, what that uses directly, and everything that depends on it."""
-    changed = {change.key for change in plan.arm_changes_of("create", "update", "delete")}
-    if not changed:
-        return []
-    everything = join_globals({**plan.live.resources, **plan.wanted})
-    used = {key for each in changed for key in everything[each].references if key in everything}
-    members = reach(changed, referrers(everything.values()).__getitem__) | used
-    return [
-        document.GraphNode(
-            type=key.type,
-            name=everything[key].name,
-            uses=[everything[each].label for each in sorted(members.intersection(everything[key].references))],
-        )
-        for key in sorted(members, key=report_order)
-    ]
-
-
 def replaced_secrets(plan: Plan) -> list[str]:
     """Lists the live values at secret paths, so that they are also masked if someone typed them elsewhere."""
     held = (
@@ -212,22 +177,13 @@ def replaced_secrets(plan: Plan) -> list[str]:
 
 def typed_secrets(plan: Plan) -> list[str]:
     """Lists the typed-in secrets that a release or its undo sends, since Azure's errors may echo them."""
-    sent = (
-        each
-        for change in plan.changes
-        for each in (change.resource, change.live)
-        if each and may_contain_secret(each.text)
-    )
+    bodies = filter(None, (each for change in plan.changes for each in (change.resource, change.live)))
+    sent = (each for each in bodies if may_contain_secret(each.text))
     return _distinctive(secret for each in sent for _, secret in find_typed_secrets(each.properties))
 
 
 def _distinctive(values: Iterable[Json]) -> list[str]:
-    # A short one is also part of many innocent values.
-    return list({value for value in values if isinstance(value, str) and len(value) >= 8})
-
-
-def describe_changes(plan: Plan, redactor: Redactor) -> list[document.ChangeEntry]:
-    return list(map(_Describer(plan, redactor).describe, plan.arm_changes)) if plan.changes else []
+    return list({value for value in values if isinstance(value, str) and len(value) >= DISTINCTIVE_LENGTH})
 
 
 class _Describer:
@@ -258,6 +214,19 @@ class _Describer:
             uses=_first(self._labels(resource.references)),
             used_by=_first(self._labels(self._users[key])),
         )
+
+    def impact_graph(self) -> list[document.GraphNode]:
+        """Returns what changes, what that uses directly, and everything that depends on it."""
+        changed = {change.key for change in self._plan.arm_changes_of("create", "update", "delete")}
+        used = {key for each in changed for key in self._everything[each].references if key in self._everything}
+        members = reach(changed, self._users.__getitem__) | used
+        resources = (self._everything[key] for key in sorted(members, key=report_order))
+        return [
+            document.GraphNode(
+                type=each.type, name=each.name, uses=self._labels(sorted(members.intersection(each.references)))
+            )
+            for each in resources
+        ]
 
     def _differences(self, change: Change) -> tuple[list[document.Difference], int]:
         if change.action != "update" or change.comparison is None:

@@ -26,7 +26,6 @@ from armdeploy.secrets.values import MASK, Secret, is_asterisks, secrets_in
 
 MOST_DIFFERENCES = 200
 _LONG = 60
-
 _RENAMED_LIKENESS = 0.6
 
 _CONDITIONS = {"Failed": "failure", "Skipped": "skip", "Completed": "completion", "Succeeded": "success"}
@@ -90,22 +89,13 @@ def _difference(
     origin = "; ".join(sources) or None
     if old is ABSENT:
         return Difference(path=where, kind="added", new=new, summary=summary, origin=origin)
-    difference = Difference(
-        path=where,
-        kind="changed",
-        old=old,
-        new=new,
-        summary=summary,
-        origin=origin,
-        secret_changes=found.secret_changes,
-    )
-    if found.parts and old == new:
-        summary = f"the secret changes in: {', '.join(found.parts)}"
-        return difference.model_copy(update={"summary": summary, "secret_changes": True})
-    return difference.model_copy(update=_closer_look(old, new))
+    difference = Difference(path=where, kind="changed", old=old, new=new, summary=summary, origin=origin)
+    return difference.model_copy(update={"secret_changes": found.secret_changes} | _detail(old, new, found.parts))
 
 
-def _closer_look(old: Json, new: Json) -> dict[str, object]:
+def _detail(old: Json, new: Json, secret_parts: Sequence[str]) -> dict[str, object]:
+    if secret_parts and old == new:
+        return {"summary": f"the secret changes in: {', '.join(secret_parts)}", "secret_changes": True}
     if canonical(old) == canonical(new):
         return {"summary": "a secret in it changes" if new != MASK else "the secret changes", "secret_changes": True}
     if not (isinstance(old, str) and isinstance(new, str) and old and new):
@@ -281,14 +271,14 @@ def _keyed_by_alignment(olds: list[Node], news: list[Node]) -> tuple[_Keyed, _Ke
     """Pairs items that have no names, so that one insertion does not make all later items differ."""
     before: _Keyed = {}
     after: _Keyed = {}
-    for same, left, right in align([_handle(item.true) for item in olds], [_handle(item.true) for item in news]):
+    for same, left, right in align([_item_key(item.true) for item in olds], [_item_key(item.true) for item in news]):
         for i, j in zip(left, right, strict=True) if same else zip_longest(left, right):
             step = _Gone(i or 0) if j is None else j
             before[step], after[step] = None if i is None else olds[i], None if j is None else news[j]
     return before, after
 
 
-def _handle(item: Json) -> str:
+def _item_key(item: Json) -> str:
     """Returns what identifies an unnamed item: a Switch case's value, a trigger's pipeline, or else all of it."""
     case = dig(item, "value") if dig(item, "activities") is not None else None
     return _identity(case or dig(item, "pipelineReference") or item)
@@ -314,11 +304,8 @@ def _inline_secret_changes(old: Json, new: Json) -> bool:
 
 
 def _path(steps: _Steps) -> PropertyPath:
-    return tuple(
-        step.position if isinstance(step, _Gone) else step
-        for step in steps
-        if isinstance(step, str | int | Named | _Gone)
-    )
+    plain = (step.position if isinstance(step, _Gone) else step for step in steps)
+    return tuple(step for step in plain if isinstance(step, str | int | Named))
 
 
 def describe_activity(activity: Json) -> str:

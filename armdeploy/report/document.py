@@ -163,7 +163,7 @@ class Report(Model):
     backup: str | None = None
 
     @property
-    def mood(self) -> Literal["good", "pending", "bad"]:
+    def severity(self) -> Literal["good", "pending", "bad"]:
         if self.verdict == "changes":
             return "pending"
         return "good" if self.verdict in ("no-changes", "valid", "done") else "bad"

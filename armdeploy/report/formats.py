@@ -1,60 +1,21 @@
-"""Picks the renderer for a format. `python -m armdeploy.report.formats` prints the JSON report's schema."""
+"""The formats of a report. Each renderer loads when it is needed, since `--help` reads this file."""
 
-import json
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from armdeploy.adf.resources import Resource, Resources, report_order
-from armdeploy.core.jsonvalues import Json
-from armdeploy.report.document import Report
-from armdeploy.report.lines import safe_json
-from armdeploy.report.text import render_text
-from armdeploy.secrets.classifier import may_contain_secret
-from armdeploy.secrets.masking import Redactor, mask
+if TYPE_CHECKING:
+    from armdeploy.report.document import Report
 
-SUFFIXES = {
-    ".txt": "text",
-    ".md": "markdown",
-    ".markdown": "markdown",
-    ".html": "html",
-    ".htm": "html",
-    ".json": "json",
+Format: TypeAlias = Literal["text", "markdown", "html", "json"]
+FORMATS: dict[Format, tuple[str, ...]] = {
+    "text": ("armdeploy.report.text:render_text", ".txt"),
+    "markdown": ("armdeploy.report.markdown:render_markdown", ".md", ".markdown"),
+    "html": ("armdeploy.report.html:render_html", ".html", ".htm"),
+    "json": ("armdeploy.report.json_output:render_json", ".json"),
 }
+"""Each format's renderer, then the endings of its files."""
+SUFFIXES = {suffix: form for form, (_, *suffixes) in FORMATS.items() for suffix in suffixes}
 
 
-def render(report: Report, form: str) -> str:
-    if form == "json":
-        return safe_json(report.model_dump())
-    if form == "markdown":
-        from armdeploy.report.markdown import render_markdown
-
-        return render_markdown(report)
-    if form == "html":
-        from armdeploy.report.html import render_html
-
-        return render_html(report)
-    return render_text(report)
-
-
-def render_resources(resources: Resources, redactor: Redactor) -> str:
-    ordered = [resources[key] for key in sorted(resources, key=report_order)]
-    entries = [{"type": each.type, "name": each.name, "properties": _masked(each, redactor)} for each in ordered]
-    return safe_json({"resources": entries})
-
-
-def _masked(resource: Resource, redactor: Redactor) -> Json:
-    known = redactor.within(resource.text)
-    return (
-        known.redact_value(mask(resource.body))
-        if known or resource.secrets or may_contain_secret(resource.text)
-        else resource.body
-    )
-
-
-def schema_text() -> str:
-    schema = Report.model_json_schema(mode="serialization")
-    # Not every field: one that is added within a version is missing from that version's earlier reports.
-    schema["required"] = ["format", "version", *schema["required"], "problems", "changes"]
-    return json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}, indent=2) + "\n"
-
-
-if __name__ == "__main__":
-    print(schema_text(), end="")
+def render(report: "Report", form: Format) -> str:
+    return str(resolve_name(FORMATS[form][0])(report))

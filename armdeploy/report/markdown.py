@@ -119,7 +119,7 @@ def _code(text: str) -> str:
 def _head(report: Report) -> Iterator[str]:
     environment = f" {_code(report.environment)}" if report.environment else ""
     yield f"## armdeploy {report.command}{environment}{' (sandbox)' if report.target and report.target.sandbox else ''}"
-    yield f"\n{_MARKS[report.mood]} **{report.headline}**\n"
+    yield f"\n{_MARKS[report.severity]} **{report.headline}**\n"
     if report.totals is None:
         yield f"{NOT_READ}\n"
     if target := report.target:

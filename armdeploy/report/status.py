@@ -10,7 +10,7 @@ from armdeploy.report.text import section
 from armdeploy.state.drift import Status
 from armdeploy.state.record import LOCK_TIMEOUT, Run
 
-_UNCHECKED = "Event subscriptions were not checked: a Reader may not ask."
+_UNCHECKED = "Event subscriptions were not checked: the Reader role is not allowed to read them."
 
 
 def status_lines(status: Status) -> Iterator[Line]:

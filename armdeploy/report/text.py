@@ -78,7 +78,7 @@ def report_lines(report: Report) -> Iterator[Line]:
     yield headline(report)
     if report.totals is None:
         yield line(0, (NOT_READ, "dim"))
-    elif report.mood == "bad":
+    elif report.severity == "bad":
         yield line(0, f"The plan: {report.totals.in_words}.")
     if report.allowed:
         yield line(0, (f"Allowed: {report.allowed_in_words}.", "yellow"))
@@ -98,7 +98,7 @@ def ending_lines(report: Report, notes_shown: Sequence[str]) -> Iterator[Line]:
 
 
 def headline(report: Report) -> Line:
-    return line(0, (report.headline, _STYLES[report.mood]))
+    return line(0, (report.headline, _STYLES[report.severity]))
 
 
 def section(title: str, lines: Iterable[Line]) -> list[Line]:

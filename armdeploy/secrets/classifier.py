@@ -52,7 +52,7 @@ _LATER_PART = re.compile(r"\s*+(?:[\w.-]++ ){0,2}[\w.-]++\Z")
 _NEXT_PART = re.compile(r";\s*+[A-Za-z][\w .-]{0,60}+=")
 _REST_OF_PART = re.compile(r"[^;\n]*+")
 _CLOSING_QUOTE = re.compile(r"""\\*+(["'])\s*+[,)}\]]""")
-_CLUES = (
+_SECRET_WORDS = (
     *("pass", "pwd", "secret", "token", "key", "sig", "code=", "bearer ", "basic ", "dapi", "eyj"),
     *("securestring", "authorization", "credential", "pfx"),
 )
@@ -99,7 +99,7 @@ def may_be_withheld(key: str) -> bool:
 
 def may_contain_secret(text: str) -> bool:
     """A quick test before masking. False means that nothing in this text or serialised body needs it."""
-    return ("://" in text and "@" in text) or any(map(text.lower().__contains__, _CLUES))
+    return ("://" in text and "@" in text) or any(map(text.lower().__contains__, _SECRET_WORDS))
 
 
 def inline_spans(text: str) -> Iterator[tuple[int, int]]:

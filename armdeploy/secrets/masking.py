@@ -19,6 +19,10 @@ def mask_text(text: str) -> str:
     return "".join(pieces) + text[position:]
 
 
+DISTINCTIVE_LENGTH = 8
+"""A secret that is shorter is also part of many innocent values, so finding it in one proves nothing."""
+
+
 def mask(value: Json) -> Json:
     """Returns a copy that is safe to show."""
     return transform(value, _mask_part)
@@ -62,10 +66,8 @@ class Redactor:
     def redact_known(self, text: str) -> str:
         # Longest first, so that a secret which contains another is masked whole.
         for form in sorted(filter(text.__contains__, self._forms), key=len, reverse=True):
-            # A short secret is also part of many innocent words.
-            text = (
-                text.replace(form, MASK) if len(form) >= 8 else re.sub(rf"(?<!\w){re.escape(form)}(?!\w)", MASK, text)
-            )
+            is_short = len(form) < DISTINCTIVE_LENGTH
+            text = re.sub(rf"(?<!\w){re.escape(form)}(?!\w)", MASK, text) if is_short else text.replace(form, MASK)
         return text
 
     def redact_value(self, value: Json) -> Json:

@@ -168,7 +168,7 @@ class Entry:
         secure = name.lower() in parameters and parameters[name.lower()].secure
         if secret.missing and not secure:
             message = f" has a {part} that depends on the parameter '{name}', which has no value"
-            return self.unusable("unset-parameter", message, "Set it under parameters: in the variable group.")
+            return self.unusable("unset-parameter", message, "Set it under `parameters` in the variable group.")
         message = f" has a {part} that depends on the parameter '{name}', which is secret"
         hint = f"A plan shows the {part}, so take it from a parameter that is not secure and holds no secret."
         return self.unusable("unset-parameter", message, hint)

@@ -53,7 +53,7 @@ def _sync(wanted: dict[str, Resource], out: Path, check: bool) -> Sync:
     if problems:
         raise Refused(*dict.fromkeys(problems))
     gone = sorted(mine - wanted.keys())
-    stale = sorted(entry for entry in wanted if entry not in present or not _holds(out / entry, wanted[entry]))
+    stale = sorted(entry for entry in wanted if entry not in present or not _file_matches(out / entry, wanted[entry]))
     if not check:
         # Listed before they are written, so that an interrupted run leaves no file that the next would refuse.
         if wanted.keys() - ours:
@@ -113,7 +113,7 @@ def _links(entries: set[str], out: Path) -> Iterator[Problem]:
             )
 
 
-def _holds(path: Path, resource: Resource) -> bool:
+def _file_matches(path: Path, resource: Resource) -> bool:
     """Whether the file already has this resource. Layout, and the fields that Studio adds on saving, are ignored."""
     try:
         content = parse_json(read_text(path, MAX_BYTES), path.name)

@@ -119,7 +119,7 @@ def _what_it_is(content: Json) -> tuple[str, str]:
     entries = parameters.values() if isinstance(parameters, dict) else ()
     has_values = any(isinstance(entry, dict) and {"value", "reference"} & entry.keys() for entry in entries)
     if has_values or "deploymentparameters" in str(member(content, "$schema")).lower():
-        hint = f"{_NAME_THE_TEMPLATE} A parameters file goes under parameter_files: in the variable group."
+        hint = f"{_NAME_THE_TEMPLATE} A parameters file goes under `parameter_files` in the variable group."
         return "This is a parameters file, not a template.", hint
     if member(content, "name") is not None and member(content, "properties") is not None:
         return "This is one resource as Studio keeps it in Git mode, not a published template.", _NAME_THE_TEMPLATE

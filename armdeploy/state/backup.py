@@ -7,11 +7,12 @@ from pydantic import Field, field_validator
 
 from armdeploy.adf.kinds import KINDS
 from armdeploy.adf.resources import Resource, Target, parse_label
-from armdeploy.core.files import MEGABYTE, display_path, state_folder, write_whole, writing
+from armdeploy.core.files import MEGABYTE, STATE_FOLDER, display_path, state_folder, write_whole, writing
 from armdeploy.core.problems import Problem, Refused, format_time
 from armdeploy.state.record import Run
 from armdeploy.state.stored import Model, StoredFormat
 
+FOLDER = "backups"
 MAX_BYTES = 128 * MEGABYTE
 
 
@@ -52,23 +53,21 @@ class Backup(StoredFormat):
         seen = {*(saved.resource().key for saved in earlier.resources), *map(parse_label, earlier.created)}
         moved = set(map(parse_label, earlier.was_running))
         later_states = {label: state for label, state in self.was_running.items() if parse_label(label) not in moved}
-        return self.model_copy(
-            update={
-                "previous": earlier.previous,
-                "resources": (*earlier.resources, *(one for one in self.resources if one.resource().key not in seen)),
-                "created": (*earlier.created, *(label for label in self.created if parse_label(label) not in seen)),
-                "was_running": earlier.was_running | later_states,
-            }
+        return self.changed(
+            previous=earlier.previous,
+            resources=(*earlier.resources, *(one for one in self.resources if one.resource().key not in seen)),
+            created=(*earlier.created, *(label for label in self.created if parse_label(label) not in seen)),
+            was_running=earlier.was_running | later_states,
         )
 
-    def with_secrets_taken_back(self) -> "Backup":
-        """Returns a copy for after a rollback that already restored the secrets, which no comparison could tell."""
-        resources = tuple(saved.model_copy(update={"replaced_secrets": ()}) for saved in self.resources)
-        return self.model_copy(update={"resources": resources})
+    def without_replaced_secrets(self) -> "Backup":
+        """Returns a copy that asks for no secret to be restored, since an earlier rollback has done that."""
+        resources = tuple(saved.changed(replaced_secrets=()) for saved in self.resources)
+        return self.changed(resources=resources)
 
     def write(self, root: Path, environment: str) -> Path:
         stamp = format_time(self.run.time).replace(":", "").replace(" UTC", "").replace(" ", "-")
-        path = state_folder(root, "backups") / f"{environment}-{stamp}-{self.run.id}.json"
+        path = state_folder(root, FOLDER) / f"{environment}-{stamp}-{self.run.id}.json"
         with writing(path, "No release starts without a backup."):
             write_whole(path, self.to_text().encode(), 0o600)
         return path
@@ -80,7 +79,7 @@ class Backup(StoredFormat):
             f"{format_time(wanted.time)} by {wanted.by}; a pipeline publishes it as an artifact. "
             "Without it, release the older commit with --allow older-source."
         )
-        folder = path or root / ".armdeploy" / "backups"
+        folder = path or root / STATE_FOLDER / FOLDER
         found = next(folder.rglob(f"*{wanted.id}.json"), None) if folder.is_dir() else path
         if found is None:
             raise Refused(

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from armdeploy.azure.client import AzureError, Interrupted
+from armdeploy.config.rules import Rules
 from armdeploy.core.problems import ArmdeployError, Problem, Refused, format_time
 from armdeploy.core.progress import Progress
 from armdeploy.core.threads import spawn
@@ -50,7 +51,7 @@ class Lock:
         def require_unchanged(current: Record | None) -> None:
             self.may_be_held = current in (expected, self.record)
             if not self.may_be_held:
-                message = f"{_who(current)} began meanwhile."
+                message = f"{_who(current)} began after the plan was made."
                 raise Refused(Problem("takeover", message, "Run this again when it is over."))
 
         self._write(self._clients, self.record, require_unchanged)
@@ -94,7 +95,9 @@ class Lock:
             if record is self.record and self._released.is_set():
                 return
             if not clients.client.poll(attempt, _WRITE_DEADLINE):
-                raise AzureError("write the release record", 409, "DeploymentActive", "The write before it never ends.")
+                raise AzureError(
+                    "write the release record", 409, "DeploymentActive", "An earlier write is still running."
+                )
 
     def _heartbeat(self) -> None:
         with suppress(Interrupted):
@@ -140,6 +143,11 @@ def lock_conflict(snapshot: StateSnapshot, me: Owner, *, recovering: bool = Fals
         "Wait for it. If it is dead, try again five minutes after its last heartbeat, or pass --allow takeover.",
         subjects=(owner.description,),
     )
+
+
+def refuse_if_locked(snapshot: StateSnapshot, me: Owner, rules: Rules, *, recovering: bool = False) -> None:
+    if (conflict := lock_conflict(snapshot, me, recovering=recovering)) and not rules.allows(conflict):
+        raise Refused(conflict)
 
 
 def _has_ended(process: int) -> bool:

@@ -131,7 +131,7 @@ def test_set_variable_in_a_parallel_loop(loop, value, races):
 def test_a_global_parameter_that_the_target_lacks(text, used):
     resource = pipeline(activity("Call", "WebActivity", url=text), description="@pipeline().globalParameters.Old")
     assert [problem.message for problem in findings("missing-global-parameter", resource)] == [
-        "pipelines/P uses a global parameter that the target will lack: Lake."
+        "pipelines/P uses a global parameter that the target will not have: Lake."
     ] * used
     assert findings("missing-global-parameter", resource, global_parameters=["lake"]) == []
     assert findings("missing-global-parameter", resource, global_parameters=None) == []

@@ -6,7 +6,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from armdeploy.report.formats import schema_text
+from armdeploy.report.json_output import schema_text
 from armdeploy.sandbox import Reply
 from tests.cli.test_histories import FACTORIES, release_each
 from tests.report.reading import REPORT_FLAGS, Page, plan_in_every_form, reports
@@ -37,7 +37,9 @@ def changed(project):
 
 
 def test_the_published_schema_is_current():
-    assert SCHEMA.read_text(encoding="utf-8") == schema_text(), f"Run: python -m armdeploy.report.formats > {SCHEMA}"
+    assert SCHEMA.read_text(encoding="utf-8") == schema_text(), (
+        f"Run: python -m armdeploy.report.json_output > {SCHEMA}"
+    )
 
 
 def test_a_plan_gives_values_origins_impact_and_reasons(changed):

@@ -9,6 +9,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+from armdeploy.adf.kinds import KINDS
 from armdeploy.adf.resources import Resource
 from armdeploy.core.jsonvalues import digest
 from armdeploy.core.paths import parse_path
@@ -70,6 +71,19 @@ def test_version_1_fingerprints_never_change():
         fingerprint(Resource(row["type"], "r", row["properties"]), map(parse_path, row["secrets"])) for row in rows
     ]
     assert found == [row["fingerprint"] for row in rows]
+
+
+def test_the_fields_that_version_1_fingerprints_leave_out_never_change():
+    left_out = {
+        "managedVirtualNetworks": "vNetId alias",
+        "managedPrivateEndpoints": "connectionState error ipAddress isReserved linkId provisioningState resourceId",
+        "integrationRuntimes": "state",
+        "pipelines": "lastPublishTime",
+        "adfcdcs": "status",
+        "triggers": "runtimeState",
+    } | dict.fromkeys(["credentials", "globalParameters", "linkedServices", "datasets", "dataflows"], "")
+    for name, fields in left_out.items():
+        assert {*KINDS[name].service_fields, KINDS[name].state_field} - {None} == set(fields.split())
 
 
 def test_a_variable_group_with_every_key(project):

@@ -1,6 +1,6 @@
 // Draws resources in columns, each to the left of those that use it. A long column folds its tail into one node.
 
-const KINDS = {
+const TITLES = {
   managedVirtualNetworks: "Networks", managedPrivateEndpoints: "Private endpoints", integrationRuntimes: "Runtimes",
   credentials: "Credentials", globalParameters: "Global parameters", linkedServices: "Linked services",
   datasets: "Datasets", dataflows: "Data flows", pipelines: "Pipelines", adfcdcs: "CDCs", triggers: "Triggers",
@@ -12,11 +12,12 @@ function readGraph() {
   const changeOf = new Map(changes.map((change) => [change.dataset.label, change]));
   const nodes = new Map();
   const entries = JSON.parse(byId("impact").dataset.graph);
+  const types = [...new Set(entries.map(([type]) => type))];
   for (const [type, name] of entries) {
     const label = `${type}/${name}`;
     const change = changeOf.get(label);
     const action = change?.dataset.action === "resend" ? undefined : change?.dataset.action;
-    nodes.set(label, { type, name, label, change, action, uses: [], users: [] });
+    nodes.set(label, { type, rank: types.indexOf(type), name, label, change, action, uses: [], users: [] });
   }
   for (const [type, name, uses] of entries) {
     const node = nodes.get(`${type}/${name}`);
@@ -42,7 +43,7 @@ function columnsOf(shown) {
   }
   const columns = new Map();
   for (const node of shown) {
-    const key = Object.keys(KINDS).indexOf(node.type) * (DEEPEST + 1) + depth.get(node);
+    const key = node.rank * (DEEPEST + 1) + depth.get(node);
     if (!columns.has(key)) columns.set(key, []);
     columns.get(key).push(node);
   }
@@ -104,7 +105,7 @@ class Graph {
     // Level with what it uses, so that few lines cross.
     const level = (node) => Math.min(1e9, ...node.uses.map((used) => this.spots.get(used)?.y ?? 1e9));
     nodes.sort((one, other) => level(one) - level(other));
-    byId("graph").appendChild(element("span", "column", KINDS[nodes[0].type])).style.left = `${x}px`;
+    byId("graph").appendChild(element("span", "column", TITLES[nodes[0].type] ?? nodes[0].type)).style.left = `${x}px`;
     nodes.forEach((node, row) => {
       const state = node.action ?? (this.affected.has(node) ? "affected" : "unchanged");
       const spot = this.drawNode(node.action ?? "", node.name, state, x, row, () => this.toggle(node));

@@ -74,6 +74,6 @@ def empty_value(where: Location | None = None) -> Fault:
 def misplaced_secret(name: str, misuse: str, where: Location | None = None) -> Fault:
     hint = (
         "A secret can only be printed, as it is, inside a string value. "
-        "A variable is secret if it is listed under secrets: or its name ends in password, secret, key or token."
+        "A variable is secret if it is listed under `secrets` or its name ends in password, secret, key or token."
     )
     return Fault("misplaced-secret", f"The secret variable '{name}' {misuse}.", hint, where)

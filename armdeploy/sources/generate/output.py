@@ -106,7 +106,7 @@ def stated_kind(name: str) -> kinds.Kind:
         raise marks.Fault("unknown-type", f"'{name}' is not a type of resource.", hint)
     if kind.type == kinds.GLOBAL_PARAMETERS:
         raise marks.Fault(
-            "unknown-type", "Global parameters cannot be generated.", "Set them under global_parameters:."
+            "unknown-type", "Global parameters cannot be generated.", "Set them under `global_parameters`."
         )
     return kind
 
@@ -139,7 +139,7 @@ def _inferred_kind(properties: dict[str, Json]) -> kinds.Kind:
         elif "typeProperties" in properties and properties.keys() <= _LINKED_SERVICE_KEYS:
             found.add(kinds.LINKED_SERVICES)
     if len(found) != 1:
-        hint = 'State it beside the name, as in "type": "pipelines", or with type: under generate:.'
+        hint = 'State it beside the name, as in "type": "pipelines", or with `type` under `generate`.'
         raise marks.Fault("unknown-type", "A resource's type cannot be told from its properties.", hint)
     return kinds.KINDS[found.pop()]
 

@@ -1,0 +1,43 @@
+"""The manual's links lead somewhere, and its lists match the code."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from armdeploy.checks.registry import CHECKS
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_every_guard_and_piece_of_advice_is_described():
+    text = prose(ROOT / "docs/guards.md") + prose(ROOT / "docs/advice.md")
+    assert [check.code for check in CHECKS if not re.search(f"`(--allow )?{check.code}", text)] == []
+
+
+def test_the_architecture_page_names_every_module():
+    rows = re.findall(r"^\| *`?(\w*)`? *\| ([^|]*)\|", prose(ROOT / "docs/architecture.md"), re.MULTILINE)
+    named, folder = set(), ""
+    for first, files in rows:
+        folder = first or folder
+        named |= {f"{folder}/{name}" for name in re.findall(r"`(\w+\.py)`", files)}
+    modules = {path.relative_to(ROOT / "armdeploy").as_posix() for path in ROOT.glob("armdeploy/*/[!_]*.py")}
+    assert {each for each in modules if not each.startswith("sandbox/")} ^ named == {"top/project.py"}
