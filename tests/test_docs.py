@@ -34,10 +34,6 @@ def test_every_guard_and_piece_of_advice_is_described():
 
 
 def test_the_architecture_page_names_every_module():
-    rows = re.findall(r"^\| *`?(\w*)`? *\| ([^|]*)\|", prose(ROOT / "docs/architecture.md"), re.MULTILINE)
-    named, folder = set(), ""
-    for first, files in rows:
-        folder = first or folder
-        named |= {f"{folder}/{name}" for name in re.findall(r"`(\w+\.py)`", files)}
-    modules = {path.relative_to(ROOT / "armdeploy").as_posix() for path in ROOT.glob("armdeploy/*/[!_]*.py")}
-    assert {each for each in modules if not each.startswith("sandbox/")} ^ named == {"top/project.py"}
+    named = set(re.findall(r"^\| `([\w/]+\.py)` \|", prose(ROOT / "docs/architecture.md"), re.MULTILINE))
+    modules = {path.relative_to(ROOT / "armdeploy").as_posix() for path in ROOT.glob("armdeploy/**/[!_]*.py")}
+    assert named == {each for each in modules if not each.startswith("sandbox/")}
