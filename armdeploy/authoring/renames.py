@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from armdeploy.adf.expressions import used_global_parameters
 from armdeploy.adf.graph import pipelines_of
 from armdeploy.adf.kinds import TRIGGERS
 from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources
@@ -211,8 +210,9 @@ def _global_values(publish: Publish) -> dict[str, Json]:
 
 
 def _readers(global_name: str, publish: Publish) -> set[str]:
-    resources = publish.resources.values()
-    return {each.label for each in resources if global_name.lower() in map(str.lower, used_global_parameters(each))}
+    """Wider than `used_global_parameters`: a deactivated activity is evidence of a rename too."""
+    use = re.compile(rf"globalParameters\W{{1,3}}{re.escape(global_name)}\b", re.IGNORECASE)
+    return {each.label for each in publish.resources.values() if use.search(each.text)}
 
 
 def _triggers(publish: Publish) -> dict[str, Resource]:

@@ -123,7 +123,7 @@ class _Builder:
         self._problems += patched.problems
         for each in patched.applied:
             where = each.patch.resource.location
-            self._set_directly[each.key][each.path] = model.Origin(f"the patch in {where}", set_at=where, is_patch=True)
+            self._set_directly[each.key][each.path] = model.Origin(f"the patch in {where}", set_at=where)
             new = value_at(self._resources[each.key].properties, each.path)
             self._replacements.append(model.Replacement(each.patch.path, each.old, new, where))
 

@@ -29,7 +29,6 @@ class Origin:
     """False for a value that is only inherited."""
     set_at: Location | None = None
     """The line of the patch or global parameter; None for a template parameter."""
-    is_patch: bool = False
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS
-from armdeploy.adf.resources import Key, Resource, Resources, global_parameters, global_set, key_of, parse_label
+from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources, global_set, key_of, parse_label, split_globals
 from armdeploy.config.group import Group
 from armdeploy.config.rules import any_matches, is_glob
 from armdeploy.config.schema import Patch
@@ -214,10 +214,12 @@ def with_live_global_types(environment: Environment, live: Resources) -> Environ
         return environment
     given = group.global_parameters.items()
     wanted = {name: value for name, value in given if key_of(GLOBAL_PARAMETERS, name) in desired.resources}
-    merged, _, problems = merge_globals(global_set(live.values()).properties, wanted, group.variables, may_add=True)
-    if problems:
+    base = global_set(each for key, each in live.items() if key in desired.resources)
+    merged, _, problems = merge_globals(base.properties, wanted, group.variables, may_add=True)
+    patched = apply_patches({GLOBALS: base.with_properties(merged)}, group.patches, group.variables)
+    # The patches of all other resources match nothing here.
+    if problems := [*problems, *(each for each in patched.problems if each.code != "stale-override")]:
         raise Refused(*problems)
-    retyped = global_parameters(merged)
-    patched = {key for key in retyped if any(each.is_patch for each in desired.origins.get(key, {}).values())}
-    resources = {key: each if key in patched else retyped.get(key, each) for key, each in desired.resources.items()}
+    retyped = split_globals(patched.resources)
+    resources = {key: retyped.get(key, each) for key, each in desired.resources.items()}
     return replace(environment, desired=replace(desired, resources=resources))

@@ -215,6 +215,12 @@ def others(*resources):
 
 
 SET_OLD = f"parameters: {{{OLD}: prod}}"
+
+
+def deactivated_reader(name):
+    return pipeline("Reader", web("Call", f"@pipeline().globalParameters.{name}") | {"state": "Inactive"})
+
+
 SUCCESSIONS = {
     "inherited by name": (service("Sql", OLD), service("Warehouse", NEW), f"inherit: {NEW}\n{SET_OLD}", True),
     "same place": (service("Sql", OLD), service("Sql", "crm", "other"), f"inherit: crm\n{SET_OLD}", True),
@@ -223,6 +229,12 @@ SUCCESSIONS = {
     "global": (
         others(global_parameters(lake="x")),
         others(global_parameters(st="x")),
+        "global_parameters: {lake: p}",
+        True,
+    ),
+    "global in a deactivated activity": (
+        others(global_parameters(lake="x"), deactivated_reader("lake")),
+        others(global_parameters(st="y"), deactivated_reader("st")),
         "global_parameters: {lake: p}",
         True,
     ),

@@ -1,5 +1,7 @@
 """Global parameters are planned one by one, and deployed as one resource."""
 
+import pytest
+
 from tests.support import resources as r
 
 LOAD = r.pipeline("Load")
@@ -49,3 +51,13 @@ def test_an_ignored_one_need_not_fit_the_live_type(project):
     project.group("global_parameters: {count: many}\nignore: [globalParameters/count]")
     project.release()
     assert live(project) == before
+
+
+@pytest.mark.parametrize("spelling", ["count", "COUNT"])
+def test_a_patched_one_keeps_the_type_and_spelling_that_the_factory_has(project, spelling):
+    project.factory.put("globalParameters", "default", {"count": {"type": "int", "value": 1}, "other": text("x")})
+    project.publish(LOAD)
+    patch = f"{{resource: globalParameters/default, path: {spelling}.value, value: 9}}"
+    project.group(f"global_parameters: {{{spelling}: '5'}}\npatches: [{patch}]")
+    project.release()
+    assert live(project) == {"count": {"type": "int", "value": 9}, "other": text("x")}
