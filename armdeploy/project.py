@@ -54,6 +54,9 @@ class _Arguments(Options, total=False):
     dry_run: bool
 
 
+_ARGUMENTS = TypeAdapter(_Arguments)
+
+
 @dataclass(frozen=True)
 class _Reported:
     report: Report = field(repr=False)
@@ -196,7 +199,7 @@ class Project:
 def _validate(**arguments: object) -> None:
     """Refuses what Python would take in another sense, such as delete="false" or a None among the values."""
     try:
-        TypeAdapter(_Arguments).validate_python(arguments)
+        _ARGUMENTS.validate_python(arguments)
     except ValidationError as error:
         first = error.errors()[0]
         name = ".".join(map(str, first["loc"][: 2 if first["loc"][0] == "values" else 1]))

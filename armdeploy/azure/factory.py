@@ -43,7 +43,7 @@ class Factory:
         # The factory's own answer comes first, as it explains best why a listing failed.
         with self.explaining_absence():
             live = head.result()
-        listed = {resource.key: resource for found in listings.result().values() for resource in found}
+        listed = keyed(resource for found in listings.result().values() for resource in found)
         return replace(live, resources={**live.resources, **listed})
 
     def read_triggers(self) -> list[Resource]:

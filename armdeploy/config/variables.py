@@ -139,7 +139,7 @@ class Variables:
             message = f"The variable '{name}' is not set."
             hint = (
                 f"{did_you_mean(name, self._defined.keys() - {name.lower()})}Set {spelt} in the environment"
-                f"{' (in a pipeline, map a secret with env:)' if secret else ' or under `variables`'}; "
+                f"{' (in a pipeline, map a secret with `env`)' if secret else ' or under `variables`'}; "
                 "write $$( for a literal $(."
             )
         elif macro and macro[1] and (secret or environment_name(macro[1]) == spelt):

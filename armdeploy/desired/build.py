@@ -94,7 +94,7 @@ class _Builder:
         for resource in generated:
             if self._resources.setdefault(resource.key, resource) is not resource:
                 message = f"{resource.label} is both generated and in the published template."
-                hint = "Rename one. If Studio publishes the generated files, keep generate: out of this environment."
+                hint = "Rename one. If Studio publishes the generated files, keep `generate` out of this environment."
                 self._problems.append(resource.problem("duplicate-resource", message, hint, resource.location))
         return not problems
 

@@ -57,7 +57,6 @@ def _save(live: Resource, change: Change, plan: Plan, redactor: Redactor) -> Sav
     for path in paths:
         body = blanked(body, path)
     replaced = filter(change.comparison.differs_at, paths) if change.comparison else ()
-    entry = plan.record.by_key.get(live.key) if plan.record else None
     return SavedResource(
         type=live.type,
         name=live.name,
@@ -66,7 +65,7 @@ def _save(live: Resource, change: Change, plan: Plan, redactor: Redactor) -> Sav
         secrets=tuple(sorted(map(format_path, paths))),
         replaced_secrets=tuple(sorted(map(format_path, replaced))),
         has_hidden_secret=is_encrypted,
-        released=bool(entry and entry.released),
+        released=bool(plan.record and plan.record.state_of(live.key).released),
         hotfix=bool(plan.record and drift_of(live, plan.record)),
     )
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from armdeploy.adf.graph import Edges, Graph, graph_among
-from armdeploy.adf.resources import Key, Resource
+from armdeploy.adf.resources import Key, Resource, keyed
 from armdeploy.arm.syntax import escape
 from armdeploy.azure.deployments import request_body
 from armdeploy.azure.factory import API_VERSION
@@ -40,7 +40,7 @@ def deployments_for(
     factory: str, resources: Sequence[Resource], edges: Edges, secret_paths: Callable[[Key], set[PropertyPath]]
 ) -> Iterator[tuple[list[Resource], Json]]:
     """Yields each deployment's resources and request body."""
-    by_key = {resource.key: resource for resource in resources}
+    by_key = keyed(resources)
     graph = graph_among(by_key, edges)
     names: dict[Secret, str] = {}
     batch: list[_Packed] = []

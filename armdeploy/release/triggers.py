@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from armdeploy.adf.graph import graph_among, referrers, runs_on_events, upstream_of
-from armdeploy.adf.resources import Key, Resource, Resources
+from armdeploy.adf.resources import Key, Resource, Resources, keyed
 from armdeploy.azure.client import AzureError
 from armdeploy.azure.factory import Factory
 from armdeploy.config.rules import Rules
@@ -49,7 +49,7 @@ class TriggerController:
     def stop(self, triggers: Collection[Resource], unsubscribe: Collection[Key] = ()) -> None:
         if not triggers:
             return
-        by_key = {trigger.key: trigger for trigger in triggers}
+        by_key = keyed(triggers)
         for key in by_key.keys() & self._starting.keys():
             self._starting[key].result()
         dependents = referrers(triggers)
@@ -95,7 +95,7 @@ class TriggerController:
                     factory.start(trigger)
             self._note_started(trigger.key)
 
-        by_key = {trigger.key: trigger for trigger in triggers}
+        by_key = keyed(triggers)
         graph = graph_among(by_key, lambda key: upstream_of(by_key[key]))
         for key in graph:
             attempts[key] = spawn(partial(start_one, by_key[key]))
@@ -104,7 +104,7 @@ class TriggerController:
     def _start_all(
         self, triggers: Collection[Resource], resubscribe: Collection[Key], earlier: set[Future[None]]
     ) -> None:
-        by_key = {trigger.key: trigger for trigger in triggers}
+        by_key = keyed(triggers)
 
         def start_one(key: Key) -> None:
             for batch in earlier if upstream_of(by_key[key]) else ():
@@ -158,7 +158,7 @@ def unsubscribed_triggers(factory: Factory, triggers: Iterable[Resource], rules:
 
 
 def resubscribe(factory: Factory, triggers: list[Resource], progress: Progress) -> list[Problem]:
-    by_key = {trigger.key: trigger for trigger in triggers}
+    by_key = keyed(triggers)
     with progress.step(f"Subscribe {counted(len(triggers), 'trigger')} to their events") as step:
         errors = run_in_order(
             {key: [] for key in by_key}, lambda key: factory.set_subscription(by_key[key], enabled=True)
