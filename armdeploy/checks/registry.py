@@ -6,7 +6,7 @@ from enum import Enum, auto
 from itertools import chain
 
 from armdeploy.adf.resources import GLOBALS, Resource, Resources, global_set, report_order
-from armdeploy.checks import advice, deletions, history, triggers, writes
+from armdeploy.checks import advice, deletions, history, patterns, preflight, triggers, writes
 from armdeploy.checks.dev_values import dev_values
 from armdeploy.checks.environments import FORGOTTEN, forgotten_in
 from armdeploy.config.rules import Allowance
@@ -47,9 +47,11 @@ class Advice:
 
 
 CHECKS: tuple[Guard | Advice, ...] = (
-    Guard("stale-override", Allow.PATTERN),
+    Guard("stale-override", Allow.PATTERN, patterns.near_misses),
+    Guard("placeholder", Allow.PATTERN),
     Guard("dev-value", Allow.PATTERN, offline=dev_values),
     Guard("takeover", Allow.FLAG),
+    Guard("preflight", Allow.FLAG, preflight.preflight),
     Guard("git-factory", Allow.ANYWHERE, history.git_factory),
     Guard("older-source", Allow.FLAG, history.older_source),
     Guard("mass-delete", Allow.FLAG, deletions.mass_delete),
