@@ -3,8 +3,9 @@
 from armdeploy.sandbox.documents import Event
 from armdeploy.sandbox.exchange import DROP, Drop, Rejected, Reply, Request
 from armdeploy.sandbox.factory import Factory
+from armdeploy.sandbox.late import Hold
 from armdeploy.sandbox.sandbox import Sandbox
-from armdeploy.sandbox.settings import Behaviour, Delays, Settings
+from armdeploy.sandbox.settings import Behaviour, Delays, Settings, Surprises
 
 __all__ = [
     "DROP",
@@ -13,9 +14,11 @@ __all__ = [
     "Drop",
     "Event",
     "Factory",
+    "Hold",
     "Rejected",
     "Reply",
     "Request",
     "Sandbox",
     "Settings",
+    "Surprises",
 ]

@@ -60,7 +60,7 @@ COLLECTIONS = {
     DATASETS: Collection("Dataset"),
     "dataflows": Collection("DataFlow"),
     PIPELINES: Collection("Pipeline", service_fields=("lastPublishTime",)),
-    CDCS: Collection("ChangeDataCapture", service_fields=("status",), first_state="Stopped"),
+    CDCS: Collection("ChangeDataCapture", service_fields=("id", "status"), first_state="Stopped"),
     TRIGGERS: Collection("Trigger", service_fields=("runtimeState",), first_state="Stopped"),
 }
 

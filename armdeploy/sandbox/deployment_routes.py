@@ -2,15 +2,18 @@
 
 import re
 import time
+from dataclasses import replace
 
+from armdeploy.core.jsonvalues import Json
 from armdeploy.sandbox.catalog import group_id
-from armdeploy.sandbox.deployments import Deployment, DeploymentRun, History
-from armdeploy.sandbox.exchange import Call, Rejected, Reply, page_by_position
+from armdeploy.sandbox.deployments import Deployment, DeploymentRun, History, not_found
+from armdeploy.sandbox.exchange import Call, Rejected, Reply, not_simulated, page_by_position
 from armdeploy.sandbox.factory import Factories
 from armdeploy.sandbox.shared import SharedState
 from armdeploy.sandbox.template import Step, expand
 
 _NAME = re.compile(r"[-\w.()]{1,64}", re.ASCII)
+_TAG_NAME = re.compile(r"[^<>%&\\?/]{1,512}")
 
 
 class DeploymentRoutes:
@@ -22,6 +25,7 @@ class DeploymentRoutes:
         self._shared, self._factories, self._history, self._call = shared, factories, history, call
         self._group_id = group_id(call.segments[1], call.segments[3])
         self._rest = rest
+        self._id = "/".join([self._group_id, "providers/Microsoft.Resources/deployments", *rest[:1]])
 
     def answer(self) -> Reply:
         action = self._rest[1].lower() if len(self._rest) > 1 else ""
@@ -32,10 +36,11 @@ class DeploymentRoutes:
             return self._validate()
         handler = {
             ("GET", 0, ""): self._list,
-            ("GET", 1, ""): lambda: Reply(200, self._named().view()),
-            ("HEAD", 1, ""): lambda: Reply(204 if self._history.find(self._group_id, self._rest[0]) else 404),
+            ("GET", 1, ""): lambda: self._history.lag.stale(self._id) or Reply(200, self._named().view()),
+            ("HEAD", 1, ""): self._exists,
             ("DELETE", 1, ""): self._delete,
             ("POST", 2, "cancel"): self._cancel,
+            ("POST", 2, "exporttemplate"): self._export_template,
             ("GET", 2, "operations"): self._operations,
             ("GET", 3, "operationstatuses"): self._status,
         }.get(route)
@@ -45,7 +50,13 @@ class DeploymentRoutes:
             return handler()
 
     def _named(self) -> Deployment:
+        if self._history.lag.hides(self._id):
+            raise not_found(self._rest[0])
         return self._history.get(self._group_id, self._rest[0])
+
+    def _exists(self) -> Reply:
+        self._named()
+        return Reply(204)
 
     def _prepare(self) -> tuple[Deployment, list[Step]]:
         name, segments = self._rest[0], self._call.segments
@@ -53,6 +64,7 @@ class DeploymentRoutes:
             message = f"The deployment name '{name}' must be 1 to 64 letters, digits and the characters _ - . ( )"
             raise Rejected(400, "InvalidDeployment", message)
         body = self._call.json()
+        _check_tags(body.get("tags") or {})
         expansion = expand(self._shared, segments[1], segments[3], body)
         now = self._shared.clock.timestamp()
         return Deployment.of(expansion, self._group_id, name, body.get("tags"), now), expansion.steps
@@ -64,6 +76,7 @@ class DeploymentRoutes:
             with self._shared.lock:
                 replaces = self._history.find(self._group_id, deployment.name) is not None
                 self._history.accept(deployment)
+                self._history.bodies[self._id.lower()] = self._call.body
                 accepted = deployment.view()
                 run = DeploymentRun(self._shared, self._factories, self._history, deployment, steps)
                 run.start(received + delays.deployment)
@@ -81,7 +94,14 @@ class DeploymentRoutes:
 
     def _list(self) -> Reply:
         deployments = self._history.newest_first(self._group_id)
-        return page_by_position(self._call, deployments, Deployment.view, self._shared.settings.page_size)
+        listed = page_by_position(self._call, deployments, Deployment.view, self._shared.settings.page_size)
+        return self._history.lag.stale_page(self._id, listed)
+
+    def _export_template(self) -> Reply:
+        body = self._history.bodies.get(self._named().id.lower())
+        if not body:
+            raise not_simulated("exporting a template that was deployed before the sandbox started")
+        return Reply(200, {"template": replace(self._call, body=body).json()["properties"]["template"]})
 
     def _operations(self) -> Reply:
         deployment, size = self._named(), self._shared.settings.page_size
@@ -89,8 +109,10 @@ class DeploymentRoutes:
 
     def _status(self) -> Reply:
         deployment = self._named()
+        if deployment.correlation_id == self._rest[2]:
+            return Reply(200, deployment.status())
         # A replaced deployment must not report its successor's result.
-        return Reply(200, deployment.status() if deployment.correlation_id == self._rest[2] else {"status": "Canceled"})
+        return Reply(200, self._history.replaced.get(self._rest[2], {"status": "Canceled"}))
 
     def _cancel(self) -> Reply:
         deployment = self._named()
@@ -104,3 +126,12 @@ class DeploymentRoutes:
         if deployment := self._history.find(self._group_id, self._rest[0]):
             self._history.remove(deployment)
         return Reply(204)
+
+
+def _check_tags(tags: Json) -> None:
+    if not isinstance(tags, dict) or len(tags) > 50:
+        raise Rejected(400, "InvalidTag", "The tags must be an object with at most 50 names.")
+    for name, value in tags.items():
+        if not _TAG_NAME.fullmatch(name) or not isinstance(value, str) or len(value) > 256:
+            message = f"The tag '{name}' needs a valid name of at most 512 characters, and text of at most 256."
+            raise Rejected(400, "InvalidTag", message)

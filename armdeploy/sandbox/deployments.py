@@ -12,6 +12,7 @@ from uuid import uuid4
 from armdeploy.core.jsonvalues import Json, dig
 from armdeploy.sandbox.exchange import Rejected, Reply, copied, crashed
 from armdeploy.sandbox.factory import Factories
+from armdeploy.sandbox.lag import Lag
 from armdeploy.sandbox.shared import SharedState
 from armdeploy.sandbox.template import Expansion, Step
 
@@ -147,6 +148,11 @@ class History:
     def __init__(self, shared: SharedState) -> None:
         self._shared = shared
         self.locked_groups: set[str] = set()
+        self.lag = Lag(shared)
+        self.bodies: dict[str, bytes] = {}
+        """Each deployment as it was sent, by its id in lower case. It may hold secrets, so it is not stored."""
+        self.replaced: dict[str, Json] = {}
+        """How each replaced deployment ended, by its correlation id."""
         self._groups: defaultdict[str, dict[str, Deployment]] = defaultdict(dict)
         for group, row in shared.store.rows(_STORED_AS):
             deployment = Deployment(**row)
@@ -163,7 +169,7 @@ class History:
     def get(self, group_id: str, name: str) -> Deployment:
         if deployment := self.find(group_id, name):
             return deployment
-        raise Rejected(404, "DeploymentNotFound", f"Deployment '{name}' could not be found.")
+        raise not_found(name)
 
     def accept(self, deployment: Deployment) -> None:
         """Adds a deployment, which is active until `end`."""
@@ -181,6 +187,10 @@ class History:
                 f" deployment count is '{count}', please delete some deployments before creating a new one."
             )
             raise Rejected(409, "DeploymentQuotaExceeded", message)
+        if previous:
+            self.replaced[previous.correlation_id] = previous.status()
+        invisible_reads = self._shared.settings.surprises.invisible_reads
+        self.lag.note_write(deployment.id, previous and previous.view(), invisible_reads)
         self._add(deployment)
         self._shared.begin_work()
         self._prune(deployment.group_id)
@@ -196,6 +206,8 @@ class History:
             raise _still_active(deployment)
         group, name = deployment.group_id.lower(), deployment.name.lower()
         del self._groups[group][name]
+        self.bodies.pop(deployment.id.lower(), None)
+        self.lag.note_write(deployment.id, deployment.view())
         self._shared.store.remove(_STORED_AS, group, name)
 
     def fill(self, group_id: str, count: int) -> None:
@@ -219,6 +231,10 @@ class History:
         if len(group) > _PRUNED_ABOVE and group_id.lower() not in self.locked_groups:
             for deployment in [each for each in group.values() if not each.is_active][: len(group) - _PRUNED_TO]:
                 self.remove(deployment)
+
+
+def not_found(name: str) -> Rejected:
+    return Rejected(404, "DeploymentNotFound", f"Deployment '{name}' could not be found.")
 
 
 def _still_active(deployment: Deployment) -> Rejected:
@@ -301,7 +317,8 @@ class DeploymentRun:
         try:
             if step.address:
                 factory = self._factories.get(step.factory_id)
-                factory.write(step.address, step.body.get("properties"), exposed=step.exposed)
+                with factory.lagging(step.address):
+                    factory.write(step.address, step.body.get("properties"), exposed=step.exposed)
             else:
                 self._factories.write(step.factory_id, step.body, step.exposed)
         except Rejected as rejection:

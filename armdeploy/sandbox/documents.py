@@ -1,7 +1,6 @@
 """One factory's resources: how they are indexed and stored, and how the service shows them."""
 
 import bisect
-import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,13 +10,11 @@ from uuid import NAMESPACE_URL, uuid4, uuid5
 
 from armdeploy.core.jsonvalues import Json, dig
 from armdeploy.sandbox.catalog import CDCS, ENDPOINTS, LINKED_SERVICES, NETWORKS, PIPELINES, RUNTIMES, TRIGGERS, Address
-from armdeploy.sandbox.exchange import factory_error
+from armdeploy.sandbox.exchange import Rejected, factory_error
 from armdeploy.sandbox.hiding import mask_secure_strings, mask_strings, with_pointer
 from armdeploy.sandbox.shared import Phase, SharedState
 
 DOCUMENT_ROW = "document"
-
-_ZERO_FRACTION = re.compile(r"(?<=T\d\d:\d\d:\d\d)\.0+(?!\d)")
 
 
 class Event(NamedTuple):
@@ -46,6 +43,12 @@ class Document:
     etag: str = field(default_factory=new_etag)
     exposed: frozenset[str] = frozenset()
     """Strings that hold a secure parameter's value. Azure shows them, but they must not reach the disk."""
+    respelt: dict[str, Json] | None = None
+    """`shown` after the surprises. It is not stored, because a respelt secret would escape `exposed`."""
+
+    @property
+    def as_read(self) -> dict[str, Json]:
+        return self.shown if self.respelt is None else self.respelt
 
     @property
     def is_running(self) -> bool:
@@ -94,8 +97,11 @@ class Documents:
     def get(self, address: Address) -> Document:
         if document := self.find(address):
             return document
+        raise self.not_found(address)
+
+    def not_found(self, address: Address) -> Rejected:
         message = "The document could not be retrieved because it does not exist."
-        raise factory_error(message, self.id_of(address), "NotFound", 404)
+        return factory_error(message, self.id_of(address), "NotFound", 404)
 
     def listed(self, collection: str, after: str = "") -> Iterator[Document]:
         keys = self._sorted_keys[collection]
@@ -143,7 +149,7 @@ class Documents:
 
 def view(documents: Documents, document: Document, *, just_written: bool = False) -> dict[str, Json]:
     address = document.address
-    properties = {**document.shown, **_additions(documents, document, just_written)}
+    properties = {**document.as_read, **_additions(documents, document, just_written)}
     item = {"id": documents.id_of(address), "name": address.name, "type": address.type, "properties": properties}
     return item if address.collection == ENDPOINTS else {**item, "etag": document.etag}
 
@@ -152,8 +158,10 @@ def is_ssis(document: Document) -> bool:
     return document.address.collection == RUNTIMES and bool(dig(document.written, "typeProperties", "ssisProperties"))
 
 
-def shorten_date(value: Json, key: str) -> Json:
-    return _ZERO_FRACTION.sub("", value) if key in ("startTime", "endTime") and isinstance(value, str) else value
+def cdc_status(documents: Documents, cdc: Document) -> str:
+    return (
+        "PipelineRunCreated" if cdc.is_running and documents.shared.settings.surprises.added_fields else cdc.state.final
+    )
 
 
 def _additions(documents: Documents, document: Document, just_written: bool) -> dict[str, Json]:
@@ -163,7 +171,8 @@ def _additions(documents: Documents, document: Document, just_written: bool) -> 
     if collection == TRIGGERS:
         return {"runtimeState": state}
     if collection == CDCS:
-        return {"status": state}
+        identity = str(uuid5(NAMESPACE_URL, documents.id_of(document.address)))
+        return {"id": identity, "status": cdc_status(documents, document)}
     if collection == NETWORKS:
         return {
             "vNetId": str(uuid5(NAMESPACE_URL, documents.id_of(document.address))),

@@ -1,13 +1,17 @@
 """The data factories. HTTP, deployments and tests all change them through here."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from uuid import NAMESPACE_URL, uuid5
 
 from armdeploy.core.jsonvalues import Json, dig, transform
 from armdeploy.sandbox import catalog, rules
-from armdeploy.sandbox.documents import DOCUMENT_ROW, Document, Documents, Event, new_etag, shorten_date
+from armdeploy.sandbox.documents import DOCUMENT_ROW, Document, Documents, Event, new_etag, view
 from armdeploy.sandbox.exchange import Rejected, copied, factory_error, not_simulated, without, without_nulls
 from armdeploy.sandbox.hiding import Keyring, mask_secure_strings, mask_strings
+from armdeploy.sandbox.lag import Lag
 from armdeploy.sandbox.shared import Phase, SharedState
+from armdeploy.sandbox.spelling import respell, shorten_trigger_date
 
 FACTORY_ROW = "factory"
 _GLOBALS = catalog.Address(catalog.GLOBAL_PARAMETERS, "default")
@@ -20,6 +24,9 @@ class Factory:
         self.documents = Documents(shared, resource_id)
         self.own: dict[str, Json] = {}
         """The factory resource itself, without its global parameters."""
+        self.lag = Lag(shared)
+        self.subscription_errors: dict[str, Rejected] = {}
+        """By the trigger's name in lower case."""
         self._shared = shared
         self._keyring = Keyring(self.name)
 
@@ -29,24 +36,33 @@ class Factory:
 
     def put(self, resource_type: str, name: str, properties: dict[str, Json], network: str = "default") -> None:
         """Writes a resource. Like the methods below, it raises `Rejected` where HTTP would answer with an error."""
-        with self._shared.lock:
-            self.write(_address(resource_type, name, network), copied(properties))
+        with self._at_once(_address(resource_type, name, network)) as address:
+            self.write(address, copied(properties))
 
     def delete(self, resource_type: str, name: str, network: str = "default") -> None:
-        with self._shared.lock:
-            self.remove(_address(resource_type, name, network))
+        with self._at_once(_address(resource_type, name, network)) as address:
+            self.remove(address)
 
     def start(self, trigger: str) -> None:
         """Starts a trigger, and first subscribes it if it runs on events."""
-        with self._shared.lock:
-            document = self.documents.get(catalog.Address(catalog.TRIGGERS, trigger))
+        with self._at_once(catalog.Address(catalog.TRIGGERS, trigger)) as address:
+            document = self.documents.get(address)
             if rules.is_event_trigger(document):
                 rules.set_subscription(self.documents, document, "Enabled", 0)
             rules.start_trigger(self.documents, document)
 
     def stop(self, trigger: str) -> None:
-        with self._shared.lock:
-            rules.stop_trigger(self.documents, self.documents.get(catalog.Address(catalog.TRIGGERS, trigger)), 0)
+        with self._at_once(catalog.Address(catalog.TRIGGERS, trigger)) as address:
+            rules.stop_trigger(self.documents, self.documents.get(address), 0)
+
+    def fail_subscription(
+        self, trigger: str, code: str = "EventSubscriptionFailed", message: str = "Event Grid refused the subscription."
+    ) -> None:
+        """Makes every attempt over HTTP to subscribe this trigger fail. The trigger need not exist yet."""
+        self.subscription_errors[trigger.lower()] = factory_error(message, trigger, code)
+
+    def allow_subscription(self, trigger: str) -> None:
+        self.subscription_errors.pop(trigger.lower(), None)
 
     def lose_subscription(self, trigger: str) -> None:
         with self._shared.lock:
@@ -68,6 +84,15 @@ class Factory:
             return {each.address.name.lower() for each in self.documents.listed(catalog.TRIGGERS) if each.is_running}
 
     # The rest is for the routes and deployments, which hold the lock.
+
+    @contextmanager
+    def lagging(self, address: catalog.Address | None) -> Iterator[None]:
+        """Lets reads lag behind a change that is made inside the block. None stands for the factory itself."""
+        before = self._views(address) if self.lag.is_on else {}
+        yield
+        for resource_id, now in self._views(address).items() if before else ():
+            if now != before[resource_id]:
+                self.lag.note_write(resource_id, before[resource_id])
 
     def write(
         self,
@@ -131,8 +156,23 @@ class Factory:
 
     def view(self) -> dict[str, Json]:
         parameters = self.documents.find(_GLOBALS)
-        extra = {"globalParameters": parameters.shown} if parameters else {}
+        extra = {"globalParameters": parameters.as_read} if parameters else {}
         return {**self.own, "properties": {**self.own["properties"], **extra}}
+
+    @contextmanager
+    def _at_once(self, address: catalog.Address) -> Iterator[catalog.Address]:
+        """Takes the lock for a change by a test, which every later read shows."""
+        with self._shared.lock:
+            yield address
+            for resource_id in self._views(address) if self.lag.is_on else ():
+                self.lag.forget(resource_id)
+
+    def _views(self, address: catalog.Address | None) -> dict[str, Json]:
+        """Returns the answer of each GET that shows this resource, by its id. Global parameters have two."""
+        address = address or _GLOBALS
+        document = self.documents.find(address)
+        views = {self.documents.id_of(address): view(self.documents, document) if document else None}
+        return {**views, self.id: self.view()} if address.key == _GLOBALS.key else views
 
     def _draft(self, address: catalog.Address, sent: dict[str, Json]) -> Document:
         shared, behaviour = self._shared, self._shared.behaviour
@@ -142,13 +182,16 @@ class Factory:
         elif behaviour.secure_strings_masked_everywhere or address.collection == catalog.RUNTIMES:
             shown = mask_secure_strings(written)
         if address.collection == catalog.TRIGGERS and behaviour.trigger_dates_shortened:
-            shown = transform(shown, shorten_date)
+            shown = transform(shown, shorten_trigger_date)
         references = catalog.enforced_references(written)
         references.pop(address.key, None)
         state = Phase(catalog.COLLECTIONS[address.collection].first_state)
         if address.collection == catalog.ENDPOINTS:
             state = shared.phase("Provisioning", shared.delays.provisioning, "Succeeded")
-        return Document(address, written, shown, references, shared.clock.timestamp(), state)
+        respelt = respell(address.collection, shown, shared.settings.surprises)
+        if shared.rewrite:
+            respelt = shared.rewrite(address.key, copied(respelt)) or respelt
+        return Document(address, written, shown, references, shared.clock.timestamp(), state, respelt=respelt)
 
     def _identity(self, sent: Json) -> dict[str, Json]:
         if not isinstance(sent, dict):
@@ -205,7 +248,10 @@ class Factories:
         if not found:
             catalog.check_name(resource_id.split("/", 8)[-1], catalog.HYPHENATED_NAME)
             found = self._by_id[resource_id.lower()] = Factory(self._shared, resource_id)
-        found.write_own(body, exposed)
+            found.write_own(body, exposed)
+            return found
+        with found.lagging(None):
+            found.write_own(body, exposed)
         return found
 
     def remove(self, resource_id: str) -> bool:

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from uuid import uuid4
 
 from armdeploy.sandbox import catalog, rules
-from armdeploy.sandbox.documents import Document, Documents, is_ssis, view
-from armdeploy.sandbox.exchange import Call, Reply, cursor_of, factory_error, page
+from armdeploy.sandbox.documents import Document, Documents, cdc_status, is_ssis, view
+from armdeploy.sandbox.exchange import Call, Rejected, Reply, cursor_of, factory_error, page
 from armdeploy.sandbox.factory import Factories
 from armdeploy.sandbox.shared import Phase, SharedState
 
@@ -42,7 +42,8 @@ class FactoryRoutes:
         call, delays = self._call, self._delays
         if call.method == "GET":
             with self._shared.after(delays.read):
-                return Reply(200, self._factories.get(self._id).view())
+                factory = self._factories.get(self._id)
+                return factory.lag.stale(factory.id) or Reply(200, factory.view())
         if call.method == "PUT":
             body = call.json()
             with self._shared.after(delays.write):
@@ -58,21 +59,27 @@ class FactoryRoutes:
         if self._call.method != "GET":
             raise self._call.unsupported()
         with self._shared.after(self._delays.read):
-            documents = self._factories.get(self._id).documents
+            factory = self._factories.get(self._id)
+            documents = factory.documents
             if network:
                 documents.get(catalog.Address(catalog.NETWORKS, network))
             if collection == catalog.GLOBAL_PARAMETERS and not self._shared.behaviour.no_global_parameters_lists_empty:
                 documents.get(catalog.Address(catalog.GLOBAL_PARAMETERS, "default"))
             listed = documents.listed(collection, cursor_of(self._call))
             rest = ((each.address.key, view(documents, each)) for each in listed if each.address.is_in(network))
-            return page(self._call, rest, self._shared.settings.page_size)
+            return factory.lag.stale_page(self._call.path, page(self._call, rest, self._shared.settings.page_size))
 
     def _get(self, address: catalog.Address) -> Reply:
         with self._shared.after(self._delays.read):
-            documents = self._factories.get(self._id).documents
-            if address.collection == catalog.ENDPOINTS and not documents.find(address):
+            factory = self._factories.get(self._id)
+            documents, resource_id = factory.documents, factory.documents.id_of(address)
+            if stale := factory.lag.stale(resource_id):
+                return stale
+            document = None if factory.lag.hides(resource_id) else documents.find(address)
+            if not document and address.collection == catalog.ENDPOINTS:
                 raise factory_error(f"The managed private endpoint {address.name} does not exist.")
-            document = documents.get(address)
+            if not document:
+                raise documents.not_found(address)
             if self._call.headers.get("if-none-match", "").strip('"') in (document.etag, "*"):
                 return Reply(304)
             return Reply(200, view(documents, document))
@@ -81,24 +88,29 @@ class FactoryRoutes:
         properties = self._call.json().get("properties")
         with self._shared.after(self._delays.write):
             factory = self._factories.get(self._id)
-            document = factory.write(address, properties, self._call.headers.get("if-match"))
+            with factory.lagging(address):
+                document = factory.write(address, properties, self._call.headers.get("if-match"))
             return Reply(200, view(factory.documents, document, just_written=True))
 
     def _delete(self, address: catalog.Address) -> Reply:
         with self._shared.after(self._delays.delete):
-            return Reply(200 if self._factories.get(self._id).remove(address) else 204)
+            factory = self._factories.get(self._id)
+            with factory.lagging(address):
+                return Reply(200 if factory.remove(address) else 204)
 
     def _action(self, rest: tuple[str, ...]) -> Reply:
         action = rest[0].lower()
         if len(rest) > 1:
-            action = "poll" if len(rest) == 3 and rest[1].lower() == "operationresults" else ""
+            polls = {"operationresults": "poll", "operationstatuses": "operation"}
+            action = polls.get(rest[1].lower(), "") if len(rest) == 3 else ""
         routes: dict[tuple[str, str, str], Callable[[], Reply]] = {
             ("POST", catalog.TRIGGERS, "start"): self._start_trigger,
             ("POST", catalog.TRIGGERS, "stop"): self._stop_trigger,
-            ("POST", catalog.TRIGGERS, "subscribetoevents"): lambda: self._subscription("Enabled"),
+            ("POST", catalog.TRIGGERS, "subscribetoevents"): self._subscribe,
             ("POST", catalog.TRIGGERS, "unsubscribefromevents"): lambda: self._subscription("Disabled"),
             ("POST", catalog.TRIGGERS, "geteventsubscriptionstatus"): self._subscription_status,
-            ("GET", catalog.TRIGGERS, "poll"): self._subscription,
+            ("GET", catalog.TRIGGERS, "poll"): self._subscription_result,
+            ("GET", catalog.TRIGGERS, "operation"): self._subscription_operation,
             ("POST", catalog.RUNTIMES, "start"): lambda: self._runtime("Starting", "Started"),
             ("POST", catalog.RUNTIMES, "stop"): lambda: self._runtime("Stopping", "Stopped"),
             ("POST", catalog.RUNTIMES, "getstatus"): self._runtime_status,
@@ -115,8 +127,9 @@ class FactoryRoutes:
     @contextmanager
     def _after(self, seconds: float) -> Iterator[tuple[Documents, Document]]:
         with self._shared.after(seconds):
-            documents = self._factories.get(self._id).documents
-            yield documents, documents.get(self._address)
+            factory = self._factories.get(self._id)
+            with factory.lagging(self._address):
+                yield factory.documents, factory.documents.get(self._address)
 
     def _start_trigger(self) -> Reply:
         # A refusal comes as quickly as a read; only a start that goes ahead takes its time.
@@ -124,6 +137,8 @@ class FactoryRoutes:
         with self._after(checking) as (documents, trigger):
             rules.check_start(documents, trigger)
             subscribes = rules.lacks_subscription(trigger) and not trigger.is_running
+            if subscribes and (error := self._subscription_error()):
+                raise error
         rest = self._delays.start - checking + (self._delays.subscription if subscribes else 0)
         with self._after(rest) as (documents, trigger):
             rules.start_trigger(documents, trigger)
@@ -133,6 +148,28 @@ class FactoryRoutes:
         with self._after(self._delays.stop) as (documents, trigger):
             rules.stop_trigger(documents, trigger, self._delays.subscription)
         return Reply(200, {})
+
+    def _subscription_error(self) -> Rejected | None:
+        """Returns the error that a test has chosen for subscribing this trigger."""
+        with self._after(0) as (_, trigger):
+            errors = self._factories.get(self._id).subscription_errors
+            return errors.get(trigger.address.name.lower()) if rules.lacks_subscription(trigger) else None
+
+    def _subscribe(self) -> Reply:
+        if not self._subscription_error():
+            return self._subscription("Enabled")
+        links = {"Location": self._poll_link(), "Azure-AsyncOperation": self._call.link("operationStatuses", "0")}
+        return Reply(202, {"triggerName": self._address.name, "status": "Provisioning"}, links)
+
+    def _subscription_result(self) -> Reply:
+        if self._call.segments[10].lower() == "subscribetoevents" and (error := self._subscription_error()):
+            return Reply(error.status, {"status": "Failed", **error.reply.body})
+        return self._subscription()
+
+    def _subscription_operation(self) -> Reply:
+        result = self._subscription_result()
+        states = {200: {"status": "Succeeded"}, 202: {"status": "InProgress"}}
+        return Reply(200, states.get(result.status, result.body))
 
     def _subscription(self, wanted: str | None = None) -> Reply:
         with self._after(self._delays.read) as (documents, trigger):
@@ -173,8 +210,8 @@ class FactoryRoutes:
         return Reply(200)
 
     def _cdc_status(self) -> Reply:
-        with self._after(self._delays.read) as (_, cdc):
-            return Reply(200, cdc.state.final)
+        with self._after(self._delays.read) as (documents, cdc):
+            return Reply(200, cdc_status(documents, cdc))
 
     def _poll_link(self) -> str:
         return self._call.link() if self._call.method == "GET" else self._call.link("operationresults", uuid4().hex)

@@ -1,6 +1,7 @@
 """The sandbox as Python code sees it: set it up, watch it and make it fail."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Literal, Self, TypeAlias
 
@@ -9,9 +10,10 @@ from armdeploy.sandbox.deployments import History
 from armdeploy.sandbox.exchange import Call, Drop, Reply, Request, crashed
 from armdeploy.sandbox.factory import Factories, Factory
 from armdeploy.sandbox.gateway import Gateway
+from armdeploy.sandbox.late import Hold, LateRequests
 from armdeploy.sandbox.server import Server
 from armdeploy.sandbox.settings import Settings
-from armdeploy.sandbox.shared import SharedState, WriteHook
+from armdeploy.sandbox.shared import RewriteHook, SharedState, WriteHook
 from armdeploy.sandbox.store import Store
 from armdeploy.sandbox.template import LOCATION
 
@@ -43,11 +45,12 @@ class Sandbox:
         With `tls`, a certificate and its key, it speaks HTTPS only.
         """
         self.requests: list[Request] = []
-        self.before: RequestHook | None = None
+        self.before: Callable[[Request], Reply | Drop | Hold | None] | None = None
         self.after: RequestHook | None = None
         self._shared = shared = SharedState(settings or Settings(), Store(state_file))
         shared.logging = logging
         self.vault = shared.vault
+        self._late = LateRequests(shared)
         with shared.store.reading():
             self._factories, self._history = Factories(shared), History(shared)
             self._gateway = Gateway(shared, self._factories, self._history)
@@ -81,6 +84,14 @@ class Sandbox:
     @on_write.setter
     def on_write(self, hook: WriteHook | None) -> None:
         self._shared.on_write = hook
+
+    @property
+    def rewrite(self) -> RewriteHook | None:
+        return self._shared.rewrite
+
+    @rewrite.setter
+    def rewrite(self, hook: RewriteHook | None) -> None:
+        self._shared.rewrite = hook
 
     def add_factory(self, subscription: str, resource_group: str, name: str, git: bool = False) -> Factory:
         """Adds an empty factory. One that already exists is returned as it is."""
@@ -121,28 +132,39 @@ class Sandbox:
             self._history.fill(group_id(subscription, resource_group), count)
 
     def wait_until_idle(self, timeout: float = 60) -> None:
-        """Waits until no request is being answered and no deployment is running."""
+        """Lands late requests, then waits until no request or deployment is under way. Held requests stay."""
+        self._late.land_all()
         if not self._shared.wait_until_idle(timeout):
             raise TimeoutError(f"The sandbox is still busy after {timeout} s. Is a hook blocking?")
 
     def _answer(self, call: Call) -> Reply | Drop:
         request = Request(call.method, call.path, call.body, call.token)
-        self._shared.begin_work()
-        try:
+        with self._shared.working():
             if self._shared.logging:
                 self.requests.append(request)
             try:
+                self._late.land_overdue()
                 reply = self._answer_with_hooks(call, request)
+                self._late.note_answer(request)
             except Exception:
                 reply = crashed()
             request.status = reply.status if isinstance(reply, Reply) else None
-            return reply
-        finally:
-            self._shared.end_work()
+        if isinstance(reply, Hold):
+            reply = reply.answer_for_client(self._shared.closing)
+            request.status = reply.status if isinstance(reply, Reply) else None
+        return reply
 
-    def _answer_with_hooks(self, call: Call, request: Request) -> Reply | Drop:
-        if (before := self.before) and (instead := before(request)):
+    def _answer_with_hooks(self, call: Call, request: Request) -> Reply | Drop | Hold:
+        carry_out = partial(self._carry_out, call)
+        instead = before(request) if (before := self.before) else None
+        if isinstance(instead, Hold) and not instead.take(request, carry_out):
+            instead = None
+        if instead := instead or self._late.delay(request, carry_out):
             return instead
-        reply = self._gateway.answer(call)
+        reply = carry_out()
         request.status = reply.status
         return ((after := self.after) and after(request)) or reply
+
+    def _carry_out(self, call: Call) -> Reply:
+        with self._shared.working():
+            return self._gateway.answer(call)

@@ -54,6 +54,40 @@ class Behaviour:
 
 
 @dataclass(frozen=True)
+class Surprises:
+    """Switches for what Azure does only now and then. docs/sandbox.md describes each."""
+
+    delayed_visibility: bool = False
+    stale_reads: bool = False
+    stale_listings: bool = False
+    late_requests: bool = False
+    dates_shortened: bool = False
+    added_fields: bool = False
+    respelt_values: bool = False
+
+    lag_seconds: float = 2
+    """The longest time after a write in which a read can lag, or the write itself can land."""
+    invisible_reads: int = 2
+    """How many reads miss a new deployment."""
+    late_every: int = 5
+    """One in this many writes is late."""
+    late_by: int = 1
+    """How many more requests are answered between the retry of a late request and its landing."""
+
+    @classmethod
+    def all(cls) -> "Surprises":
+        """Returns every surprise but `stale_listings`, which a client has no way to notice."""
+        return cls(
+            delayed_visibility=True,
+            stale_reads=True,
+            late_requests=True,
+            dates_shortened=True,
+            added_fields=True,
+            respelt_values=True,
+        )
+
+
+@dataclass(frozen=True)
 class Settings:
     delays: Delays = Delays()
     behaviour: Behaviour = Behaviour()
@@ -63,3 +97,4 @@ class Settings:
     page_size: int = 50
     enforce_entity_sizes: bool = False
     """Not part of `Behaviour`, because no client could work around it."""
+    surprises: Surprises = Surprises()

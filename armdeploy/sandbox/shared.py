@@ -14,6 +14,7 @@ from armdeploy.sandbox.settings import Behaviour, Delays, Settings
 from armdeploy.sandbox.store import Store
 
 WriteHook: TypeAlias = Callable[[str, Json], Reply | None]
+RewriteHook: TypeAlias = Callable[[str, Json], Json]
 
 
 class Clock:
@@ -56,10 +57,11 @@ class SharedState:
         self.store = store
         self.clock = Clock()
         self.lock = threading.RLock()
-        """Guards all state. Never held during a delay or a hook."""
+        """Guards all state. Never held during a delay, or a hook that may block."""
         self.closing = threading.Event()
         self.vault: dict[str, str | None] = {}
         self.on_write: WriteHook | None = None
+        self.rewrite: RewriteHook | None = None
         self.logging = True
         self._busy = 0
         self._idle = threading.Condition()
@@ -85,6 +87,14 @@ class SharedState:
 
     def phase(self, transient: str, seconds: float, final: str) -> Phase:
         return Phase(final, transient, self.clock.ticks() + seconds)
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        self.begin_work()
+        try:
+            yield
+        finally:
+            self.end_work()
 
     def begin_work(self) -> None:
         with self._idle:

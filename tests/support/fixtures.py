@@ -1,13 +1,43 @@
+import os
+from dataclasses import replace
+
 import pytest
 
-from armdeploy.sandbox import Behaviour, Sandbox, Settings
+from armdeploy.sandbox import Behaviour, Sandbox, Settings, Surprises
 from tests.support.project import Project
+
+
+class SurprisingSandbox(Sandbox):
+    """Keeps its surprises when a test assigns settings that have none."""
+
+    def __init__(self, surprises):
+        super().__init__(Settings(surprises=surprises))
+        self.surprises = surprises
+
+    @Sandbox.settings.setter
+    def settings(self, settings):
+        kept = self.surprises if settings.surprises == Surprises() else settings.surprises
+        Sandbox.settings.fset(self, replace(settings, surprises=kept))
+
+
+def surprises_named(text):
+    """Reads ARMDEPLOY_TEST_SURPRISES: `1` for all, or the names of switches with commas between them."""
+    names = {name.strip() for name in text.split(",")} - {"", "0"}
+    return replace(Surprises.all() if "1" in names else Surprises(), **dict.fromkeys(names - {"1"}, True))
 
 
 @pytest.fixture
 def project(tmp_path):
-    with Sandbox() as sandbox:
+    with SurprisingSandbox(surprises_named(os.environ.get("ARMDEPLOY_TEST_SURPRISES", ""))) as sandbox:
         yield Project(tmp_path, sandbox)
+
+
+@pytest.fixture
+def surprising(project):
+    """A project whose sandbox has all surprises on."""
+    project.sandbox.surprises = Surprises.all()
+    project.sandbox.settings = replace(project.sandbox.settings, surprises=Surprises.all())
+    return project
 
 
 @pytest.fixture(params=["assumed", "opposite"])
