@@ -10,11 +10,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, TypeVar, Unpack
 
-from pydantic import ConfigDict, JsonValue, TypeAdapter, ValidationError, with_config
+from pydantic import ConfigDict, JsonValue, NonNegativeInt, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
 from armdeploy.actions.check import check
 from armdeploy.actions.context import Callbacks, Context, SignIn
+from armdeploy.actions.history import history
 from armdeploy.actions.plan import plan
 from armdeploy.actions.recover import recover
 from armdeploy.actions.release import release
@@ -28,6 +29,7 @@ from armdeploy.plan.saved import SavedPlan
 from armdeploy.report.build import findings
 from armdeploy.report.document import ChangeEntry, Finding, Report
 from armdeploy.report.formats import FORMATS, Format, render
+from armdeploy.report.history import History
 from armdeploy.state.drift import Status
 
 if TYPE_CHECKING:
@@ -52,6 +54,7 @@ class _Arguments(Options, total=False):
     environments: tuple[str, ...]
     sandbox: bool
     dry_run: bool
+    to: NonNegativeInt | None
 
 
 _ARGUMENTS = TypeAdapter(_Arguments)
@@ -143,11 +146,19 @@ class Project:
         return Outcome(self._run("release", plan._flags(), action))
 
     def rollback(
-        self, environment: str, *, backup: _Path | None = None, dry_run: bool = False, **options: Unpack[Options]
+        self,
+        environment: str,
+        *,
+        to: int | None = None,
+        backup: _Path | None = None,
+        dry_run: bool = False,
+        **options: Unpack[Options],
     ) -> Outcome:
-        """Undoes the last release."""
-        _validate(dry_run=dry_run)
-        action = partial(rollback, environment=environment, backup=Path(backup) if backup else None, dry_run=dry_run)
+        """Undoes the last release, or goes back to the factory as release `to` left it."""
+        _validate(to=to, dry_run=dry_run)
+        action = partial(
+            rollback, environment=environment, to=to, backup=Path(backup) if backup else None, dry_run=dry_run
+        )
         return Outcome(self._run("rollback", _flags(options, environment), action))
 
     def recover(self, environment: str, **options: Unpack[Options]) -> list[str]:
@@ -162,6 +173,10 @@ class Project:
 
     def status(self, environment: str, **options: Unpack[Options]) -> Status:
         return self._run("status", _flags(options, environment), partial(status, environment=environment))
+
+    def history(self, environment: str, **options: Unpack[Options]) -> History:
+        """Lists the releases, newest first."""
+        return self._run("history", _flags(options, environment), partial(history, environment=environment))
 
     def check(self, *environments: str, **options: Unpack[Options]) -> Outcome:
         """Checks the variable groups against the template, offline. By default it checks every environment."""

@@ -16,11 +16,14 @@ from armdeploy.core.progress import Progress, Step
 from armdeploy.core.threads import spawn
 from armdeploy.desired.build import build_environment
 from armdeploy.desired.model import Environment
+from armdeploy.release.run import Operator
 from armdeploy.report.build import ReportBuilder
 from armdeploy.report.document import Report
 from armdeploy.secrets.masking import Redactor
+from armdeploy.sources.lineage import commit_of_folder
 from armdeploy.sources.locate import read_source
 from armdeploy.sources.template import load_template
+from armdeploy.state.backup import FOLDER, SANDBOX_FOLDER
 from armdeploy.state.lock import this_owner
 from armdeploy.state.record import Owner
 from armdeploy.state.store import FactoryClients
@@ -82,6 +85,18 @@ class Context:
     @cached_property
     def owner(self) -> Owner:
         return this_owner(self.environ)
+
+    @property
+    def backup_folder(self) -> str:
+        """Under `.armdeploy/`. The sandbox has its own, as its factories have the real ones' names."""
+        return SANDBOX_FOLDER if self.in_sandbox else FOLDER
+
+    def operator(self, group: Group) -> Operator:
+        return Operator(
+            self.owner,
+            lambda backup: backup.write(group.root, self.backup_folder, group.environment),
+            commit_of_folder(self.folder.path),
+        )
 
     def group(self, environment: str, flags: Flags | None = None) -> Group:
         """Loads the environment's variable group, and names it and its target in the report."""

@@ -1,20 +1,26 @@
 """`plan` and `render`: what a release would do, and what it would deploy. They only read."""
 
 from pathlib import Path
+from typing import Literal
 
 from armdeploy.actions.context import Context
 from armdeploy.azure.factory import LiveFactory
 from armdeploy.checks.registry import CheckedPlan, offline_problems
 from armdeploy.config.group import Group
+from armdeploy.core.files import display_path
 from armdeploy.core.problems import Refused
 from armdeploy.desired.model import Environment, Goal
 from armdeploy.desired.patches import with_live_global_types
+from armdeploy.plan.model import Past
 from armdeploy.plan.planner import make_plan
 from armdeploy.plan.saved import SavedPlan
 from armdeploy.report.document import Report
 from armdeploy.report.json_output import render_resources
+from armdeploy.sources.lineage import lineage_of
+from armdeploy.state.backup import backups_in, local_folder
+from armdeploy.state.history import rebuild_history
 from armdeploy.state.lock import lock_conflict
-from armdeploy.state.record import Record, StateSnapshot
+from armdeploy.state.record import StateSnapshot
 
 
 def plan(context: Context, environment: str, *, out: Path | None = None) -> tuple[Report, SavedPlan]:
@@ -23,7 +29,7 @@ def plan(context: Context, environment: str, *, out: Path | None = None) -> tupl
     goal = read_goal(context, group)
     live, snapshot = context.connect(group).read(context.progress)
     note_pending_run(context, snapshot)
-    checked = checked_plan(context, with_live_global_types(goal, live.resources), live, snapshot.record)
+    checked = checked_plan(context, group, with_live_global_types(goal, live.resources), live, snapshot)
     saved = saved_form(context, checked)
     if out:
         out.write_text(saved.to_text(), encoding="utf-8")
@@ -62,16 +68,40 @@ def note_pending_run(context: Context, snapshot: StateSnapshot) -> None:
 
 
 def checked_plan(
-    context: Context, goal: Goal, live: LiveFactory, record: Record | None, approved: SavedPlan | None = None
+    context: Context,
+    group: Group,
+    goal: Goal,
+    live: LiveFactory,
+    snapshot: StateSnapshot,
+    approved: SavedPlan | None = None,
 ) -> CheckedPlan:
     """Refuses a plan that has problems, or that differs from the approved one."""
-    checked = CheckedPlan(make_plan(goal, live, record))
+    checked = CheckedPlan(make_plan(goal, live, snapshot.record, _past(context, group, goal, snapshot)))
     context.report.add_plan(checked, context.folder.environments)
-    stale = approved.staleness(saved_form(context, checked)) if approved else []
+    stale = approved.staleness(saved_form(context, checked, approved.fingerprints)) if approved else []
     if problems := [*stale, *checked.problems]:
         raise Refused(*problems)
     return checked
 
 
-def saved_form(context: Context, checked: CheckedPlan) -> SavedPlan:
-    return SavedPlan.of(checked.plan, sandbox=context.in_sandbox)
+def saved_form(context: Context, checked: CheckedPlan, fingerprints: Literal[1, 2] = 2) -> SavedPlan:
+    return SavedPlan.of(checked.plan, sandbox=context.in_sandbox, fingerprints=fingerprints)
+
+
+def _past(context: Context, group: Group, goal: Goal, snapshot: StateSnapshot) -> Past:
+    if snapshot.record is None:
+        history = rebuild_history(context.connect(group).deployments) if snapshot.trace else None
+        return Past(trace=snapshot.trace or _local_trace(context, group), history=history)
+    source, deployed = goal.desired.revision, snapshot.record.last
+    if not (source.repository and source.commit and deployed and deployed.commit):
+        return Past()
+    return Past(lineage_of(source.repository, deployed.commit, source.commit))
+
+
+def _local_trace(context: Context, group: Group) -> str | None:
+    """Names a backup on this machine of a release that reached the factory."""
+    for path, backup in backups_in(local_folder(group.root, context.backup_folder), group.target):
+        # A backup is written before the lock is taken. Version 1 has no number, and no record.
+        if backup.record or backup.previous or backup.run.number is None:
+            return f"the backup {display_path(path)}"
+    return None

@@ -16,7 +16,7 @@ from armdeploy.plan.saved import SavedPlan
 from armdeploy.release.run import Release
 from armdeploy.report.document import Report
 from armdeploy.state.lock import refuse_if_locked
-from armdeploy.state.record import Record
+from armdeploy.state.record import StateSnapshot
 
 
 def release(context: Context, environment: str, *, approved: SavedPlan | None = None, dry_run: bool = False) -> Report:
@@ -24,8 +24,8 @@ def release(context: Context, environment: str, *, approved: SavedPlan | None = 
 
     def make_plan(group: Group, approved: SavedPlan | None) -> CheckedPlan:
         goal = read_goal(context, group, needs_secrets=not dry_run)
-        live, record = read_factory(context, group, dry_run=dry_run)
-        return checked_plan(context, with_live_global_types(goal, live.resources), live, record, approved)
+        live, snapshot = read_factory(context, group, dry_run=dry_run)
+        return checked_plan(context, group, with_live_global_types(goal, live.resources), live, snapshot, approved)
 
     return confirm_and_apply(context, environment, make_plan, approved=approved, dry_run=dry_run)
 
@@ -41,8 +41,6 @@ def confirm_and_apply(
     group = _with_approved_options(context.group(environment), approved)
     checked = make_plan(group, approved)
     if dry_run:
-        left = checked.plan.diagnostics.not_restored
-        context.report.notes += [f"{problem.message} {problem.hint}".strip() for problem in left]
         return context.report.planned()
     if checked.plan.changes or checked.plan.trigger_changes:
         context.callbacks.on_plan(context.report.planned())
@@ -52,11 +50,11 @@ def confirm_and_apply(
             approved = saved_form(context, checked)
             group = _with_approved_options(context.group(environment), approved)
             checked = make_plan(group, approved)
-    run = Release(checked, context.connect(group), context.owner, context.progress, context.redactor, group.root)
+    run = Release(checked, context.connect(group), context.operator(group), context.progress, context.redactor)
     return context.report.ended(context.run_cancellable(run.run, run.cancel), context.progress.steps)
 
 
-def read_factory(context: Context, group: Group, *, dry_run: bool) -> tuple[LiveFactory, Record | None]:
+def read_factory(context: Context, group: Group, *, dry_run: bool) -> tuple[LiveFactory, StateSnapshot]:
     """Reads the factory for a run that will write. It is refused if another is alive, and recovers one that is dead."""
     clients = context.connect(group)
     live, snapshot = clients.read(context.progress, to_write=not dry_run)
@@ -66,11 +64,12 @@ def read_factory(context: Context, group: Group, *, dry_run: bool) -> tuple[Live
         refuse_if_locked(snapshot, context.owner, group.rules)
         context.confirm("An earlier release never finished. Recover it first?")
         recovered = recover_run(context, group, snapshot.record, snapshot.time)
+        context.report.recovered = len(recovered.started)
         names = f", starting {some_of(each.label for each in recovered.started)}" if recovered.started else ""
         context.report.notes.append(f"An earlier release never finished, and was recovered first{names}.")
         context.report.notes += [problem.message for problem in recovered.problems]
         live, snapshot = clients.read(context.progress, to_write=True)
-    return live, snapshot.record
+    return live, snapshot
 
 
 def _with_approved_options(group: Group, approved: SavedPlan | None) -> Group:

@@ -1,8 +1,7 @@
-"""`rollback`: undoes the last release, from its backup."""
+"""`rollback`: takes the factory back to an earlier release, from the backups of the later ones."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, partial, reduce
 from pathlib import Path
 
 from armdeploy.actions.context import Context
@@ -12,58 +11,134 @@ from armdeploy.adf.resources import Resources
 from armdeploy.azure.factory import LiveFactory
 from armdeploy.checks.registry import CheckedPlan
 from armdeploy.config.group import Group
-from armdeploy.core.problems import ArmdeployError, Problem, Refused
+from armdeploy.core.files import display_path
+from armdeploy.core.problems import ArmdeployError, Problem, Refused, format_time
+from armdeploy.core.threads import parallel_map
 from armdeploy.desired.model import Goal, Scope
-from armdeploy.desired.patches import secret_from_group
-from armdeploy.plan.restore import SecretSources, goal_from_backup
+from armdeploy.desired.patches import patched_secret, secret_parameter
+from armdeploy.plan.restore import goal_from_backup
+from armdeploy.plan.restore_secrets import SecretSources, unverified_secret
+from armdeploy.plan.rollback_target import RollbackTarget, rollback_target
 from armdeploy.plan.saved import SavedPlan
 from armdeploy.report.document import Report
-from armdeploy.state.backup import Backup
-from armdeploy.state.record import Record, Run
+from armdeploy.state.backup import Backup, backups_in, local_folder
+from armdeploy.state.drift import drift_since_release
+from armdeploy.state.history import read_backup, rebuild_history
+from armdeploy.state.record import HistoryEntry, Record
+from armdeploy.state.spelling import as_sent
 
 
-def rollback(context: Context, environment: str, *, backup: Path | None = None, dry_run: bool = False) -> Report:
+def rollback(
+    context: Context, environment: str, *, to: int | None = None, backup: Path | None = None, dry_run: bool = False
+) -> Report:
+    """Without `to`, it undoes the last release. `backup` is a file or folder that is searched first."""
+
     def make_plan(group: Group, approved: SavedPlan | None) -> CheckedPlan:
-        live, record = read_factory(context, group, dry_run=dry_run)
-        return checked_plan(context, _goal(context, group, live, record, backup), live, record, approved)
+        live, snapshot = read_factory(context, group, dry_run=dry_run)
+        record = snapshot.record
+        if record is None and backup:
+            record = _record_from_backup(backup, group, live)
+            snapshot = replace(snapshot, record=record)
+        if record is None:
+            record = _history_without_record(context, group, backup)
+            if record.history:
+                snapshot = replace(
+                    snapshot, trace=snapshot.trace or f"the backup of release {record.history[-1].number}"
+                )
+        target = rollback_target(record, to, group.target.factory)
+        goal = _goal(context, group, live, record, target, _merged_backup(context, group, record, target, backup))
+        return checked_plan(context, group, goal, live, snapshot, approved)
 
     return confirm_and_apply(context, environment, make_plan, dry_run=dry_run)
 
 
-def _goal(context: Context, group: Group, live: LiveFactory, record: Record | None, backup_file: Path | None) -> Goal:
-    releases = (record.pending.undoable if record.pending else record.undoable) if record else ()
-    if not releases:
-        message = f"armdeploy has no record of a release that changed {group.target.factory}."
-        raise Refused(Problem("bad-backup", message, "To go back, release the older commit with --source."))
-    backup, lost = _backups_of(releases, backup_file, group)
-    if record and record.last and record.last.action == "rollback" and not record.last.partial:
-        backup = backup.without_replaced_secrets()
+def _goal(
+    context: Context, group: Group, live: LiveFactory, record: Record, target: RollbackTarget, backup: Backup
+) -> Goal:
     unread: list[Problem] = []
 
     @cache
     def current() -> Resources:
-        """Reads the source. Only a secret needs it, so a broken source does not block a rollback."""
+        """Reads the source. Only a secret may need it, so a broken source does not block a rollback."""
         try:
             return context.environment(group, fetch=False).desired.resources
         except ArmdeployError as error:
             unread.extend(error.problems)
             return {}
 
-    sources = SecretSources(lambda key: current().get(key), partial(secret_from_group, group, context.redactor))
+    sources = SecretSources(
+        lambda key: current().get(key),
+        partial(secret_parameter, group, context.redactor),
+        partial(patched_secret, group, context.redactor),
+        lambda resource: as_sent(resource, record.state_of(resource.key).spelling),
+    )
     goal = goal_from_backup(backup, group.environment, group.target, Scope(group.rules), live.resources, sources)
-    left = goal.diagnostics.not_restored
-    return replace(goal, diagnostics=replace(goal.diagnostics, not_restored=[*lost, *left, *(unread if left else ())]))
+    restoring, diagnostics = goal.desired.restoring, goal.diagnostics
+    assert restoring
+    notes = [*diagnostics.notes, *map(unverified_secret, restoring.unverified), *target.notes]
+    notes += [
+        f"The source could not be read for secrets: {each.message}" for each in unread if diagnostics.not_restored
+    ]
+    desired = replace(goal.desired, restoring=replace(restoring, to=target.number, undoes=target.undoes))
+    return replace(goal, desired=desired, diagnostics=replace(diagnostics, notes=notes))
 
 
-def _backups_of(releases: Sequence[Run], given: Path | None, group: Group) -> tuple[Backup, list[Problem]]:
-    """Merges the releases' backups. The last is required. An earlier one may have been lost with its agent."""
-    backup = Backup.open(given, group.root, group.target, releases[-1])
-    folder = given.parent if given and given.is_file() else given
-    for earlier in reversed(releases[:-1]):
+def _merged_backup(
+    context: Context, group: Group, record: Record, target: RollbackTarget, given: Path | None
+) -> Backup:
+    if not target.needed:
+        return Backup(factory=group.target.id, run=record.history[-1].run, previous=record.last)
+    named = [Backup.read(given, group.target)] if given and not given.is_dir() else []
+    if named and named[0].run.id not in {each.run.id for each in target.needed}:
+        fault = f"is from {format_time(named[0].run.time)}, not from the last release or another that this undoes"
+        raise Backup.refusal(display_path(given or Path()), fault, "Leave --backup out, or go further with --to.")
+    folders = [local_folder(group.root, context.backup_folder), *([given.parent if named else given] if given else [])]
+
+    def find(number: int) -> Backup | Problem:
+        entry = by_number[number]
         try:
-            backup = backup.after(Backup.open(folder, group.root, group.target, earlier))
+            return next((each for each in named if each.run.id == entry.run.id), None) or read_backup(
+                deployments, entry
+            )
         except Refused as refusal:
-            message = f"What an unfinished release wrote before the last one is not undone. {refusal}"
-            hint = "Put all their backups in one folder for --backup, or release the older commit."
-            return backup, [Problem("not-restored", message, hint)]
-    return backup, []
+            files = (path for folder in reversed(folders) for path in folder.rglob(f"*{entry.run.id}.json"))
+            return Backup.read(path, group.target) if (path := next(files, None)) else _missing(refusal, entry, record)
+
+    deployments, by_number = context.connect(group).deployments, {each.number: each for each in target.needed}
+    found = parallel_map(by_number, find).values()
+    if problems := [each for each in found if isinstance(each, Problem)]:
+        raise Refused(*problems)
+    merged = reduce(lambda earlier, later: later.after(earlier), (each for each in found if isinstance(each, Backup)))
+    was_restored = record.last and record.last.action == "rollback" and not record.last.partial
+    return merged.without_replaced_secrets() if was_restored else merged
+
+
+def _missing(refusal: Refused, entry: HistoryEntry, record: Record) -> Problem:
+    nearer = f"With --to, go back no further than {entry.number}. " if entry.number < record.history[-1].number else ""
+    hint = (
+        f"{nearer}To go past it, pass --backup with the file that ends in {entry.run.id}.json, from .armdeploy/backups/ "
+        f"of the run on {format_time(entry.run.time)} by {entry.run.who}. "
+        "Or release the older commit with --allow older-source."
+    )
+    return replace(refusal.problems[0], hint=hint)
+
+
+def _record_from_backup(given: Path, group: Group, live: LiveFactory) -> Record | None:
+    """Returns the record that a backup file holds, if the factory is still as that run left it."""
+    backups = (
+        (each for _, each in backups_in(given, group.target)) if given.is_dir() else [Backup.read(given, group.target)]
+    )
+    newest = max(backups, key=lambda each: (each.run.time, each.run.number or 0), default=None)
+    if newest is None or newest.record is None or drift_since_release(live.resources, newest.record, group.rules):
+        return None
+    return newest.record.changed(revision=0, writer="")
+
+
+def _history_without_record(context: Context, group: Group, given: Path | None) -> Record:
+    """Returns what is left of the history. The guard `lost-record` then refuses the rollback unless it is allowed."""
+    history = rebuild_history(context.connect(group).deployments)
+    if history.history or not given or given.is_dir():
+        return history
+    run = Backup.read(given, group.target).run
+    entry = HistoryEntry(run=run.changed(number=run.number or 1), outcome="unknown")
+    return history.changed(history=(entry,), oldest_target=entry.number - 1)

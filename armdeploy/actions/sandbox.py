@@ -15,10 +15,11 @@ from armdeploy.core.problems import ArmdeployError, Problem, Refused, WrongUsage
 from armdeploy.core.progress import Progress
 from armdeploy.desired.model import Revision
 from armdeploy.plan.planner import make_plan
-from armdeploy.release.run import Release
+from armdeploy.release.run import Operator, Release
 from armdeploy.sandbox import Delays, Rejected, Sandbox, Settings
 from armdeploy.sandbox.az_profile import write_az_profile
 from armdeploy.sandbox.tls import self_signed
+from armdeploy.state.backup import SANDBOX_FOLDER
 from armdeploy.state.store import FactoryClients
 
 
@@ -90,6 +91,7 @@ def _release_sandbox_start(context: Context, group: Group, source: str, clients:
     goal = replace(goal, desired=replace(goal.desired, revision=Revision(source)))
     live, snapshot = clients.read(Progress())
     checked = CheckedPlan(make_plan(goal, live, snapshot.record))
-    result = Release(checked, clients, context.owner, Progress(), context.redactor, group.root).run()
+    operator = Operator(context.owner, lambda backup: backup.write(group.root, SANDBOX_FOLDER, group.environment))
+    result = Release(checked, clients, operator, Progress(), context.redactor).run()
     if result.problems:
         raise ArmdeployError(*result.problems)

@@ -115,7 +115,11 @@ class Resource:
 
     @property
     def running(self) -> bool:
-        return str(self.state).lower() in ("started", "starting", "running")
+        state = str(self.state).lower()
+        if self.type == kinds.CDCS:
+            # It has undocumented statuses, such as PipelineRunCreated.
+            return state not in ("none", "", "stopped", "stopping")
+        return state in ("started", "starting", "running")
 
     @property
     def body(self) -> dict[str, Json]:

@@ -135,6 +135,8 @@ class Client:
     halt: threading.Event = field(default_factory=threading.Event)
     """Once set, nothing more is sent."""
     _resume_at: dict[str, float] = field(default_factory=dict)
+    before_retry: Callable[[], object] = lambda: None
+    """Called before a write is sent again, or after it waited for the throttle. It may raise to stop the write."""
 
     def unhalted(self) -> "Client":
         """Returns a client that still sends after this one was halted, for cleaning up."""
@@ -145,10 +147,15 @@ class Client:
         content = None if body is None else json.dumps(body, separators=(",", ":")).encode()
         # ARM has one bucket for reads, one for deletes and one for all other writes.
         bucket = method if method in ("GET", "DELETE") else "PUT"
-        failures = 0
+        failures, is_repeated = 0, False
 
         def exchange() -> Reply:
-            self.sleep((self._resume_at.get(bucket, 0) - time.monotonic()) / self.time_scale)
+            nonlocal is_repeated
+            throttled = self._resume_at.get(bucket, 0) - time.monotonic()
+            self.sleep(throttled / self.time_scale)
+            if method != "GET" and (is_repeated or throttled > 0):
+                self.before_retry()
+            is_repeated = True
             return self.transport.exchange(method, url, content)
 
         def pause(attempt: Attempt[Reply]) -> float | None:

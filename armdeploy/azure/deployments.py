@@ -1,8 +1,11 @@
 """Runs ARM deployments under a few names per factory, so that the history does not fill."""
 
 import hashlib
+import secrets
+import time
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from armdeploy.adf.kinds import find_kind
@@ -10,22 +13,29 @@ from armdeploy.adf.resources import Key, Target, key_of
 from armdeploy.azure.client import Attempt, AzureError, Client, Reply, segment
 from armdeploy.azure.factory import group_path
 from armdeploy.core.jsonvalues import Json, dig
-from armdeploy.core.threads import parallel_map
+from armdeploy.core.threads import parallel_map, spawn
 
 API_VERSION = "2024-11-01"
 SCHEMA = "https://schema.management.azure.com/schemas/2019-04-01/deploymentTemplate.json#"
 
-CHANGES, RESEND, UNDO, RECORD = "changes", "resend", "undo", "record"
+CHANGES, RESEND, UNDO = "changes", "resend", "undo"
+HISTORY_FULL = "DeploymentQuotaExceeded"
 
 # Deadlines, in seconds.
 RUNNING = 3600
 CANCELLING = 300
+INVISIBLE = 120
+"""How long a deployment that Azure accepted may read as missing."""
+LATE = 5
+"""How long a request that got no answer is given to land."""
 
-_OVER = ("Succeeded", "Failed", "Canceled")
+OVER = ("Succeeded", "Failed", "Canceled")
+_MISSING = ("DeploymentNotFound", "NotFound")
 _BUSY = ("DeploymentActive", "DeploymentBeingDeleted")
-_FULL = "DeploymentQuotaExceeded"
+_TAG = "armdeploy-submission"
 # Azure prunes a long history by itself, though not at once.
 _PRUNING = (1, 5)
+_LOOKS = (0.3, 1)
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,23 @@ class Result:
     written: set[Key] = field(default_factory=set)
     """The resources written before it failed. Empty after a success."""
     errors: list[AzureError] = field(default_factory=list)
+
+
+@dataclass
+class Submission:
+    """One deployment that a run sends. Names are reused and reads can lag, so a tag tells it from earlier ones."""
+
+    purpose: str
+    tag: str = field(default_factory=lambda: secrets.token_hex(6))
+    correlation_id: str | None = None
+    """Set once Azure has accepted it."""
+    is_repeated: bool = False
+    """Whether it was sent more than once, so that a copy may still land."""
+    has_ended: bool = False
+
+    def is_shown_by(self, body: Json) -> bool:
+        correlation_id = dig(body, "properties", "correlationId")
+        return dig(body, "tags", _TAG) == self.tag or bool(correlation_id and correlation_id == self.correlation_id)
 
 
 def request_body(parameters: dict[str, Json], values: dict[str, Json], resources: list[Json]) -> Json:
@@ -51,7 +78,7 @@ class Deployments:
         return f"armdeploy-{short}-{purpose}"
 
     def read(self, purpose: str) -> Reply | None:
-        return self.client.find(self._url(purpose), "read the deployment history", ("DeploymentNotFound", "NotFound"))
+        return self.client.find(self._url(purpose), "read the deployment history", _MISSING)
 
     def try_submit(self, purpose: str, body: Json) -> Reply | None:
         """Submits a deployment. Returns None while an earlier one of this name is in the way."""
@@ -59,57 +86,108 @@ class Deployments:
             self.client.send, "PUT", self._url(purpose), f"submit the deployment {self.name(purpose)}", body
         )
         try:
-            return self.client.retry_error(submit, lambda error: error.code == _FULL, _PRUNING)
+            return self.client.retry_error(submit, lambda error: error.code == HISTORY_FULL, _PRUNING)
         except AzureError as error:
             if error.code in _BUSY:
                 return None
             raise
 
-    def run(self, purpose: str, body: Json) -> Result:
+    def run(self, submission: Submission, body: Json, check_lock: Callable[[], None]) -> Result:
+        """Submits a deployment and waits for its end. `check_lock` is called whenever time may have passed."""
+
+        def before_retry() -> None:
+            submission.is_repeated = True
+            check_lock()
+
+        guarded = replace(self, client=replace(self.client, before_retry=before_retry))
+        body = {**body, "tags": {_TAG: submission.tag}}
         try:
-            accepted = self._submit(purpose, body)
+            accepted = guarded._submit(submission.purpose, body)
         except AzureError as error:
-            if error.code != _FULL or purpose == CHANGES:
+            if error.code != HISTORY_FULL or submission.purpose == CHANGES:
                 raise
             # Reusing a name that is already in the history needs no free entry.
-            purpose = CHANGES
-            accepted = self._submit(purpose, body)
-        operation = f"finish the deployment {self.name(purpose)}"
-        url = self.client.trusted_url(accepted.headers.get("azure-asyncoperation") or self._url(purpose), operation)
+            submission.purpose = CHANGES
+            accepted = guarded._submit(CHANGES, body)
+        submission.correlation_id = dig(accepted.body, "properties", "correlationId") or submission.tag
+        # The request itself may have been slow. ARM takes a moment before it writes, so a cancel can still stop it.
+        spawn(check_lock)
+        operation = f"finish the deployment {self.name(submission.purpose)}"
+        status = self._wait_for_end(submission, accepted, operation)
+        submission.has_ended = True
+        return Result() if state_of(status) == "Succeeded" else self._failure(submission.purpose, status, operation)
 
-        def ending() -> Json:
-            status = self.client.send("GET", url, operation).body
-            return status if _state(status) in _OVER else None
-
-        latest = accepted.body if _state(accepted.body) in _OVER else self.client.poll_overlapping(ending, RUNNING)
-        if latest is None:
-            raise AzureError(operation, 200, "Timeout", "It was still running after an hour.")
-        return Result() if _state(latest) == "Succeeded" else self._failure(purpose, latest, operation)
+    def end(self, submission: Submission) -> None:
+        """Cancels a submission whose end was not seen, and waits for it. Raises if it may still write."""
+        if submission.has_ended:
+            return
+        # One that Azure refused outright is looked for only briefly.
+        patience = INVISIBLE / 2 if submission.correlation_id or submission.is_repeated else 1
+        if self.client.poll(lambda: self._find(submission) is not None, patience):
+            self.cancel(submission.purpose)
+            submission.has_ended = self.client.poll(lambda: state_of(self._find(submission)) in OVER, CANCELLING)
+        if submission.correlation_id and not submission.has_ended:
+            reason = "Azure accepted it and does not show its end, so it may still write."
+            raise AzureError(f"cancel {self.name(submission.purpose)}", 200, "Timeout", reason)
 
     def cancel(self, purpose: str) -> None:
-        # Azure refuses if it has already ended, which is fine.
+        # Azure refuses if it has already ended, which is fine. A new one may not be visible yet.
         with suppress(AzureError):
-            self.client.send("POST", self._url(purpose, "/cancel"), "cancel the deployment")
+            send = partial(self.client.send, "POST", self._url(purpose, "/cancel"), "cancel the deployment")
+            self.client.retry_error(send, lambda error: error.status == 404, (0.1, 0.3, 0.6))
 
     def cancel_all(self) -> None:
         """Cancels every running deployment of this factory's releases, and waits for them to end."""
         parallel_map((CHANGES, RESEND, UNDO), self._cancel_and_wait)
 
+    def _wait_for_end(self, submission: Submission, accepted: Reply, operation: str) -> Json:
+        link = accepted.headers.get("azure-asyncoperation")
+        url = link and not submission.is_repeated and self.client.trusted_url(link, operation)
+        began = time.monotonic()
+
+        def ending() -> Json:
+            reply = self.client.find(url, operation, _MISSING) if url else None
+            status = reply.body if reply else None if url else self._find(submission)
+            if status is None and (time.monotonic() - began) / self.client.time_scale > INVISIBLE:
+                raise AzureError(operation, 404, "DeploymentNotFound", "Azure accepted it, and does not show it.")
+            return status if state_of(status) in OVER else None
+
+        if submission.is_repeated:
+            # The unanswered copy may land after this one, and run again.
+            self.client.sleep(LATE)
+            for _ in range(2):
+                self.read(submission.purpose)
+        elif state_of(accepted.body) in OVER:
+            return accepted.body
+        if (status := self.client.poll_overlapping(ending, RUNNING)) is None:
+            raise AzureError(operation, 200, "Timeout", "It was still running after an hour.")
+        return status
+
+    def _find(self, submission: Submission) -> Json:
+        reply = self.read(submission.purpose)
+        return reply.body if reply and submission.is_shown_by(reply.body) else None
+
     def _cancel_and_wait(self, purpose: str) -> None:
-        if not self._is_idle(purpose):
+        # One read may miss a deployment that was submitted a moment ago.
+        if not self.client.retry(
+            lambda: self._is_idle(purpose), lambda last: last.pause_from(_LOOKS) if last.result else None
+        ):
             self.cancel(purpose)
             if not self.client.poll(lambda: self._is_idle(purpose), CANCELLING):
                 raise AzureError(f"cancel {self.name(purpose)}", 200, "Timeout", "It ran on for five minutes.")
 
     def _is_idle(self, purpose: str) -> bool:
         reply = self.read(purpose)
-        return reply is None or _state(reply.body) in _OVER
+        return reply is None or state_of(reply.body) in OVER
 
     def _submit(self, purpose: str, body: Json) -> Reply:
         def wait_for_earlier(attempt: Attempt[Reply | None]) -> float | None:
             # The earlier one is ours, as when an answer was lost and the request was sent again.
             may_go_on = not attempt.result and attempt.number < 10
-            return 0.2 if may_go_on and self.client.poll(lambda: self._is_idle(purpose), RUNNING) else None
+            if not (may_go_on and self.client.poll(lambda: self._is_idle(purpose), RUNNING)):
+                return None
+            self.client.before_retry()
+            return 0.2
 
         if accepted := self.client.retry(lambda: self.try_submit(purpose, body), wait_for_earlier):
             return accepted
@@ -122,11 +200,11 @@ class Deployments:
         )
         # Without the list, the deployment's own error still gives the reasons.
         with suppress(AzureError):
-            for operation in self.client.items(url, "list the deployment's operations"):
-                _note_operation(dig(operation, "properties"), result)
+            for each in self.client.items(url, "list the deployment's operations"):
+                _note_operation(dig(each, "properties"), result)
         if not result.errors:
             error = dig(status, "error") or dig(status, "properties", "error")
-            fallback = {"code": _state(status), "message": "Someone cancelled it, or Azure gave no reason."}
+            fallback = {"code": state_of(status), "message": "Someone cancelled it, or Azure gave no reason."}
             result.errors.append(AzureError.from_body(operation, 400, error or fallback))
         return result
 
@@ -135,7 +213,7 @@ class Deployments:
         return f"{path}{action}?api-version={API_VERSION}"
 
 
-def _state(body: Json) -> str:
+def state_of(body: Json) -> str:
     return str(dig(body, "status") or dig(body, "properties", "provisioningState"))
 
 

@@ -26,6 +26,10 @@ class LiveFactory:
     time: float
     """When it was read, by Azure's clock."""
     has_git: bool = False
+    created: str = ""
+    """When the factory was created. It changes if the factory is deleted and made again."""
+    identity: str = ""
+    """The id of its managed identity, which only someone who can read the factory knows."""
 
 
 def group_path(target: Target) -> str:
@@ -119,7 +123,9 @@ class Factory:
         if not isinstance(dig(reply.body, "properties"), dict):
             raise AzureError(operation, reply.status, "BadAnswer", "The answer is not a factory.")
         resources = global_parameters(dig(reply.body, "properties", "globalParameters") or {})
-        return LiveFactory(resources, reply.time, bool(dig(reply.body, "properties", "repoConfiguration")))
+        has_git, created = (dig(reply.body, "properties", name) for name in ("repoConfiguration", "createTime"))
+        identity = dig(reply.body, "identity", "principalId")
+        return LiveFactory(resources, reply.time, bool(has_git), str(created or ""), str(identity or ""))
 
     def _list_with_children(self, resource_type: str, step: Step | None) -> list[Resource]:
         found = self._list(resource_type, step=step)

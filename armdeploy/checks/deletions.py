@@ -1,15 +1,16 @@
 """Guards against deleting too much, or deleting what somebody relies on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from armdeploy.adf.kinds import TRIGGERS
-from armdeploy.adf.resources import global_set, keyed
+from armdeploy.adf.resources import Key, Resource, global_set, keyed
 from armdeploy.core.problems import Problem, counted, some_of
 from armdeploy.plan.model import Plan
 
 FEW = 3
 MANY = 50
 SHARE = 0.25
+SHARE_OF_TRIGGERS = 0.5
 
 
 def mass_delete(plan: Plan) -> Iterator[Problem]:
@@ -17,16 +18,9 @@ def mass_delete(plan: Plan) -> Iterator[Problem]:
     removed = keyed([*deleted, *plan.dropped_globals])
     only_globals = not deleted and global_set(plan.wanted.values()).properties
     is_empty = plan.diagnostics.template_is_empty and not only_globals
-    if is_empty:
-        # Even with --no-delete, a broken export would stop every schedule.
-        removed |= keyed(change.resource for change in plan.trigger_changes.values() if change.action == "stop")
-    patterns = [allowance for allowance in plan.rules.allow if allowance.pattern]
-    labels = [
-        resource.label
-        for resource in removed.values()
-        if not any(each.applies_to("mass-delete", [resource.label], resource.folder) for each in patterns)
-    ]
-    size = len(plan.live.resources)
+    labels, size = _counted_labels(plan, removed.values()), len(plan.live.resources)
+    running = [key for key in plan.live.resources if key.type == TRIGGERS and plan.runs_before(key)]
+    ending = _counted_labels(plan, _ending_triggers(plan, running))
     hint = "Check the source. If this is intended, pass --allow mass-delete"
     if is_empty and labels:
         message = f"The template is empty, so this would remove {counted(len(labels), 'resource')}: {some_of(labels)}."
@@ -34,6 +28,28 @@ def mass_delete(plan: Plan) -> Iterator[Problem]:
     elif len(labels) > MANY or (len(labels) > FEW and len(labels) > size * SHARE):
         message = f"This would delete {len(labels):,} of the factory's {size:,} resources: {some_of(labels)}."
         yield Problem("mass-delete", message, f"{hint}; to keep them, --no-delete.")
+    elif len(ending) > FEW and len(ending) > len(running) * SHARE_OF_TRIGGERS:
+        message = f"This would remove {len(ending):,} of the {len(running):,} running triggers: {some_of(ending)}."
+        yield Problem("mass-delete", message, f"{hint}; to keep them running, --no-delete.")
+
+
+def _ending_triggers(plan: Plan, running: list[Key]) -> list[Resource]:
+    """Lists the running triggers that leave. One that is only renamed does not count."""
+    renamed = {
+        each.old.trigger.key for each in plan.successions if each.is_pair and plan.runs_afterwards(each.new.trigger.key)
+    }
+    gone = (key for key in running if key not in plan.wanted and key not in renamed and not plan.runs_afterwards(key))
+    deleted = {change.key for change in plan.of("delete")}
+    return [plan.live.resources[key] for key in gone if key in deleted or not plan.desired.restoring]
+
+
+def _counted_labels(plan: Plan, resources: Iterable[Resource]) -> list[str]:
+    patterns = [allowance for allowance in plan.rules.allow if allowance.pattern]
+    return [
+        resource.label
+        for resource in resources
+        if not any(each.applies_to("mass-delete", [resource.label], resource.folder) for each in patterns)
+    ]
 
 
 def running_trigger(plan: Plan) -> Iterator[Problem]:

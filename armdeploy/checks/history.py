@@ -1,9 +1,11 @@
 """Guards that compare the plan with the last release."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from armdeploy.core.problems import Problem, format_time
+from armdeploy.core.problems import Problem, counted, format_time
 from armdeploy.plan.model import Plan
+from armdeploy.secrets.masking import mask_text
 from armdeploy.state.drift import drift_of
 
 
@@ -20,21 +22,42 @@ def drift(plan: Plan) -> Iterator[Problem]:
 
 
 def older_source(plan: Plan) -> Iterator[Problem]:
-    new, last = plan.desired.revision, plan.record and plan.record.last
-    if (
-        not plan.desired.restoring
-        and last
-        and last.commit_time
-        and new.commit_time
-        and new.commit_time < last.commit_time
-    ):
-        yield Problem(
-            "older-source",
-            f"The source, commit {str(new.commit)[:10]} of {format_time(new.commit_time)}, is older than the one last "
-            f"released, {str(last.commit)[:10]} of {format_time(last.commit_time)}.",
-            "Release the latest publish. To go back on purpose, pass --allow older-source.",
-            subjects=(str(new.commit), new.description),
+    new, last, lineage = plan.desired.revision, plan.record and plan.record.last, plan.past.lineage
+    if plan.desired.restoring or not (last and last.commit and new.commit):
+        return
+    if lineage and (lost := lineage.lost).count:
+        more = f"; and {lost.count - len(lost.newest):,} more" if lost.count > len(lost.newest) else ""
+        message = (
+            f"The source, commit {new.commit[:10]}, does not contain the deployed commit, {last.commit[:10]}. "
+            f"The factory would lose {counted(lost.count, 'commit')}: {mask_text('; '.join(lost.newest))}{more}."
         )
+    elif not lineage and new.commit_time and last.commit_time and new.commit_time < last.commit_time:
+        message = (
+            f"The source, commit {new.commit[:10]} of {format_time(new.commit_time)}, is older than the one last "
+            f"released, {last.commit[:10]} of {format_time(last.commit_time)}."
+        )
+    else:
+        return
+    hint = "Release the latest publish. To go back on purpose, pass --allow older-source."
+    yield Problem("older-source", message, hint, subjects=(new.commit, new.description))
+
+
+def lost_record(plan: Plan) -> Iterator[Problem]:
+    if plan.past.trace:
+        factory = plan.desired.target.factory
+        yield Problem(
+            "lost-record",
+            f"{factory} was released before, as {plan.past.trace} shows, but its release record is gone. "
+            "Without it, armdeploy cannot tell a hotfix from a change.",
+            "Read the plan for hotfixes, and check that the triggers run. Then pass --allow lost-record.",
+            subjects=(factory,),
+        )
+
+
+def partial_rollback(plan: Plan) -> Iterator[Problem]:
+    for each in plan.diagnostics.not_restored:
+        hint = f"{each.hint} To roll back the rest without it, pass --allow partial-rollback."
+        yield replace(each, code="partial-rollback", hint=hint.strip())
 
 
 def git_factory(plan: Plan) -> Iterator[Problem]:

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from itertools import chain
 
 from armdeploy.adf.resources import GLOBALS, Resource, Resources, global_set, report_order
-from armdeploy.checks import advice, deletions, history, patterns, preflight, triggers, writes
+from armdeploy.checks import advice, credentials, deletions, history, patterns, preflight, schedules, triggers, writes
 from armdeploy.checks.dev_values import dev_values
 from armdeploy.checks.environments import FORGOTTEN, forgotten_in
 from armdeploy.config.rules import Allowance
@@ -54,6 +54,9 @@ CHECKS: tuple[Guard | Advice, ...] = (
     Guard("preflight", Allow.FLAG, preflight.preflight),
     Guard("git-factory", Allow.ANYWHERE, history.git_factory),
     Guard("older-source", Allow.FLAG, history.older_source),
+    Guard("lost-record", Allow.FLAG, history.lost_record),
+    Guard("partial-rollback", Allow.FLAG, history.partial_rollback),
+    Guard("read-back", Allow.PATTERN),
     Guard("mass-delete", Allow.FLAG, deletions.mass_delete),
     Guard("delete-infrastructure", Allow.PATTERN),
     Guard("running-trigger", Allow.PATTERN, deletions.running_trigger),
@@ -62,9 +65,12 @@ CHECKS: tuple[Guard | Advice, ...] = (
     Guard("tumbling-window", on_plan=triggers.fixed_window),
     Guard("trigger-cannot-start", on_plan=triggers.cannot_start),
     Guard("trigger-cannot-start", on_plan=triggers.stopped_upstream),
-    Guard("lost-schedule", on_plan=triggers.lost_schedule),
+    Guard("lost-schedule", Allow.PATTERN, schedules.lost_schedule),
+    Guard("lost-schedule", Allow.PATTERN, schedules.waiting_window),
+    Guard("new-schedule", Allow.PATTERN, schedules.new_schedule),
     Guard("missing-reference", on_plan=writes.missing_references),
-    Guard("masked-secret", on_plan=writes.masked_secrets),
+    Guard("masked-secret", on_plan=credentials.masked_secrets),
+    Guard("lost-credential", Allow.PATTERN, credentials.lost_credential),
     Guard("runtime-kind", on_plan=writes.runtime_kind),
     Guard("private-endpoint", on_plan=writes.private_endpoints),
     Guard("too-large", on_plan=writes.sizes),

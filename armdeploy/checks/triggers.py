@@ -1,4 +1,4 @@
-"""Guards for triggers and the schedules that they run."""
+"""Guards against starting a trigger that cannot run, or that would run far too much."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -8,8 +8,9 @@ from armdeploy.adf.kinds import TRIGGERS
 from armdeploy.adf.normalization import parse_time
 from armdeploy.adf.resources import Key, Resource
 from armdeploy.core.jsonvalues import canonical, dig
-from armdeploy.core.problems import Problem
+from armdeploy.core.problems import Problem, counted
 from armdeploy.plan.model import Plan
+from armdeploy.state.fingerprint_v2 import schedule_fingerprint
 
 MOST_PAST_WINDOWS = 24
 
@@ -18,20 +19,44 @@ _SECONDS = {"minute": 60, "hour": 3600}
 
 
 def backfill(plan: Plan) -> Iterator[Problem]:
-    pending = plan.pending_restarts
+    covered = _already_run(plan)
     for key, change in plan.trigger_changes.items():
-        was_window = key in plan.live.resources and trigger_type(plan.live.resources[key]) == _TUMBLING
-        goes_on = was_window and (change.running_before or key in pending)
-        if change.running_after and trigger_type(change.resource) == _TUMBLING and not goes_on:
-            windows = _past_windows(change.resource, datetime.fromtimestamp(plan.live.time, UTC))
-            if windows > MOST_PAST_WINDOWS:
-                label = change.resource.label
-                yield change.resource.problem(
-                    "backfill",
-                    f"Starting {label} runs every window since its start that has not run yet: up to {windows} runs.",
-                    "Move its startTime forward, or set it to stopped under `triggers`. "
-                    f"If the runs are wanted, pass --allow 'backfill:{label}'.",
-                )
+        trigger, live = change.resource, plan.live.resources.get(key)
+        goes_on = live is not None and trigger_type(live) == _TUMBLING and plan.runs_before(key)
+        if not change.running_after or trigger_type(trigger) != _TUMBLING or goes_on:
+            continue
+        by, until = covered.get(key, ("", 0))
+        if by and (repeated := _past_windows(trigger, until)) > 0:
+            message = f"Starting {trigger.label} would repeat {counted(repeated, 'window')} that {by} has already run."
+        elif (windows := _past_windows(trigger, plan.live.time)) > MOST_PAST_WINDOWS:
+            message = f"Starting {trigger.label} runs every past window that has not run yet: up to {windows} runs."
+        else:
+            continue
+        hint = (
+            "Move its startTime forward, or set it to stopped under `triggers`. "
+            f"If the runs are wanted, pass --allow 'backfill:{trigger.label}'."
+        )
+        yield trigger.problem("backfill", message, hint)
+
+
+def _already_run(plan: Plan) -> dict[Key, tuple[str, float]]:
+    """For each trigger that starts afresh: the trigger that did its work before, and until when."""
+    found = {}
+    for each in plan.successions:
+        old = each.old.trigger
+        if plan.runs_before(old.key) or old.key in plan.stopped_by_hand:
+            found[each.new.trigger.key] = old.label, plan.live.time
+    created = [change.resource for change in plan.of("create") if trigger_type(change.resource) == _TUMBLING]
+    by_schedule = {each.schedule: (str(key), each.time) for key, each in plan.removed_triggers.items()}
+    for trigger in created:
+        if removed := plan.removed_triggers.get(trigger.key):
+            found[trigger.key] = "the earlier trigger of that name", removed.time
+        elif predecessor := by_schedule.get(schedule_fingerprint(trigger)):
+            found.setdefault(trigger.key, predecessor)
+    for change in plan.of("update"):
+        if plan.runs_before(change.key):
+            found[change.key] = "it, as another type of trigger,", plan.live.time
+    return found
 
 
 def fixed_window(plan: Plan) -> Iterator[Problem]:
@@ -69,9 +94,9 @@ def stopped_upstream(plan: Plan) -> Iterator[Problem]:
     for change in plan.trigger_changes.values():
         for key in sorted(upstream_of(change.resource) & plan.afterwards.keys()) if change.running_after else ():
             upstream = plan.afterwards[key].label
-            is_idle = key not in plan.live.resources or not plan.live.resources[key].running
-            planned = plan.trigger_changes.get(key)
-            if not planned.running_after if planned else is_idle and not change.running_before:
+            # A window that was running, and loses its upstream, is a lost schedule.
+            waited_before = change.running_before and key in upstream_of(plan.live.resources[change.resource.key])
+            if not (plan.runs_afterwards(key) or waited_before):
                 yield change.resource.problem(
                     "trigger-cannot-start",
                     f"{change.resource.label} should run afterwards, but it depends on {upstream}, which will not.",
@@ -79,27 +104,8 @@ def stopped_upstream(plan: Plan) -> Iterator[Problem]:
                 )
 
 
-def lost_schedule(plan: Plan) -> Iterator[Problem]:
-    """Refuses a rename that would end a schedule, because the new trigger is stopped in dev."""
-    retiring: dict[Key, Resource] = {}
-    for key, change in plan.trigger_changes.items():
-        if change.action == "stop" and key not in plan.wanted and not plan.desired.restoring:
-            retiring.update(dict.fromkeys(pipelines_of(change.resource), change.resource))
-    count_as_new = plan.new_triggers
-    for key, new in plan.wanted.items() if retiring else ():
-        is_new = key not in plan.live.resources or (key in count_as_new and not plan.live.resources[key].running)
-        if new.type == TRIGGERS and is_new and key not in plan.trigger_changes and not plan.rules.state_for(new):
-            for pipeline in sorted(pipelines_of(new) & retiring.keys())[:1]:
-                yield new.problem(
-                    "lost-schedule",
-                    f"{retiring[pipeline].label} is running, but is no longer in the template. The new {new.label} "
-                    f"also runs {new.references[pipeline]}, and would stay stopped.",
-                    f"In the variable group's `triggers`, set '{new.name}' to started or stopped.",
-                )
-
-
-def _past_windows(trigger: Resource, now: datetime) -> int:
-    window = dig(trigger.properties, "typeProperties")
+def _past_windows(trigger: Resource, until: float) -> int:
+    window, now = dig(trigger.properties, "typeProperties"), datetime.fromtimestamp(until, UTC)
     start, end = (parse_time(dig(window, field)) for field in ("startTime", "endTime"))
     interval, frequency = str(dig(window, "interval")), str(dig(window, "frequency")).lower()
     if start is None or not interval.isdecimal() or not int(interval):

@@ -4,13 +4,10 @@ from collections.abc import Iterator
 
 from armdeploy.adf.graph import dangling_references
 from armdeploy.adf.kinds import ENDPOINTS, RUNTIMES
-from armdeploy.adf.normalization import masked_paths
 from armdeploy.adf.resources import Resource
 from armdeploy.core.jsonvalues import dig
-from armdeploy.core.paths import format_path, value_at
 from armdeploy.core.problems import Problem
 from armdeploy.plan.model import Plan
-from armdeploy.secrets.values import is_asterisks
 
 MAX_RESOURCE_BYTES = 1_000_000
 
@@ -19,20 +16,6 @@ def missing_references(plan: Plan) -> Iterator[Problem]:
     written = [change.resource for change in plan.of("create", "update", "resend")]
     hint = "Add it in dev. If it is under `ignore`, create it in this factory first."
     return dangling_references(written, plan.afterwards.__contains__, hint)
-
-
-def masked_secrets(plan: Plan) -> Iterator[Problem]:
-    for change in plan.arm_changes_of("create", "update", "resend"):
-        resource = change.resource
-        ours = (path for path in plan.arm_secret_paths(change.key) if is_asterisks(value_at(resource.properties, path)))
-        for path in dict.fromkeys([*masked_paths(resource), *ours]):
-            yield resource.problem(
-                "masked-secret",
-                f"{resource.label} has only asterisks for the secret at {format_path(path)}.",
-                "Supply it under `patches` in the variable group:\n"
-                f"- resource: {resource.label}\n  path: '{format_path(path).replace(chr(39), chr(39) * 2)}'\n"
-                "  value: $(MY_SECRET)",
-            )
 
 
 def runtime_kind(plan: Plan) -> Iterator[Problem]:

@@ -202,6 +202,14 @@ def _status(
     raise typer.Exit(Exit.PENDING if exit_code and not found.is_clean else Exit.DONE)
 
 
+@_command(("plain_form", *options.WITHOUT_SOURCE), "armdeploy history prod", "armdeploy history prod --format json")
+def _history(session: "Session", environment: options.Environment) -> None:
+    """List the releases, newest first: who released what, and when."""
+    from armdeploy.actions.history import history
+
+    session.show_history(history(session.context, environment))
+
+
 @_command(
     ("yes", "allow", *options.WITHOUT_SOURCE), "armdeploy recover prod", "armdeploy recover prod --yes --allow takeover"
 )
@@ -218,23 +226,26 @@ def _recover(session: "Session", environment: options.Environment) -> None:
 @_command(
     ("yes", *options.PLANNING),
     "armdeploy rollback prod",
-    "armdeploy rollback prod --backup downloads/backups --dry-run",
+    "armdeploy rollback prod --to 12 --dry-run",
 )
 def _rollback(
     session: "Session",
     environment: options.Environment,
+    to: Annotated[
+        int | None, Option(min=0, metavar="N", help="Go back to the factory as release N left it. See `history`.")
+    ] = None,
     backup: Annotated[
-        Path | None, Option(metavar="FILE", help="The backup, or its folder, if not in .armdeploy/backups/.")
+        Path | None, Option(metavar="FILE", help="A backup file, or its folder, if Azure's history lacks it.")
     ] = None,
     dry_run: options.DryRun = False,
     reports: options.Reports = None,
 ) -> None:
-    """Undo the last release from its backup."""
+    """Undo the last release, or go back to an earlier one."""
     from armdeploy.actions.rollback import rollback
 
     session.start_report(environment, reports or (), backup)
     session.require_terminal(not (session.options.yes or dry_run))
-    session.end(rollback(session.context, environment, backup=backup, dry_run=dry_run))
+    session.end(rollback(session.context, environment, to=to, backup=backup, dry_run=dry_run))
 
 
 @_command(("groups", "assignments"), "armdeploy generate dev --out factory", "armdeploy generate --out factory --check")

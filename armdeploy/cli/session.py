@@ -23,6 +23,7 @@ from armdeploy.core.problems import ArmdeployError, Exit, Problem, WrongUsage, c
 from armdeploy.report.build import findings
 from armdeploy.report.document import Report, Verdict
 from armdeploy.report.formats import SUFFIXES, Format, render
+from armdeploy.report.history import History, history_json, history_lines
 from armdeploy.report.lines import BLANK, line
 from armdeploy.report.status import status_json, status_lines
 from armdeploy.report.text import ending_lines, finding_lines, finding_section, headline, report_lines, section
@@ -117,6 +118,12 @@ class Session:
             write(sys.stdout, status_json(status))
         else:
             show(status_lines(status))
+
+    def show_history(self, history: History) -> None:
+        if self._form == "json":
+            write(sys.stdout, history_json(history))
+        else:
+            show(history_lines(history))
 
     def show_init(self, result: "InitResult") -> None:
         self.say([f"Read {counted(result.parameters, 'parameter')} from {result.source}."])

@@ -59,7 +59,7 @@ class _Builder:
         desired = model.DesiredState(
             group.environment,
             group.target,
-            model.Revision(source.description, source.commit, source.commit_time),
+            model.Revision(source.description, source.commit, source.commit_time, source.repository),
             {key: each for key, each in resources.items() if key not in ignored},
             origins,
             model.SourceInputs(evaluated, template.digest, group.digest),
@@ -137,16 +137,17 @@ class _Builder:
             for path, names in self._expansion.uses.get(key, {}).items():
                 if not any(path[:length] in direct for length in range(len(path) + 1)):
                     used |= names
-                    origins[key][path] = self._origin_of(sorted(names))
+                    origins[key][path] = self._origin_of(sorted(names), resources[key].secrets.get(path))
         for path, origin in origins.pop(GLOBALS, {}).items():
             if path:
                 origins.setdefault(key_of(GLOBAL_PARAMETERS, str(path[0])), {})[path] = origin
         return origins, used
 
-    def _origin_of(self, names: list[str]) -> model.Origin:
+    def _origin_of(self, names: list[str], secret: Secret | None) -> model.Origin:
         overrides = [self._binding.overrides[name] for name in names if name in self._binding.overrides]
         if overrides:
-            return model.Origin(", ".join(f"{each.name} in {each.location}" for each in overrides))
+            whole = next((name for name in names if secret and self._binding.values.get(name) is secret), None)
+            return model.Origin(", ".join(f"{each.name} in {each.location}" for each in overrides), parameter=whole)
         inherited = ", ".join(self._template.parameters[name].name for name in names)
         return model.Origin(f"{inherited}, inherited from dev", decided=False)
 

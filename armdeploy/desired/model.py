@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS
-from armdeploy.adf.resources import Key, Resources, Target
+from armdeploy.adf.resources import Key, Resource, Resources, Target
 from armdeploy.config.group import Group
 from armdeploy.config.rules import Rules
 from armdeploy.core.jsonvalues import Json
@@ -18,6 +19,8 @@ class Revision:
     description: str
     commit: str | None = None
     commit_time: int | None = None
+    repository: Path | None = None
+    """A folder of the clone that has the commit."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class Origin:
     """False for a value that is only inherited."""
     set_at: Location | None = None
     """The line of the patch or global parameter; None for a template parameter."""
+    parameter: str | None = None
+    """The template parameter, if the value is all of that and nothing else."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,11 @@ class Restoring:
     """Whether each trigger should run afterwards."""
     untouched_globals: Resources
     """Global parameters that stay as they are, with their secrets. ARM writes them again with the others."""
+    unverified: Sequence[Resource] = ()
+    """Resources that get their earlier settings with today's secret, which may not fit them."""
+    to: int | None = None
+    """The release that a rollback goes back to."""
+    undoes: Sequence[int] = ()
 
 
 @dataclass(frozen=True)

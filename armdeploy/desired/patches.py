@@ -187,21 +187,30 @@ def _entry(name: str, value: Json, old: Json, variables: Variables) -> dict[str,
     }
 
 
-def secret_from_group(group: Group, redactor: Redactor, resource: Resource, path: PropertyPath) -> Secret | None:
-    """Finds a secret for a resource that left the template: in a patch, or the parameter that Studio exported."""
-    holder = path[:-1] if path[-1] == "value" else path
-    exported = f"{resource.name}_{holder[-1]}".lower()
-    candidates: list[Json] = [
-        each.value for each in (*group.overrides, *group.assignments) if each.name.lower() == exported
-    ]
-    # A patch or value that cannot be read supplies nothing.
-    with suppress(ValueError):
-        for patch in group.patches:
-            if any_matches([patch.resource], resource) and parse_path(patch.path) in (path, holder):
-                candidates.append(patch.value)
-        if candidates and candidates[-1]:
-            value = resolve(candidates[-1], "string", group.variables, secure=True)
-            secret = value if isinstance(value, Secret) else Secret(exported, value)
+def secret_parameter(group: Group, redactor: Redactor, name: str) -> Secret | None:
+    """Returns the group's value for a template parameter, as a secret. It needs no template."""
+    values = [each.value for each in (*group.overrides, *group.assignments) if each.name.lower() == name.lower()]
+    return _last_as_secret(values, name, group, redactor)
+
+
+def patched_secret(group: Group, redactor: Redactor, resource: Resource, path: PropertyPath) -> Secret | None:
+    """Returns the secret that the group sets by a patch or as a global parameter. It needs no template."""
+    paths = (path, path[:-1]) if path[-1] == "value" else (path,)
+    given = group.global_parameters.items() if resource.type == GLOBAL_PARAMETERS else ()
+    values = [value for name, value in given if name.lower() == resource.key.name and isinstance(value, Text)]
+    for patch in group.patches:
+        # A patch that cannot be read supplies nothing.
+        with suppress(ValueError):
+            if any_matches([patch.resource], resource) and parse_path(patch.path) in paths:
+                values.append(patch.value)
+    return _last_as_secret(values, resource.label, group, redactor)
+
+
+def _last_as_secret(values: list[Json], label: str, group: Group, redactor: Redactor) -> Secret | None:
+    with suppress(WrongType):
+        if values and values[-1]:
+            value = resolve(values[-1], "string", group.variables, secure=True)
+            secret = value if isinstance(value, Secret) else Secret(label, value)
             redactor.learn(secret.value)
             return secret
     return None

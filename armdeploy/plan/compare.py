@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from armdeploy.adf.kinds import ENDPOINTS
-from armdeploy.adf.normalization import ENCRYPTED_CREDENTIAL, UNREADABLE, masked_paths, normalize
+from armdeploy.adf.normalization import UNREADABLE, encrypted_credential, masked_paths, normalize
 from armdeploy.adf.resources import Resource
-from armdeploy.core.jsonvalues import ABSENT, Json, canonical, dig
+from armdeploy.core.jsonvalues import ABSENT, Json, canonical
 from armdeploy.core.paths import PropertyPath, children, item_steps, value_at, with_value
 from armdeploy.secrets.classifier import is_secret_name, is_secret_part, may_be_withheld
 from armdeploy.secrets.connection_strings import parts_of
@@ -42,8 +42,8 @@ def compare(desired: Resource, live: Resource) -> Comparison:
     old = aligner.align(new, old, "")
     differs_visibly = _text(new, desired) != _text(old, live)
     # A self-hosted runtime's credential can be supplied, and the service may answer with a pointer of its own.
-    supplied, held = (dig(each.properties, "typeProperties", ENCRYPTED_CREDENTIAL) for each in (desired, live))
-    hides = aligner.hides or bool(supplied and supplied != held)
+    supplied, held = map(encrypted_credential, (desired, live))
+    hides = aligner.hides or bool(supplied and supplied != held and not is_asterisks(supplied))
     return Comparison(old, new, differs_visibly or aligner.secret_differs, differs_visibly, hides)
 
 

@@ -1,5 +1,6 @@
 """The plan: all that reports show and that a release carries out."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,14 +8,16 @@ from typing import Literal, TypeAlias
 
 from armdeploy.adf.graph import Edges, needs
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS
-from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources, global_set, report_order
+from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources, global_set, parse_label, report_order
 from armdeploy.azure.factory import LiveFactory
 from armdeploy.config.rules import Rules
 from armdeploy.core.paths import PropertyPath
 from armdeploy.desired.model import Goal
 from armdeploy.plan.compare import Comparison, compare
+from armdeploy.sources.lineage import Lineage
 from armdeploy.state.drift import recorded_secrets
-from armdeploy.state.record import Record
+from armdeploy.state.record import Record, RemovedTrigger, ResourceState
+from armdeploy.state.triggers import has_same_schedule, removed_triggers, stopped_by_hand
 
 Action: TypeAlias = Literal["create", "update", "resend", "delete"]
 
@@ -60,6 +63,42 @@ class TriggerChange:
 
 
 @dataclass(frozen=True)
+class Schedule:
+    """A pipeline that a trigger runs, with the arguments that it passes."""
+
+    trigger: Resource
+    pipeline: Key
+    arguments: str
+    """In a form that can be compared, and that is not for showing."""
+
+    @property
+    def pipeline_name(self) -> str:
+        return self.trigger.references.get(self.pipeline, self.pipeline.name)
+
+
+@dataclass(frozen=True)
+class Succession:
+    """A schedule that leaves the source, and one that takes its place."""
+
+    old: Schedule
+    new: Schedule
+    is_pair: bool = True
+    """False for a further member of a split or a merge."""
+
+
+@dataclass(frozen=True)
+class Past:
+    """What is known of earlier releases, apart from the record."""
+
+    lineage: Lineage | None = None
+    """How the source's commit stands to the deployed one. None if git cannot tell."""
+    trace: str | None = None
+    """With no record: what shows that there was an earlier release."""
+    history: Record | None = None
+    """With no record: the history, as far as it could be rebuilt."""
+
+
+@dataclass(frozen=True)
 class Plan(Goal):
     """The changes that turn the live factory into the goal. To be released, it must become a `CheckedPlan`."""
 
@@ -70,6 +109,8 @@ class Plan(Goal):
     changes: Sequence[Change]
     kept: Sequence[Kept] = ()
     trigger_changes: Mapping[Key, TriggerChange] = field(default_factory=dict)
+    successions: Sequence[Succession] = ()
+    past: Past = Past()
 
     @property
     def rules(self) -> Rules:
@@ -84,13 +125,63 @@ class Plan(Goal):
         changes_state = any(change.action != "pause" for change in self.trigger_changes.values())
         return changes_state or bool(self.of("create", "update", "delete"))
 
-    @property
+    @cached_property
     def pending_restarts(self) -> set[Key]:
         return self.record.pending_restarts if self.record else set()
 
-    @property
+    @cached_property
     def new_triggers(self) -> set[Key]:
         return self.record.new_triggers if self.record else set()
+
+    @cached_property
+    def stopped_by_hand(self) -> set[Key]:
+        return stopped_by_hand(self.live.resources, self.record, self.rules)
+
+    @cached_property
+    def removed_triggers(self) -> dict[Key, RemovedTrigger]:
+        return {parse_label(label): each for label, each in removed_triggers(self.live, self.record).items()}
+
+    def is_new(self, key: Key) -> bool:
+        """Whether nobody has chosen this trigger's state in the factory yet."""
+        live = self.live.resources.get(key)
+        return live is None or (key in self.new_triggers and not self.runs_before(key))
+
+    def returning(self, trigger: Resource) -> RemovedTrigger | None:
+        """Returns what is remembered of a trigger that comes back with the schedule that it had."""
+        removed = self.removed_triggers.get(trigger.key)
+        return removed if removed and self.is_new(trigger.key) and has_same_schedule(trigger, removed) else None
+
+    def runs_before(self, key: Key) -> bool:
+        """Whether a trigger runs, or is off only because a release failed to start it."""
+        return key in self.live.resources and (self.live.resources[key].running or key in self.pending_restarts)
+
+    def runs_afterwards(self, key: Key) -> bool:
+        if key in self.trigger_changes:
+            return self.trigger_changes[key].running_after
+        return key in self.live.resources and self.live.resources[key].running
+
+    @cached_property
+    def successors(self) -> dict[Key, list[Resource]]:
+        """For each trigger that leaves the factory or the template, the triggers that replace it."""
+        found: defaultdict[Key, dict[Key, Resource]] = defaultdict(dict)
+        for each in self.successions:
+            if each.old.trigger.key not in self.wanted:
+                found[each.old.trigger.key][each.new.trigger.key] = each.new.trigger
+        return {key: list(triggers.values()) for key, triggers in found.items()}
+
+    @cached_property
+    def handovers(self) -> dict[Key, list[Resource]]:
+        """For each trigger that stops for good, the triggers that start in its place."""
+        actions = {key: change.action for key, change in self.trigger_changes.items()}
+        found = {
+            key: [new for new in triggers if actions.get(new.key) == "start"]
+            for key, triggers in self.successors.items()
+            if actions.get(key) == "stop"
+        }
+        return {key: triggers for key, triggers in found.items() if triggers}
+
+    def state_of(self, key: Key) -> ResourceState:
+        return self.record.state_of(key) if self.record else ResourceState()
 
     @cached_property
     def afterwards(self) -> dict[Key, Resource]:

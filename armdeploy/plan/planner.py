@@ -2,28 +2,34 @@
 
 from collections import deque
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 
 from armdeploy.adf.expressions import used_global_parameters
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS
+from armdeploy.adf.normalization import CREDENTIAL_PATH, encrypted_credential
 from armdeploy.adf.resources import DEFAULT_RUNTIME, Key, Resource, Resources, key_of, report_order
 from armdeploy.azure.factory import LiveFactory
 from armdeploy.config.rules import Rules
 from armdeploy.core.jsonvalues import ABSENT
-from armdeploy.core.paths import value_at
+from armdeploy.core.paths import overlap, value_at, with_value
 from armdeploy.core.problems import some_of
-from armdeploy.desired.model import Goal
+from armdeploy.desired.model import DesiredState, Goal
 from armdeploy.plan.compare import compare
-from armdeploy.plan.model import Change, Kept, Plan
-from armdeploy.plan.triggers import plan_trigger_changes
+from armdeploy.plan.model import Change, Kept, Past, Plan
+from armdeploy.plan.triggers import with_trigger_changes
+from armdeploy.secrets.values import MASK
 from armdeploy.state.drift import recorded_secrets
 from armdeploy.state.record import Record
+from armdeploy.state.spelling import as_sent, hides_values
 
 
-def make_plan(goal: Goal, live: LiveFactory, record: Record | None) -> Plan:
+def make_plan(goal: Goal, live: LiveFactory, record: Record | None, past: Past | None = None) -> Plan:
     desired, scope = goal.desired, goal.scope
     ignored = scope.ignored_keys(live.resources)
-    wanted = {key: each for key, each in desired.resources.items() if key not in ignored}
+    wanted = {
+        key: _without_published_credential(each, live.resources.get(key), desired)
+        for key, each in desired.resources.items()
+        if key not in ignored
+    }
     orphans = {
         key: each
         for key, each in live.resources.items()
@@ -36,21 +42,34 @@ def make_plan(goal: Goal, live: LiveFactory, record: Record | None) -> Plan:
     if desired.restoring:
         changes = [change for change in changes if change.action != "resend"]
     changes.sort(key=lambda change: report_order(change.key))
-    plan = Plan(desired, scope, goal.diagnostics, live, record, wanted, changes, kept)
-    return replace(plan, trigger_changes=plan_trigger_changes(plan, ignored))
+    plan = Plan(desired, scope, goal.diagnostics, live, record, wanted, changes, kept, past=past or Past())
+    return with_trigger_changes(plan, ignored)
+
+
+def _without_published_credential(resource: Resource, live: Resource | None, desired: DesiredState) -> Resource:
+    """Turns dev's `encryptedCredential` into asterisks: the live one stays, and a write needs a patch."""
+    pointer = encrypted_credential(resource)
+    if not pointer or (live and pointer == encrypted_credential(live)):
+        return resource
+    origins = desired.origins.get(resource.key, {})
+    if any(path and origin.decided and overlap(path, CREDENTIAL_PATH) for path, origin in origins.items()):
+        return resource
+    return resource.with_properties(with_value(resource.properties, CREDENTIAL_PATH, MASK))
 
 
 def _change(resource: Resource, live: Resource | None, record: Record | None) -> Change | None:
     if live is None:
         return Change("create", resource)
-    comparison = compare(resource, live)
+    spelling = record.state_of(live.key).spelling if record else {}
+    comparison = compare(resource, as_sent(live, spelling, resource))
     if comparison.differs:
         return Change("update", resource, live, comparison)
     # A secret that the service never showed may have been removed.
     could_hide = live.kind.drops_secrets and recorded_secrets(live.key, record)
     removed = any(value_at(resource.properties, path) is ABSENT for path in could_hide or ())
     is_started_runtime = live.running and not live.kind.pausable
-    needs_resend = (comparison.hides or removed) and not is_started_runtime
+    hides = comparison.hides or bool(resource.secrets and hides_values(spelling))
+    needs_resend = (hides or removed) and not is_started_runtime
     return Change("resend", resource, live, comparison) if needs_resend else None
 
 

@@ -1,18 +1,22 @@
 """A saved plan: what was approved, in a form that shows whether anything has changed since."""
 
 from pathlib import Path
+from typing import Literal
 
+from armdeploy.adf.normalization import CREDENTIAL_PATH
 from armdeploy.adf.resources import Key, Resource, Target
 from armdeploy.core.files import MEGABYTE
 from armdeploy.core.jsonvalues import Json, digest
-from armdeploy.core.paths import format_path
+from armdeploy.core.paths import blanked, format_path
 from armdeploy.core.problems import Problem, some_of
+from armdeploy.desired.model import DesiredState
 from armdeploy.plan.model import Change, Plan
 from armdeploy.secrets.classifier import is_secret_part
 from armdeploy.secrets.connection_strings import parts_of
 from armdeploy.secrets.values import SECRET_GAP, Secret, VaultSecret
+from armdeploy.state import fingerprint_v1
 from armdeploy.state.drift import drift_of, etag_to_watch
-from armdeploy.state.fingerprint_v1 import fingerprint, mask
+from armdeploy.state.fingerprint_v2 import fingerprint, short_hash
 from armdeploy.state.stored import Model, StoredFormat
 
 MAX_BYTES = 16 * MEGABYTE
@@ -28,7 +32,7 @@ class PlannedChange(Model):
 
 class SavedPlan(StoredFormat):
     FORMAT = "plan"
-    VERSION = 1
+    VERSION = 2
 
     environment: str
     sandbox: bool
@@ -45,9 +49,15 @@ class SavedPlan(StoredFormat):
     hotfixes: dict[str, str]
     """The etag of each resource with secrets that has drifted, or that no record covers."""
     running_after: dict[str, bool]
+    fingerprints: Literal[1, 2] = 2
+    """The version of the fingerprints in `changes`."""
 
     @classmethod
-    def of(cls, plan: Plan, *, sandbox: bool) -> "SavedPlan":
+    def migrate(cls, content: dict[str, Json]) -> dict[str, Json]:
+        return {**content, "fingerprints": 1} if content["version"] == 1 else content
+
+    @classmethod
+    def of(cls, plan: Plan, *, sandbox: bool, fingerprints: Literal[1, 2] = 2) -> "SavedPlan":
         """Makes the saved form. Nothing in it depends on a secret's value, as a plan may lack those."""
         desired = plan.desired
         visible_changes = {change.key: change for change in plan.arm_changes if change.is_visible}
@@ -60,10 +70,13 @@ class SavedPlan(StoredFormat):
             delete=plan.rules.delete,
             template=desired.inputs.template_digest,
             groups=desired.inputs.group_digest,
-            values=digest([[str(key), _public_text(each)] for key, each in sorted(desired.inputs.evaluated.items())]),
-            changes={change.resource.label: _planned(plan, change) for change in visible_changes.values()},
+            values=values_digest(desired),
+            changes={
+                change.resource.label: _planned(plan, change, fingerprints) for change in visible_changes.values()
+            },
             connections=_connections(plan),
-            hotfixes=_hotfixes(plan),
+            hotfixes=_hotfixes(plan, fingerprints),
+            fingerprints=fingerprints,
             running_after=_trigger_states(plan, set(visible_changes)),
         )
 
@@ -96,9 +109,23 @@ class SavedPlan(StoredFormat):
         return [Problem("stale-plan", what, _PLAN_AGAIN)]
 
 
-def _planned(plan: Plan, change: Change) -> PlannedChange:
-    paths = plan.arm_secret_paths(change.key)
-    return PlannedChange(action=change.action, live=fingerprint(change.live, paths) if change.live else None)
+def values_digest(desired: DesiredState) -> str:
+    return digest([[str(key), _public_text(each)] for key, each in sorted(desired.inputs.evaluated.items())])
+
+
+def _planned(plan: Plan, change: Change, version: int) -> PlannedChange:
+    if change.live is None:
+        return PlannedChange(action=change.action)
+    if version == 1:
+        return PlannedChange(
+            action=change.action, live=fingerprint_v1.fingerprint(change.live, plan.arm_secret_paths(change.key))
+        )
+    # A resend makes a new pointer, which needs no new approval.
+    live = change.live.with_properties(blanked(change.live.properties, CREDENTIAL_PATH))
+    # A saved plan is published. With the salt, only a reader of the factory could test a guess at a secret in the body.
+    return PlannedChange(
+        action=change.action, live=short_hash((plan.live.identity or plan.live.created) + fingerprint(live))
+    )
 
 
 def _connections(plan: Plan) -> dict[str, str]:
@@ -113,12 +140,13 @@ def _connections(plan: Plan) -> dict[str, str]:
     }
 
 
-def _hotfixes(plan: Plan) -> dict[str, str]:
+def _hotfixes(plan: Plan, version: int) -> dict[str, str]:
     holders = [plan.live.resources[key] for key in plan.live.resources.keys() & plan.wanted.keys()]
     return {
         live.label: etag
         for live in holders
         if (etag := etag_to_watch(live, plan.wanted[live.key].secrets))
+        and (version > 1 or plan.wanted[live.key].secrets)
         and (not plan.record or drift_of(live, plan.record))
     }
 
@@ -138,7 +166,7 @@ def _public_text(resource: Resource) -> list[Json]:
 
 
 def _public_part(secret: Secret) -> Json:
-    return secret.reference if isinstance(secret, VaultSecret) else mask(secret)
+    return secret.reference if isinstance(secret, VaultSecret) else fingerprint_v1.mask(secret)
 
 
 def _differing(one: dict[str, Json], other: dict[str, Json]) -> set[str]:

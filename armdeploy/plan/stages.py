@@ -89,7 +89,7 @@ def _writes_that_need_it_stopped(plan: Plan, key: Key, writes: Collection[Key]) 
     change = plan.trigger_changes[key]
     if plan.rules.pauses(change.resource):
         return reach([key], plan.dependencies).intersection(writes)
-    if key not in writes and change.running_after:
+    if key not in writes and (change.running_after or key in plan.handovers):
         return set()
     return {key, *pipelines_of(change.resource), *pipelines_of(plan.live.resources[key])}.intersection(writes)
 

@@ -1,53 +1,63 @@
 """Decides which triggers stop, start or pause."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from armdeploy.adf.graph import reach, referrers
 from armdeploy.adf.kinds import TRIGGERS
 from armdeploy.adf.resources import Key, Resource, report_order
 from armdeploy.plan.model import Plan, TriggerChange
+from armdeploy.plan.schedules import find_successions
 
 
-def plan_trigger_changes(plan: Plan, ignored: Collection[Key]) -> dict[Key, TriggerChange]:
-    return _TriggerPlanner(plan, ignored).trigger_changes()
+def with_trigger_changes(plan: Plan, ignored: Collection[Key]) -> Plan:
+    return _TriggerPlanner(plan, ignored).plan()
 
 
 class _TriggerPlanner:
     def __init__(self, plan: Plan, ignored: Collection[Key]) -> None:
         self._plan, self._live, self._rules = plan, plan.live.resources, plan.rules
         self._actions = {change.key: change.action for change in plan.arm_changes}
-        self._pending_restarts, self._new = plan.pending_restarts, plan.new_triggers
         everything = {**self._live, **plan.wanted}
         self._triggers = {key: each for key, each in everything.items() if each.kind.pausable and key not in ignored}
 
-    def trigger_changes(self) -> dict[Key, TriggerChange]:
+    def plan(self) -> Plan:
+        states = {key: self._state_afterwards(trigger) for key, trigger in self._triggers.items()}
+        successions = find_successions(self._plan, {key: runs for key, (runs, _) in states.items()})
+        for each in successions if not self._plan.desired.restoring else ():
+            old, new = each.old.trigger, each.new.trigger
+            if old.key not in self._plan.wanted and states[new.key][0] and self._plan.state_of(old.key).released:
+                states[old.key] = False, states[old.key][1] if old.key in self._actions else f"{new.label} replaces it"
         trigger_changes = {}
         for key, trigger in self._triggers.items():
-            before = key in self._live and self._live[key].running
-            after, reason = self._state_afterwards(trigger, before)
-            reason = self._why_paused(trigger) if before and after else reason
+            before, (after, why) = key in self._live and self._live[key].running, states[key]
+            reason = self._why_paused(trigger) if before and after else why
             if reason and (before or after):
                 trigger_changes[key] = TriggerChange(trigger, before, after, reason)
         self._pause_dependents(trigger_changes)
-        return {key: trigger_changes[key] for key in sorted(trigger_changes, key=report_order)}
+        in_order = {key: trigger_changes[key] for key in sorted(trigger_changes, key=report_order)}
+        return replace(self._plan, trigger_changes=in_order, successions=successions)
 
-    def _state_afterwards(self, trigger: Resource, before: bool) -> tuple[bool, str | None]:
-        key, desired = trigger.key, self._plan.desired
+    def _state_afterwards(self, trigger: Resource) -> tuple[bool, str]:
+        plan, key = self._plan, trigger.key
         if self._actions.get(key) == "delete":
             return False, "it is deleted"
-        if desired.restoring:
-            if key in desired.restoring.trigger_states:
-                return desired.restoring.trigger_states[key], "as before the release"
-        elif key not in self._plan.wanted:
-            if self._plan.record and self._plan.record.state_of(key).released and key.type == TRIGGERS:
+        if restoring := plan.desired.restoring:
+            removed = plan.returning(trigger)
+            if key in restoring.trigger_states and key not in plan.stopped_by_hand and (not removed or removed.running):
+                return restoring.trigger_states[key], "as before the release"
+        elif key.type == TRIGGERS and key not in plan.wanted:
+            if self._rules.delete and plan.state_of(key).released:
                 return False, "it is no longer in the template"
         elif key.type == TRIGGERS:
             if rule := self._rules.state_for(trigger):
                 runs = trigger.running if rule == "template" else rule == "started"
                 return runs, f"the variable group sets it to '{rule}'"
-            if key not in self._live or (key in self._new and not before):
+            if removed := plan.returning(trigger):
+                return removed.running, "it is back, and it was running before"
+            if plan.is_new(key):
                 return trigger.running, "it is new, and started in the template"
-        return before or key in self._pending_restarts, "an earlier release left it stopped"
+        return plan.runs_before(key), "an earlier release left it stopped"
 
     def _why_paused(self, trigger: Resource) -> str | None:
         action = self._actions.get(trigger.key)

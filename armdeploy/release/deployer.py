@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from armdeploy.adf.graph import graph_among, needs, referrers, runs_on_events
 from armdeploy.adf.resources import Key, Resource, keyed
 from armdeploy.azure.client import Attempt, AzureError
-from armdeploy.azure.deployments import CHANGES, Deployments
+from armdeploy.azure.deployments import CHANGES, Deployments, Submission
 from armdeploy.core.jsonvalues import Json
 from armdeploy.core.problems import ArmdeployError, Problem, counted, some_of
 from armdeploy.core.progress import Progress
@@ -26,12 +26,14 @@ class WriteLog:
     attempted: frozenset[Key] = frozenset()
     written: frozenset[Key] = frozenset()
     deleted: frozenset[Key] = frozenset()
+    is_repeated: bool = False
+    """Whether a deployment was sent twice, so that it may have written twice."""
 
 
 class Deployer:
     def __init__(self, clients: FactoryClients, progress: Progress, check_lock: Callable[[], None]) -> None:
         self._clients, self._progress, self._check_lock = clients, progress, check_lock
-        self._deploying: str | None = None
+        self._submission: Submission | None = None
         self._submitting = threading.Lock()
         self.log = WriteLog()
 
@@ -69,10 +71,25 @@ class Deployer:
         blocked = [each for key, each in to_delete.items() if key not in deleted and key not in failures]
         return problems + ([not_deleted(blocked, "since what uses them is still there", "")] if blocked else [])
 
+    @property
+    def may_still_write(self) -> bool:
+        return bool(self._submission and self._submission.correlation_id and not self._submission.has_ended)
+
+    def end_deployment(self) -> None:
+        """Returns once the last deployment is seen to have ended, so that an undo is not overtaken by it."""
+        if self._submission:
+            self._clients.deployments.end(self._submission)
+
+    def cancel_late(self, deployments: Deployments) -> None:
+        """Cancels the deployment of a run that lost its lock, unless that name now holds the rival's."""
+        if self._submission and self.may_still_write:
+            with suppress(AzureError):
+                deployments.end(self._submission)
+
     def cancel(self, deployments: Deployments) -> None:
         """Cancels the running deployment. Call it from another thread, after the run is halted."""
         # With a full history, any deployment may have been sent under the first name.
-        names = {self._deploying, CHANGES} if self._deploying else set()
+        names = {self._submission.purpose, CHANGES} if self._submission and not self._submission.has_ended else set()
         is_in_flight = not self._submitting.acquire(timeout=0.3)
         parallel_map(names, deployments.cancel)
         if is_in_flight:
@@ -92,11 +109,14 @@ class Deployer:
             if not is_first:
                 self._check_lock()
             with self._submitting:
-                self._deploying = purpose
-                result = self._clients.deployments.run(purpose, body if is_first else body_for(batch))
-                self._deploying = None
+                self._submission = submission = Submission(purpose)
+                result = self._clients.deployments.run(
+                    submission, body if is_first else body_for(batch), self._check_lock
+                )
             written = result.written if result.errors else set(keyed(batch))
-            self.log = replace(self.log, written=self.log.written | written)
+            self.log = replace(
+                self.log, written=self.log.written | written, is_repeated=self.log.is_repeated or submission.is_repeated
+            )
             batch, is_first = [each for each in batch if each.key not in written], False
             return result.errors if batch else []
 
@@ -110,7 +130,7 @@ class Deployer:
             raise ArmdeployError(*(problem for error in errors for problem in error.problems))
 
     def _delete_with_retry(self, resource: Resource) -> None:
-        factory = self._clients.factory
+        factory = replace(self._clients.factory, client=replace(self._clients.client, before_retry=self._check_lock))
         if runs_on_events(resource):
             # If this fails, the deletion says whether that matters.
             with suppress(AzureError):

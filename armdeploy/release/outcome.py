@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 
 from armdeploy.azure.client import Interrupted
 from armdeploy.core.problems import ArmdeployError, Problem, internal_error
+from armdeploy.state.record import Run
 
 RECOVER = "Run `armdeploy recover` to start any trigger that is still stopped, then release again."
 Result: TypeAlias = Literal["done", "incomplete", "undone", "failed", "cancelled"]
@@ -20,6 +21,9 @@ class RunResult:
     problems: Sequence[Problem] = ()
     notes: Sequence[str] = ()
     backup: Path | None = None
+    run: Run | None = None
+    unverified: int = 0
+    """How many resources got their earlier settings back with today's secret."""
 
 
 def problems_of(error: Exception) -> list[Problem]:

@@ -8,15 +8,16 @@ from dataclasses import dataclass
 from armdeploy.adf.resources import Resource, Resources, parse_label
 from armdeploy.azure.client import Interrupted
 from armdeploy.config.rules import Rules
-from armdeploy.core.problems import ArmdeployError, Problem, some_of
+from armdeploy.core.problems import ArmdeployError, Problem, Refused, some_of
 from armdeploy.core.progress import Progress
 from armdeploy.core.threads import spawn
 from armdeploy.release.deployer import Deployer
 from armdeploy.release.outcome import RECOVER, collecting
 from armdeploy.release.triggers import TriggerController
 from armdeploy.state import transitions
+from armdeploy.state.history import read_backup
 from armdeploy.state.lock import Lock
-from armdeploy.state.record import Owner, Record
+from armdeploy.state.record import Outcome, Owner, Record
 from armdeploy.state.store import FactoryClients
 
 # A pipeline agent kills the process ten seconds after its first signal, and reports are still to be written.
@@ -42,14 +43,14 @@ class Recovery:
         self, clients: FactoryClients, record: Record, now: float, me: Owner, rules: Rules, progress: Progress
     ) -> None:
         self._clients, self._record, self._rules, self._progress = clients, record, rules, progress
-        self._lock = Lock(clients, transitions.take_over(record, me, now))
+        self._lock = Lock(clients, record, transitions.take_over(record, me, now))
         assert self._lock.record.pending
         self._pending = self._lock.record.pending
         self._triggers = TriggerController(clients.factory, progress)
         self._to_start: list[Resource] = []
 
     def run(self) -> Recovered:
-        with self._lock.held(self._record, self._progress):
+        with self._lock.held(self._progress):
             try:
                 return self._recover()
             except Interrupted:
@@ -69,8 +70,12 @@ class Recovery:
             with collecting(problems):
                 self._clients.deployments.cancel_all()
             live = self._clients.factory.read().resources
-        self._lock.check()
-        deployed = not problems and transitions.is_deployed(self._lock.record, live)
+        self._lock.confirm()
+        record = self._lock.record
+        may_still_write = bool(problems)
+        has_written = may_still_write or transitions.has_written(record, live)
+        deployed = not problems and transitions.is_deployed(record, live)
+        deployed = deployed and (has_written or bool(pending.writes) or self._had_begun())
         if deployed:
             # A trigger that the run was about to replace must not run beside its successor.
             retired = self._managed(set(pending.stops) - set(pending.starts), live)
@@ -80,14 +85,34 @@ class Recovery:
         due = self._managed(pending.starts if deployed else (*pending.stops, *self._record.failed_starts), live)
         is_off = {each.key for each in due if not each.running} | self._triggers.log.stopped.keys()
         self._to_start = [each for each in due if each.key in is_off and self._rules.state_for(each) != "stopped"]
-        self._triggers.start(self._to_start, resubscribe=set(map(parse_label, pending.intended)))
+        self._triggers.start(self._to_start, resubscribe=set(map(parse_label, pending.writes)))
         self._triggers.wait()
+        handovers = [
+            (old, self._managed(news, live))
+            for label, news in pending.successors.items()
+            for old in self._managed([label], live)
+        ]
+        back = self._triggers.fall_back(handovers if deployed else ())
+        self._to_start = [
+            *(each for each in self._to_start if each.key not in back.abandoned),
+            *map(live.__getitem__, sorted(back.restarted)),
+        ]
         log = self._triggers.log
         with self._progress.step("Record the result"):
-            observed = transitions.Observed(live, log.running(live), self._not_started())
-            self._lock.release(transitions.end(self._lock.record, observed, deployed=deployed))
+            unseen = set(map(parse_label, pending.writes)) if may_still_write else set()
+            observed = transitions.Observed(live, log.running(live), self._not_started(), {}, unseen, back.abandoned)
+            outcome: Outcome = "incomplete" if deployed else "failed" if has_written else "nothing-written"
+            self._lock.release(transitions.end(record, observed, outcome))
         started = [each for each in self._to_start if each.key in log.started]
-        return Recovered(started, [*problems, *log.failures.values()], deployed)
+        return Recovered(started, [*problems, *back.problems, *log.failures.values()], deployed)
+
+    def _had_begun(self) -> bool:
+        """Whether a run that deploys nothing got as far as storing its backup. It changes nothing before that."""
+        entries = [each for each in self._record.history if each.run.id == self._pending.run.id and each.slots]
+        try:
+            return all(read_backup(self._clients.deployments, each) for each in entries)
+        except Refused:
+            return False
 
     def _not_started(self) -> list[Resource]:
         started = self._triggers.log.started

@@ -1,63 +1,105 @@
 """One release or rollback, from its backup to its record."""
 
 import secrets
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from armdeploy.adf.resources import Resource, keyed, parse_label
-from armdeploy.azure.client import Interrupted
+from armdeploy.azure.client import AzureError, Interrupted
+from armdeploy.azure.deployments import HISTORY_FULL
 from armdeploy.checks.registry import CheckedPlan
 from armdeploy.core.problems import Problem, Refused
 from armdeploy.core.progress import Progress
+from armdeploy.core.threads import spawn
 from armdeploy.plan.model import Plan
 from armdeploy.plan.restore import make_backup
+from armdeploy.plan.saved import values_digest
 from armdeploy.plan.stages import make_stages
-from armdeploy.release import phases
+from armdeploy.release import phases, undo
+from armdeploy.release.context import Phase, RunContext, RunState, run_phase, triggers_due
 from armdeploy.release.deployer import Deployer
 from armdeploy.release.outcome import Result, RunResult
+from armdeploy.release.read_back import read_back, read_back_early
+from armdeploy.release.recording import record_result, result_of
 from armdeploy.release.recovery import cancel_run
 from armdeploy.release.triggers import TriggerController
 from armdeploy.secrets.masking import Redactor
-from armdeploy.state import transitions
+from armdeploy.state import history, transitions
+from armdeploy.state.backup import Backup
 from armdeploy.state.lock import Lock
-from armdeploy.state.record import Owner, Record, Run
+from armdeploy.state.record import HistoryEntry, Owner, Record, Run
 from armdeploy.state.store import FactoryClients
+
+_AFTER_DEPLOYMENT: tuple[Phase, ...] = (
+    phases.start_triggers,
+    phases.resend_secrets,
+    phases.delete_resources,
+    read_back_early,
+    undo.restart_predecessors,
+    undo.restore_edited_triggers,
+    phases.delete_reserved,
+    phases.drop_global_parameters,
+    read_back,
+    record_result,
+)
+_AFTER_FAILURE: tuple[Phase, ...] = (undo.undo, undo.restart_triggers, record_result)
+_MOST_ALLOWED = 20
+
+
+@dataclass(frozen=True)
+class Operator:
+    """Who runs a release, and from where."""
+
+    owner: Owner
+    write_backup: Callable[[Backup], Path]
+    """Writes the backup's file on this machine."""
+    groups_commit: str | None = None
 
 
 class Release:
     """Runs the phases over a checked plan. Raises Refused if the plan has problems, or lacks a secret."""
 
     def __init__(
-        self,
-        checked: CheckedPlan,
-        clients: FactoryClients,
-        owner: Owner,
-        progress: Progress,
-        redactor: Redactor,
-        root: Path,
+        self, checked: CheckedPlan, clients: FactoryClients, operator: Operator, progress: Progress, redactor: Redactor
     ) -> None:
         if not isinstance(checked, CheckedPlan):
             raise TypeError("A release takes only a CheckedPlan.")
         plan = checked.plan
         if problems := [*checked.problems, *plan.diagnostics.missing_secrets]:
             raise Refused(*problems)
-        run, intent = _new_run(plan, owner), _intent_of(plan)
-        lock = Lock(clients, transitions.begin(plan.record, run, owner, intent, plan.desired.target))
+        known = plan.record or plan.past.history or Record(factory=plan.desired.target.id)
+        self._has_backup = _needs_backup(plan)
+        number = history.next_number(known) if self._has_backup or plan.changes else None
+        self._run = run = _new_run(checked, operator, number)
+        backup = make_backup(plan, run, redactor)
+        self._parts = history.parts_of_backup(backup) if self._has_backup else []
+        if number:
+            entry = HistoryEntry(run=run, totals=_totals(plan), has_backup=self._has_backup, inputs=_inputs(plan))
+            known = history.with_entry(known, entry, len(self._parts))
+        lock = Lock(clients, plan.record, transitions.begin(known, run, operator.owner, _intent_of(plan)))
         triggers, deployer = TriggerController(clients.factory, progress), Deployer(clients, progress, lock.check)
-        stages, backup = make_stages(plan), make_backup(plan, run, redactor)
-        self._context = phases.RunContext(plan, stages, intent, backup, clients, lock, triggers, deployer, progress)
-        self._state = phases.RunState()
-        self._root = root
+        self._context = RunContext(
+            plan, make_stages(plan), backup, clients, lock, triggers, deployer, progress, self._wait_until_safe
+        )
+        self._state, self._operator = RunState(), operator
         self._backup_file: Path | None = None
+        self._storing: Future[None] | None = None
+        self._notes: list[str] = []
 
     def run(self) -> RunResult:
         """Carries the plan out. It raises only while nothing is written, or after `cancel`."""
         context, plan = self._context, self._context.plan
         if not (plan.changes or plan.trigger_changes):
             self._record_no_change()
-            return self._result("done")
-        if context.intent.has_backup:
-            self._backup_file = context.backup.write(self._root, plan.desired.environment)
-        with context.lock.held(plan.record, context.progress):
+            return self._result("incomplete" if plan.diagnostics.not_restored else "done")
+        if self._has_backup:
+            self._backup_file = self._operator.write_backup(context.backup)
+        with context.lock.held(context.progress):
+            self._storing = spawn(self._store_backup) if self._has_backup else None
             try:
                 return self._run_phases()
             except Interrupted:
@@ -72,65 +114,123 @@ class Release:
         return self._result("cancelled", problem)
 
     def _run_phases(self) -> RunResult:
-        self._state = phases.run_phase(phases.deploy_changes, self._context, self._state)
-        for phase in phases.AFTER_DEPLOYMENT if self._state.deployed else phases.AFTER_FAILURE:
-            self._state = phases.run_phase(phase, self._context, self._state)
-        if self._state.deployed:
-            return self._result("incomplete" if self._state.problems else "done")
-        return self._result("undone" if self._state.undone and not self._context.triggers.log.failures else "failed")
+        context = self._context
+        self._state = run_phase(phases.deploy_changes, context, self._state)
+        for phase in _AFTER_DEPLOYMENT if self._state.deployed else _AFTER_FAILURE:
+            self._state = run_phase(phase, context, self._state)
+        if self._backup_file and context.lock.final:
+            # The file is whole without the record, which only serves if Azure's is lost.
+            with suppress(Refused):
+                self._operator.write_backup(context.backup.changed(record=context.lock.final))
+        return self._result(result_of(context, self._state))
+
+    def _store_backup(self) -> None:
+        clients = self._context.clients
+        only_here = "so this backup is only on this machine. Keep its file: a rollback elsewhere needs it for --backup."
+        if not self._parts:
+            self._notes.append(f"The release is too large for the deployment history, {only_here}")
+        try:
+            history.write_backup(clients.deployments, self._context.lock.record.history[-1], self._parts)
+        except AzureError as error:
+            if error.code != HISTORY_FULL:
+                raise
+            self._notes.append(f"The resource group's deployment history is full, {only_here}")
+
+    def _wait_until_safe(self) -> None:
+        if self._storing is None:
+            return self._context.lock.check()
+        self._storing.result()
+        return self._context.lock.confirm()
 
     def _record_no_change(self) -> None:
         context, live = self._context, self._context.plan.live.resources
         observed = transitions.Observed(live, context.triggers.log.running(live))
-        record = transitions.end(context.lock.record, observed, deployed=True).changed(progress="finished")
         with context.progress.step("Record the result"):
-            Lock(context.clients, record).acquire(context.plan.record)
+            context.lock.write_without_locking(transitions.end(context.lock.record, observed, "done"))
 
     def _end_after_takeover(self, rival: Record) -> RunResult:
         """Starts the triggers that this run stopped, unless the run that took the lock needs them off."""
         if rival.pending:
-            theirs = set(map(parse_label, (*rival.pending.stops, *rival.pending.intended)))
+            theirs = set(map(parse_label, (*rival.pending.stops, *rival.pending.writes)))
             due = [each for each in self._due() if each.key not in theirs]
         else:
             running = set(map(parse_label, rival.running))
-            due = [each for each in self._due() if each.key in running]
-        self._context.triggers.start_best_effort(self._context.clients.unhalted().factory, due)
+            stopped = self._context.triggers.log.stopped
+            due = [each for key, each in {**stopped, **keyed(self._due())}.items() if key in running]
+        clients = self._context.clients.unhalted()
+        cancelling = spawn(lambda: self._context.deployer.cancel_late(clients.deployments))
+        self._context.triggers.start_best_effort(clients.factory, due)
+        cancelling.result()
         return self._result("cancelled", self._context.lock.lost)
 
     def _due(self) -> list[Resource]:
-        return phases.triggers_due(self._context, deployed=self._state.deployed)
+        return triggers_due(self._context, self._state)
 
     def _result(self, result: Result, *more: Problem) -> RunResult:
-        not_restored = self._context.plan.diagnostics.not_restored
-        result = "incomplete" if result == "done" and not_restored else result
-        return RunResult(result, [*self._state.problems, *more, *not_restored], self._state.notes, self._backup_file)
+        state, not_restored = self._state, self._context.plan.diagnostics.not_restored
+        problems, notes = [*state.problems, *more, *not_restored], [*self._notes, *state.notes]
+        return RunResult(result, list(dict.fromkeys(problems)), notes, self._backup_file, self._run, state.unverified)
 
 
-def _new_run(plan: Plan, owner: Owner) -> Run:
-    revision = plan.desired.revision
+def _needs_backup(plan: Plan) -> bool:
+    # Starting what an earlier release left stopped is part of that release, and needs no backup of its own.
+    changes_state = (
+        each.action != "pause" and key not in plan.pending_restarts for key, each in plan.trigger_changes.items()
+    )
+    return any(changes_state) or bool(plan.of("create", "update", "delete"))
+
+
+def _new_run(checked: CheckedPlan, operator: Operator, number: int | None) -> Run:
+    plan, owner = checked.plan, operator.owner
+    revision, restoring = plan.desired.revision, plan.desired.restoring
+    allowed = [":".join((each.code, *each.subjects[:1])) for each in checked.allowed]
+    allowed += [
+        f"delete-infrastructure:{each.resource.label}"
+        for each in plan.of("delete")
+        if each.resource.kind.infrastructure
+    ]
+    allowed += [str(each) for each in plan.rules.allow if each.code == "read-back"]
+    if len(allowed) > _MOST_ALLOWED:
+        allowed = [each.partition(":")[0] for each in allowed]
     return Run(
         id=secrets.token_hex(6),
-        action="rollback" if plan.desired.restoring else "release",
+        action="rollback" if restoring else "release",
+        number=number,
         time=plan.live.time,
         by=owner.description,
+        person=owner.person,
+        url=owner.url,
         source=revision.description,
         commit=revision.commit,
         commit_time=revision.commit_time,
+        groups_commit=operator.groups_commit,
+        allowed=tuple(dict.fromkeys(allowed)),
+        to=restoring.to if restoring else None,
         partial=bool(plan.diagnostics.not_restored),
     )
 
 
+def _totals(plan: Plan) -> dict[str, int]:
+    actions = [*(each.action for each in plan.arm_changes), *(each.action for each in plan.trigger_changes.values())]
+    return dict(Counter(actions))
+
+
+def _inputs(plan: Plan) -> str | None:
+    return None if plan.desired.restoring else values_digest(plan.desired)[:12]
+
+
 def _intent_of(plan: Plan) -> transitions.Intent:
-    ignored = plan.scope.ignored_keys(plan.live.resources)
-    pending, triggers = plan.pending_restarts, plan.trigger_changes
-    # Starting what an earlier release left stopped is part of that release, and needs no backup of its own.
-    changes_state = any(change.action != "pause" and key not in pending for key, change in triggers.items())
+    triggers = plan.trigger_changes.values()
     return transitions.Intent(
-        live={key: each for key, each in plan.live.resources.items() if key not in ignored},
+        live=plan.live,
+        has_record=plan.record is not None,
+        ignored=plan.scope.ignored_keys(plan.live.resources),
         wanted=plan.wanted,
         writes={change.key: change.action for change in plan.of("create", "update", "resend")},
-        stops=keyed(change.resource for change in triggers.values() if change.running_before),
-        starts=keyed(change.resource for change in triggers.values() if change.running_after),
-        has_backup=changes_state or bool(plan.of("create", "update", "delete")),
+        deletes=[change.key for change in plan.of("delete")],
+        stops=keyed(change.resource for change in triggers if change.running_before),
+        starts=keyed(change.resource for change in triggers if change.running_after),
+        stopped_by_hand=plan.stopped_by_hand,
+        successors=plan.successors,
         restoring=plan.desired.restoring,
     )

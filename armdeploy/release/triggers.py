@@ -2,9 +2,9 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from armdeploy.adf.graph import graph_among, referrers, runs_on_events, upstream_of
@@ -26,11 +26,23 @@ class TriggerLog:
     """Asked to stop, and not started since."""
     started: frozenset[Key]
     failures: Mapping[Key, Problem]
+    reasons: Mapping[Key, str]
+    """Why each start failed, even if a later one succeeded."""
+    refused: frozenset[Key]
+    """The failed starts that Azure refused, so that trying again would not help."""
+    repeated_stops: frozenset[Key]
 
     def running(self, before: Resources) -> set[Key]:
         """Returns the triggers that run now, given the factory before the run."""
         were = {key for key, each in before.items() if each.kind.pausable and each.running}
         return (were | self.started) - self.stopped.keys()
+
+
+@dataclass(frozen=True)
+class FallBack:
+    restarted: frozenset[Key]
+    abandoned: frozenset[Key]
+    problems: Sequence[Problem]
 
 
 class TriggerController:
@@ -41,10 +53,17 @@ class TriggerController:
         self._stopped: dict[Key, Resource] = {}
         self._started: set[Key] = set()
         self._failures: dict[Key, Problem] = {}
+        self._reasons: dict[Key, str] = {}
+        self._refused: set[Key] = set()
+        self._repeated_stops: set[Key] = set()
 
     @property
     def log(self) -> TriggerLog:
-        return TriggerLog(dict(self._stopped), frozenset(self._started), dict(self._failures))
+        failures = dict(self._failures)
+        refused, repeated = frozenset(failures.keys() & self._refused), frozenset(self._repeated_stops)
+        return TriggerLog(
+            dict(self._stopped), frozenset(self._started), failures, dict(self._reasons), refused, repeated
+        )
 
     def stop(self, triggers: Collection[Resource], unsubscribe: Collection[Key] = ()) -> None:
         if not triggers:
@@ -59,7 +78,8 @@ class TriggerController:
                 self._factory.client.sleep(0)
                 self._stopped[key] = by_key[key]
                 self._started.discard(key)
-                self._factory.stop(by_key[key])
+                client = replace(self._factory.client, before_retry=partial(self._repeated_stops.add, key))
+                replace(self._factory, client=client).stop(by_key[key])
             if key in unsubscribe:
                 self._factory.set_subscription(by_key[key], enabled=False)
             step.advance()
@@ -77,6 +97,27 @@ class TriggerController:
     def wait(self) -> None:
         for batch in set(self._starting.values()):
             batch.result()
+
+    def fall_back(self, handovers: Iterable[tuple[Resource, Sequence[Resource]]]) -> FallBack:
+        """Starts each old trigger again whose successors all failed to start. Those then stay off."""
+        failed = [(old, news) for old, news in handovers if news and all(new.key in self._failures for new in news)]
+        successors = keyed(new for _, news in failed for new in news)
+        # A start may have worked though its answer was an error, and the two must not run side by side.
+        run_in_order({key: [] for key in successors}, lambda key: self._factory.stop(successors[key]))
+        self.start([old for old, _ in failed])
+        self.wait()
+        abandoned = {new.key: old for old, news in failed if old.key in self._started for new in news}
+        for old, _ in failed:
+            # If neither runs, a recovery starts the successor.
+            self._failures.pop(old.key, None)
+        problems = []
+        for key, old in abandoned.items():
+            del self._failures[key]
+            message = f"{successors[key].label} did not start, so {old.label} runs on. {self._reasons[key]}"
+            problems.append(successors[key].problem("trigger-restored", message, "Fix the cause and release again."))
+        return FallBack(
+            frozenset(old.key for old, _ in failed if old.key in self._started), frozenset(abandoned), problems
+        )
 
     def start_best_effort(self, factory: Factory, triggers: Collection[Resource]) -> None:
         """Starts all triggers at once and skips subscriptions. It is for a cancelled run, which has seconds left."""
@@ -119,7 +160,9 @@ class TriggerController:
             for key, error in run_in_order(
                 graph_among(by_key, lambda key: upstream_of(by_key[key])), start_one
             ).items():
-                reason = " ".join(problem.message for problem in problems_of(error))
+                reason = self._reasons[key] = " ".join(problem.message for problem in problems_of(error))
+                if isinstance(error, AzureError) and not error.is_transient and error.status != 401:
+                    self._refused.add(key)
                 step.outcome = "failed"
                 hint = "Fix the cause and run `armdeploy recover`; the next release tries again too."
                 self._failures[key] = by_key[key].problem(

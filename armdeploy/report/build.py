@@ -1,22 +1,24 @@
 """Builds the report as a run goes on. All text passes the redactor here, so no renderer can leak a secret."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from armdeploy.adf.graph import reach, referrers
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS, PIPELINES, TRIGGERS
-from armdeploy.adf.resources import GLOBALS, Key, Resource, Target, join_globals, key_of, report_order
+from armdeploy.adf.resources import GLOBALS, Key, Resource, Target, join_globals, key_of, labels_of, report_order
 from armdeploy.checks.registry import CheckedPlan, plan_advice
 from armdeploy.core.files import display_path
 from armdeploy.core.jsonvalues import ABSENT, Json, dig
 from armdeploy.core.paths import PropertyPath, format_path, value_at
-from armdeploy.core.problems import Exit, Problem, counted, format_time
+from armdeploy.core.problems import Exit, Problem, counted, format_time, some_of
 from armdeploy.core.progress import Step
 from armdeploy.core.similarity import Candidate, likely_renames
 from armdeploy.desired.model import Origin, Revision
 from armdeploy.plan.model import Change, Plan
+from armdeploy.plan.schedules import schedule_changes
 from armdeploy.release.outcome import RunResult
 from armdeploy.report import document
+from armdeploy.report.headline import brought_back, headline_of, totals_of
 from armdeploy.secrets.classifier import find_typed_secrets, may_contain_secret
 from armdeploy.secrets.masking import DISTINCTIVE_LENGTH, Redactor, mask
 from armdeploy.secrets.values import is_secure_string
@@ -24,16 +26,9 @@ from armdeploy.secrets.values import is_secure_string
 NO_RECORD = (
     "This factory has no release record, so armdeploy cannot tell hotfixes from changes. The first release writes one."
 )
-_ENDINGS = {
-    "incomplete": "Deployed, but not finished",
-    "undone": "Failed, and what it wrote was undone",
-    "failed": "Failed, and not wholly undone",
-    "refused": "Refused, with nothing written",
-    "error": "Failed, with nothing written",
-}
 
 # These problems may echo a request. armdeploy's other messages quote no value.
-_MAY_ECHO_SECRETS = ("azure", "sign-in", "internal", "trigger-left-off")
+_MAY_ECHO_SECRETS = ("azure", "sign-in", "internal", "trigger-left-off", "trigger-restored")
 
 _MOST_NAMES = 50
 _LIKENESS = 0.75
@@ -50,6 +45,9 @@ class ReportBuilder:
     target: Target | None = None
     revision: Revision | None = None
     notes: list[str] = field(default_factory=list)
+    recovered: int | None = None
+    """If a dead run was recovered first: how many triggers that started."""
+    _unverified: int = 0
     _planned: dict[str, object] = field(default_factory=dict)
     _plan: Plan | None = None
     _old_secrets: list[str] = field(default_factory=list, repr=False)
@@ -60,11 +58,19 @@ class ReportBuilder:
         self._old_secrets = replaced_secrets(plan)
         redactor = self.redactor.including(self._old_secrets)
         describer = _Describer(plan, redactor) if plan.changes else None
+        commits = plan.past.lineage and plan.past.lineage.new
         self._planned = {
             "changes": list(map(describer.describe, plan.arm_changes)) if describer else [],
             "graph": describer.impact_graph() if describer else [],
             "allowed": findings(checked.allowed, redactor),
             "advice": findings(plan_advice(plan, environments), redactor),
+            "deployed": document.RunEntry.of(plan.record.last) if plan.record and plan.record.last else None,
+            "commits": commits and document.Reach(count=commits.count, names=list(map(redactor, commits.newest))),
+            "undoes": list(plan.desired.restoring.undoes) if plan.desired.restoring else [],
+            "schedules": [
+                document.ScheduleEntry(action=action, trigger=each.trigger.name, pipeline=each.pipeline_name)
+                for action, each in schedule_changes(plan)
+            ],
             "has_changes": plan.has_changes,
             "dropped_global_parameters": [each.name for each in plan.dropped_globals],
             "kept": [document.KeptEntry(resource=each.label, reason=each.reason) for each in plan.kept],
@@ -84,11 +90,13 @@ class ReportBuilder:
         return self.report("error" if code == Exit.FAILED else "refused", problems)
 
     def ended(self, outcome: RunResult, steps: Iterable[Step]) -> document.Report:
+        self._unverified = outcome.unverified
         report = self.report(outcome.result, outcome.problems, outcome.notes)
         entries = [
             document.StepEntry(title=step.title, outcome=step.outcome, seconds=round(step.seconds, 2)) for step in steps
         ]
-        return report.model_copy(update={"steps": entries, "backup": outcome.backup and display_path(outcome.backup)})
+        backup, run = outcome.backup and display_path(outcome.backup), outcome.run and document.RunEntry.of(outcome.run)
+        return report.model_copy(update={"steps": entries, "backup": backup, "run": run})
 
     def report(
         self, verdict: document.Verdict, problems: Sequence[Problem] = (), notes: Sequence[str] = ()
@@ -97,54 +105,34 @@ class ReportBuilder:
         echoed = typed_secrets(plan) if plan and any(map(may_echo_secrets, problems)) else []
         redactor = self.redactor.including([self._old_secrets, echoed])
         time = format_time(revision.commit_time) if revision and revision.commit_time else None
-        of_plan = [*plan.diagnostics.notes, *([] if plan.record else [NO_RECORD])] if plan else []
+        of_plan = list(_notes_on(plan)) if plan else []
         every_note = dict.fromkeys([*self.notes, *of_plan, *notes])
         report = document.Report(
             command=self.command,
             verdict=verdict,
-            headline=_headline(verdict, plan, len(problems)),
+            headline=headline_of(verdict, plan, len(problems), recovered=self.recovered, unverified=self._unverified),
             environment=self.environment,
             target=document.TargetEntry(**vars(target), sandbox=self.sandbox) if target else None,
             source=document.SourceEntry.model_validate(vars(revision) | {"commit_time": time}) if revision else None,
-            totals=_totals(plan) if plan else None,
+            totals=totals_of(plan) if plan else None,
             problems=findings(problems, redactor),
             notes=list(map(redactor, every_note)),
         )
         return report.model_copy(update=self._planned)
 
 
-def _totals(plan: Plan) -> document.Totals:
-    counts = {action: len(plan.arm_changes_of(action)) for action in ("create", "update", "delete", "resend")}
-    changed = {change.key for change in plan.arm_changes}
-    return document.Totals(**counts, unchanged=len({each.arm_key for each in plan.wanted.values()} - changed))
-
-
-def _headline(verdict: document.Verdict, plan: Plan | None, problems: int) -> str:
-    if verdict == "cancelled":
-        return "Cancelled."
-    if verdict in _ENDINGS or plan is None:
-        return f"{_ENDINGS[verdict]}: {counted(problems, 'problem')}."
-    is_over = verdict == "done"
-    totals = _totals(plan)
-    states = [change.action for change in plan.trigger_changes.values()]
-    counts = (
-        (totals.create, "", "to create", "created"),
-        (totals.update, "", "to update", "updated"),
-        (totals.delete, "", "to delete", "deleted"),
-        (len(plan.dropped_globals), "global parameter", "to drop", "dropped"),
-        (states.count("start"), "trigger", "to start", "started"),
-        (states.count("stop"), "trigger", "to stop", "stopped"),
-        (states.count("pause") if plan.has_changes else 0, "trigger", "to pause", "restarted"),
-    )
-    parts = [
-        f"{counted(count, noun) if noun else f'{count:,}'} {past if is_over else future}"
-        for count, noun, future, past in counts
-        if count
-    ]
-    summary = f"{', '.join(parts)}." if parts else "No changes."
-    resends = f" {counted(totals.resend, 'resource')} with secrets {'resent' if is_over else 'to resend'}."
-    prefix = ("Released: " if not plan.desired.restoring else "Rolled back: ") if is_over and parts else ""
-    return f"{prefix}{summary}{resends if totals.resend else ''}"
+def _notes_on(plan: Plan) -> Iterator[str]:
+    yield from plan.diagnostics.notes
+    if not (plan.record or plan.past.trace):
+        yield NO_RECORD
+    staying = (plan.afterwards[key] for key in plan.stopped_by_hand & plan.afterwards.keys())
+    if off := labels_of(each for each in staying if not (plan.runs_afterwards(each.key) or plan.rules.ignores(each))):
+        yield (
+            f"Someone has stopped {some_of(off, 20)}, and armdeploy does not start it. "
+            "Start it by hand, or say under `triggers` whether it is started or stopped."
+        )
+    if again := brought_back(plan):
+        yield f"A rollback took back the same change to {some_of(again, 20)}."
 
 
 def may_echo_secrets(problem: Problem) -> bool:

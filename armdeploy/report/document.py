@@ -4,7 +4,8 @@ from typing import Any, Literal, TypeAlias
 
 from pydantic import Field
 
-from armdeploy.core.problems import counted
+from armdeploy.core.problems import counted, format_time
+from armdeploy.state.record import Run
 from armdeploy.state.stored import Model
 
 Verdict: TypeAlias = Literal[
@@ -60,7 +61,7 @@ class Setting(Model):
 
 class Reach(Model):
     count: int = 0
-    names: list[str] = Field(default=[], description="The first 50.")
+    names: list[str] = Field(default=[], description="The first 50, or 20 commits.")
 
 
 class ChangeEntry(Model):
@@ -95,6 +96,41 @@ class TriggerEntry(Model):
     type: str
     name: str
     reason: str
+
+
+class ScheduleEntry(Model):
+    action: Literal["begin", "end", "change"] = Field(description="`change`: it passes other arguments.")
+    trigger: str
+    pipeline: str
+
+    @property
+    def verb(self) -> str:
+        return {"begin": "starts to run", "end": "no longer runs", "change": "passes other arguments to"}[self.action]
+
+
+class RunEntry(Model):
+    """A release or rollback: who ran it, when, and from what."""
+
+    number: int | None = Field(default=None, description="Null for a run that wrote nothing.")
+    action: str
+    time: str
+    by: str = Field(description="The person, and the process or the pipeline run.")
+    person: str | None = None
+    url: str | None = Field(default=None, description="The page of the pipeline run.")
+    source: str
+    commit: str | None = None
+    groups_commit: str | None = Field(default=None, description="It ends in -dirty if the groups had edits.")
+    allowed: list[str] = Field(default=[], description="The guards that were lifted.")
+    to: int | None = Field(default=None, description="The release that a rollback goes back to.")
+    partial: bool = False
+
+    @classmethod
+    def of(cls, run: Run) -> "RunEntry":
+        return cls.model_validate({**dict(run), "time": format_time(run.time), "by": run.who})
+
+    @property
+    def in_words(self) -> str:
+        return f"{self.action}{f' {self.number}' if self.number else ''} on {self.time}, by {self.by}"
 
 
 class KeptEntry(Model):
@@ -146,6 +182,12 @@ class Report(Model):
     environment: str | None = None
     target: TargetEntry | None = None
     source: SourceEntry | None = None
+    deployed: RunEntry | None = Field(default=None, description="What the factory had before this run.")
+    commits: Reach | None = Field(
+        default=None, description="The commits since then, newest first. Null if git cannot tell."
+    )
+    run: RunEntry | None = Field(default=None, description="This release or rollback. Null for a plan.")
+    undoes: list[int] = Field(default=[], description="The releases that a rollback undoes.")
     totals: Totals | None = Field(default=None, description="Null if the factory was not read.")
     has_changes: bool = Field(default=False, description="Resends do not count; a trigger to start or stop does.")
     problems: list[Finding] = Field(default=[])
@@ -159,6 +201,7 @@ class Report(Model):
     dropped_global_parameters: list[str] = Field(default=[])
     kept: list[KeptEntry] = Field(default=[], description="No longer in the template, and not deleted.")
     triggers: list[TriggerEntry] = Field(default=[])
+    schedules: list[ScheduleEntry] = Field(default=[], description="The schedules that begin or end.")
     steps: list[StepEntry] = Field(default=[])
     backup: str | None = None
 
@@ -171,6 +214,23 @@ class Report(Model):
     @property
     def allowed_in_words(self) -> str:
         return f"{counted(len(self.allowed), 'finding')} of the guards, listed below the changes"
+
+    @property
+    def provenance(self) -> list[tuple[str, str]]:
+        """Says what is deployed now, and who runs this, as titled lines for the head of a report."""
+        deployed, run = self.deployed, self.run
+        commit = f"commit {deployed.commit[:10]}, " if deployed and deployed.commit else ""
+        facts = {
+            "Before": deployed and f"{commit}{deployed.in_words}",
+            "Run": run and " ".join(filter(None, (run.in_words, run.url))),
+        }
+        return [(title, text) for title, text in facts.items() if text]
+
+    @property
+    def commit_lines(self) -> list[str]:
+        listed = self.commits.names if self.commits else []
+        more = self.commits.count - len(listed) if self.commits else 0
+        return [*listed, *[f"... and {more:,} more"] * (more > 0)]
 
     def of(self, *actions: str) -> list[ChangeEntry]:
         return [change for change in self.changes if change.action in actions]

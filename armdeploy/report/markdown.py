@@ -128,6 +128,7 @@ def _head(report: Report) -> Iterator[str]:
     if source := report.source:
         commit = f", commit {_code(source.commit[:10])} of {source.commit_time}" if source.commit else ""
         yield f"- Source: {_code(source.description)}{commit}"
+    yield from (f"- {title}: {_code(text)}" for title, text in report.provenance)
     if report.totals:
         yield f"- Plan: {report.totals.in_words}"
     if report.allowed:

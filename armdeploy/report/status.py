@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from armdeploy.core.jsonvalues import Json
 from armdeploy.core.problems import format_time
 from armdeploy.report.build import NO_RECORD
+from armdeploy.report.document import RunEntry
 from armdeploy.report.lines import BLANK, Line, line, safe_json
 from armdeploy.report.text import section
 from armdeploy.state.drift import Status
@@ -17,7 +18,8 @@ def status_lines(status: Status) -> Iterator[Line]:
     record, target = status.snapshot.record, status.target
     yield line(0, (f"{target.factory} in {target.resource_group}", "bold"))
     if record and (last := record.last):
-        yield line(2, f"Last {last.action}: {format_time(last.time)}, by {last.by}")
+        number = f"number {last.number}, " if last.number else ""
+        yield line(2, f"Last {last.action}: {number}{format_time(last.time)}, by {last.who}")
         commit = f", commit {last.commit[:10]} of {format_time(last.commit_time or 0)}" if last.commit else ""
         yield line(2, f"Source: {last.source}{commit}")
     yield BLANK
@@ -59,24 +61,23 @@ def _drifted(label: str, how: str) -> Json:
 
 
 def _run(run: Run | None) -> Json:
-    return run and {
-        "action": run.action,
-        "time": format_time(run.time),
-        "by": run.by,
-        "source": run.source,
-        "commit": run.commit,
-    }
+    return run and RunEntry.of(run).model_dump(mode="json")
 
 
 def _headline(status: Status) -> str:
     record, age = status.snapshot.record, status.snapshot.age
     if record is None:
-        return NO_RECORD
+        trace = status.snapshot.trace
+        return f"The release record is lost: {trace} is from an earlier release." if trace else NO_RECORD
     if pending := record.pending:
-        who = f"A {pending.run.action} by {pending.run.by}"
+        who = f"A {pending.run.action} by {pending.run.who}"
         if pending.owner and age < LOCK_TIMEOUT:
             return f"{who} is under way, with its last heartbeat {age:.0f} s ago."
         return f"{who} never finished. Run `armdeploy recover`."
+    if record.half_deployed:
+        return "The last run failed, and was not wholly undone. Release again, or roll back."
     if record.last is None:
         return "No release has finished yet."
+    if record.last.partial:
+        return "The last rollback was partial: it could not restore everything. Roll back again, or release."
     return "The factory is as last released." if status.is_clean else "The factory is not as last released."

@@ -32,13 +32,18 @@ def sections(report: Report) -> list[Section]:
     allowed = [each.model_copy(update={"hint": ""}) for each in report.allowed]
     resends = [change.label for change in report.of("resend")]
     triggers = (line(2, (f"{t.action:<6}", "bold"), t.name, (f"  ({t.reason})", "dim")) for t in report.triggers)
+    schedules = (
+        line(2, (f"{s.action:<7}", "bold"), s.trigger, (f" {s.verb} ", "dim"), s.pipeline) for s in report.schedules
+    )
     kept = (line(2, each.resource, (f": {each.reason}", "dim")) for each in report.kept)
     steps = (line(2, f"{step.outcome:<7}{step.seconds:6.1f} s  {step.title}") for step in report.steps)
     every = [
         Section("Problems", finding_entries(report.problems, "red"), is_vital=True, lists_findings=True),
         Section("Deletions", [*dropped, *deletions], is_vital=True, is_diff=True),
         Section("Triggers", _each_alone(triggers)),
+        Section("Schedules", _each_alone(schedules)),
         Section("Changes", [list(change_lines(change)) for change in report.of("create", "update")], is_diff=True),
+        Section("Commits since the deployed one", _each_alone(line(2, each) for each in report.commit_lines)),
         Section("Allowed", finding_entries(allowed, "yellow"), lists_findings=True),
         Section("Resent, as Azure hides their secrets", [[line(2, some_of(resends, 20))]] if resends else []),
         Section("Kept, though not in the template", _each_alone(kept)),
@@ -94,6 +99,7 @@ def ending_lines(report: Report, notes_shown: Sequence[str]) -> Iterator[Line]:
     yield from section("Notes", (line(2, note) for note in report.notes if note not in notes_shown))
     yield BLANK
     yield headline(report)
+    yield from (line(0, (f"{title}: {text}", "dim")) for title, text in report.provenance if title == "Run")
     yield from _backup(report)
 
 
@@ -135,3 +141,4 @@ def _heading(report: Report) -> Iterator[Line]:
         yield line(2, ("Source  ", "dim"), source.description)
         if source.commit:
             yield line(10, (f"commit {source.commit[:10]}, {source.commit_time}", "dim"))
+    yield from (line(2, (f"{title:<8}", "dim"), text) for title, text in report.provenance)

@@ -41,6 +41,8 @@ class Source:
     commit_time: int | None = None
     read_beside: Callable[[str], bytes | None] = field(default=lambda _: None, repr=False)
     """Reads a file by its path from the template's folder. Gives None if it is missing or outside the source."""
+    repository: Path | None = None
+    """A folder of the clone that has the commit."""
 
 
 def read_source(spec: str, root: Path, *, fetch: bool, deadline: float = FETCH_DEADLINE) -> Source:
@@ -88,7 +90,7 @@ def read_from_disk(path: Path) -> Source:
 
     data = read_bytes(template, MAX_SIZE)
     commit, time = _commit_of(template.resolve()) or (None, None)
-    return Source(display_path(path), display_path(template), data, commit, time, read_beside)
+    return Source(display_path(path), display_path(template), data, commit, time, read_beside, template.parent)
 
 
 def _files_under(top: Path) -> Iterator[str]:
@@ -146,7 +148,15 @@ def read_from_commit(git: Git, revision: Commit, inside: str) -> Source:
         return read(path) if path in blobs and path.startswith(prefix) else None
 
     time = int(git.must("rev-list", "--timestamp", "-1", revision.commit, "--").text.split()[0])
-    return Source(description, f"{revision.description}:{template}", read(template), revision.commit, time, read_beside)
+    return Source(
+        description,
+        f"{revision.description}:{template}",
+        read(template),
+        revision.commit,
+        time,
+        read_beside,
+        git.folder,
+    )
 
 
 def _blobs(git: Git, commit: str) -> dict[str, str]:

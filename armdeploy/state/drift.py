@@ -4,11 +4,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
+from armdeploy.adf.normalization import hides_secret
 from armdeploy.adf.resources import Key, Resource, Resources, Target, parse_label, report_order
 from armdeploy.config.rules import Rules
 from armdeploy.core.paths import PropertyPath
-from armdeploy.state.fingerprint_v1 import fingerprint
-from armdeploy.state.record import Record, StateSnapshot
+from armdeploy.state import fingerprint_v1
+from armdeploy.state.fingerprint_v2 import fingerprint, loose_fingerprint
+from armdeploy.state.record import Record, ResourceState, StateSnapshot
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,9 @@ class Status:
     @property
     def is_clean(self) -> bool:
         record = self.snapshot.record
-        return bool(record and record.last and not (record.pending or self.drift or self.triggers_off))
+        if record is None or record.last is None or record.pending or self.drift or self.triggers_off:
+            return False
+        return not (record.last.partial or record.half_deployed)
 
 
 def recorded_secrets(key: Key, record: Record | None) -> set[PropertyPath]:
@@ -34,12 +38,28 @@ def recorded_secrets(key: Key, record: Record | None) -> set[PropertyPath]:
     return set(record.state_of(key).secret_paths) if record else set()
 
 
+def fingerprint_for(state: ResourceState, live: Resource) -> str:
+    """Returns the live resource's fingerprint, in the version that the state has."""
+    return fingerprint_v1.fingerprint(live, state.secret_paths) if state.version == 1 else fingerprint(live)
+
+
+def is_unchanged(live: Resource, state: ResourceState) -> bool:
+    """Whether the resource is as armdeploy last saw it."""
+    return state.etag in (None, live.etag) and fingerprint_for(state, live) == state.fingerprint
+
+
+def is_as_intended(live: Resource, state: ResourceState, record: Record) -> bool:
+    """Whether the resource is what a run set out to write."""
+    if state.intended is None or state.version == 1:
+        return state.intended is not None and fingerprint_for(state, live) == state.intended
+    return loose_fingerprint(live, state.secret_paths, record.added_keys) == state.intended
+
+
 def drift_of(live: Resource, record: Record) -> Literal["added", "changed"] | None:
     state = record.state_of(live.key)
-    if not (state.accepted or state.released):
+    if not (state.fingerprint or state.intended or state.released):
         return "added"
-    is_rewritten = state.etag is not None and state.etag != live.etag
-    return "changed" if is_rewritten or fingerprint(live, state.secret_paths) not in state.accepted else None
+    return None if is_unchanged(live, state) or is_as_intended(live, state, record) else "changed"
 
 
 def drift_since_release(live: Resources, record: Record, rules: Rules) -> dict[str, str]:
@@ -47,7 +67,7 @@ def drift_since_release(live: Resources, record: Record, rules: Rules) -> dict[s
     found: dict[str, str] = {}
     for key, resource in live.items():
         state = record.state_of(key)
-        was_seen = state.hotfix and state.hotfix == fingerprint(resource, state.secret_paths)
+        was_seen = state.hotfix and state.hotfix == fingerprint_for(state, resource)
         if not (was_seen or rules.ignores(resource)) and (how := drift_of(resource, record)):
             found[resource.label] = how
     for label, state in record.entries.items() if record.pending is None else ():
@@ -58,4 +78,4 @@ def drift_since_release(live: Resources, record: Record, rules: Rules) -> dict[s
 
 def etag_to_watch(live: Resource, secret_paths: Collection[PropertyPath]) -> str | None:
     """Returns the etag of a resource with secrets. Not of one that can be started, as that changes its etag too."""
-    return live.etag if secret_paths and not live.kind.state_field else None
+    return live.etag if not live.kind.state_field and (secret_paths or hides_secret(live)) else None

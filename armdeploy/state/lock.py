@@ -1,24 +1,40 @@
-"""Locks a factory for one run. Azure has no atomic lock, so this is best effort: write, then read again."""
+"""Locks a factory for one run.
 
+Azure has no atomic lock, and any request can land late. So the record has two copies and a revision, and a run:
+
+1. writes its claim to the first copy, and reads both. It gives way if either has moved since its plan.
+2. writes the second copy, and reads both again. Only then does it deploy.
+3. writes its result to both.
+
+One late request overwrites only one copy, with a lower revision. Requests at the same instant stay best effort.
+"""
+
+import getpass
 import os
+import secrets
 import socket
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from typing import NoReturn
 
-from armdeploy.azure.client import AzureError, Interrupted
+from armdeploy.azure.client import AzureError, Interrupted, segment
+from armdeploy.azure.deployments import HISTORY_FULL
 from armdeploy.config.rules import Rules
 from armdeploy.core.problems import ArmdeployError, Problem, Refused, format_time
 from armdeploy.core.progress import Progress
-from armdeploy.core.threads import spawn
+from armdeploy.core.threads import raise_first, run_in_order, spawn
 from armdeploy.state.record import LOCK_TIMEOUT, Owner, Record, StateSnapshot
-from armdeploy.state.store import FactoryClients
+from armdeploy.state.store import COPY, RECORD, FactoryClients, order_of
 
 HEARTBEAT = 60
 
-_WRITE_DEADLINE = 120
+# What each write adds to the revision that the plan read. A later step outranks any earlier step of a rival.
+_NO_CHANGE, _CLAIM, _HELD, _ENDED = 1, 2, 3, 4
 _running_here: set[str] = set()
 
 # A job's id alone repeats from run to run.
@@ -26,17 +42,26 @@ _JOB = (
     *("SYSTEM_COLLECTIONID", "SYSTEM_PLANID", "BUILD_BUILDID", "RELEASE_DEPLOYMENTID"),
     *("SYSTEM_JOBID", "SYSTEM_STAGEATTEMPT", "SYSTEM_JOBATTEMPT"),
 )
+_REQUESTED_FOR = (
+    *("RELEASE_DEPLOYMENT_REQUESTEDFOR", "RELEASE_REQUESTEDFOR", "BUILD_REQUESTEDFOR", "BUILD_REQUESTEDFOREMAIL"),
+)
 
 
 class Lock:
     """Holds a factory by keeping a pending run in its record, and writing that again as a heartbeat."""
 
-    def __init__(self, clients: FactoryClients, record: Record) -> None:
-        self._clients, self.record = clients, record
+    def __init__(self, clients: FactoryClients, base: Record | None, record: Record) -> None:
+        """`base` is the record that the run has read, and `record` is the one with the run pending."""
+        self._clients, self._base = clients, order_of(base)
+        self.record = record.changed(writer=secrets.token_hex(6))
         self._writing = threading.Lock()
         self._released = threading.Event()
+        self._copied: Future[None] | None = None
+        self._is_confirmed = self._was_repeated = False
         self.may_be_held = False
         """True once the request for the lock may have reached Azure."""
+        self.final: Record | None = None
+        """The record with which the lock was released."""
         self.lost_to: Record | None = None
         """The record of the run that took the lock over."""
 
@@ -45,66 +70,133 @@ class Lock:
         message = f"{_who(self.lost_to)} took the factory over, so this run stopped."
         return Problem("takeover", message, "When that is over, run `armdeploy status`, then release again.")
 
-    def acquire(self, expected: Record | None) -> None:
-        """Refuses if the record in Azure is no longer the expected one."""
-
-        def require_unchanged(current: Record | None) -> None:
-            self.may_be_held = current in (expected, self.record)
-            if not self.may_be_held:
-                message = f"{_who(current)} began after the plan was made."
-                raise Refused(Problem("takeover", message, "Run this again when it is over."))
-
-        self._write(self._clients, self.record, require_unchanged)
-        if self.record.pending:
-            spawn(self._heartbeat)
+    def write_without_locking(self, final: Record) -> None:
+        """Writes the record of a run that changes nothing."""
+        records, record = self._clients.records, self._at(_NO_CHANGE, final)
+        first = records.read_cached()
+        self._refuse_if_moved(first)
+        # Not the first copy, where a rival's late claim would erase it, unless that is missing.
+        self._write_any(self._clients, (COPY,) if first else (COPY, RECORD), record, self._refuse_if_moved_now, RECORD)
 
     @contextmanager
-    def held(self, expected: Record | None, progress: Progress) -> Iterator[None]:
+    def held(self, progress: Progress) -> Iterator[None]:
         """Acquires the lock for a block, which must release it. Meanwhile other threads see the run as alive."""
         assert self.record.pending
         _running_here.add(run_id := self.record.pending.run.id)
         try:
             with progress.step("Lock the factory"):
-                self.acquire(expected)
+                self._claim()
+            self._copied = spawn(self._write_copy)
+            spawn(self._heartbeat)
             yield
         finally:
             _running_here.discard(run_id)
 
+    def confirm(self) -> None:
+        """Halts the run unless both copies show that it is alone. Call it before a deployment."""
+        if self._is_confirmed or self._copied is None:
+            return self.check()
+        self._copied.result()
+        if rival := self._rival_among(self._clients.records.read().copies):
+            self._halt(rival)
+        self._is_confirmed = True
+        return None
+
     def check(self) -> None:
         """Halts the run if another has taken the lock."""
-        self._require_held(self._clients.records.read_cached().record)
+        self._require_held(self._clients)
 
     def release(self, final: Record, clients: FactoryClients | None = None) -> None:
         self._released.set()
-        # An earlier attempt may have been written though its answer was lost.
-        self._write(clients or self._clients, final, lambda now: self._require_held(now) if now != final else None)
-
-    def _require_held(self, current: Record | None) -> None:
-        # A record that is gone, as when someone clears the history, belongs to nobody else.
-        if current is not None and current.pending != self.record.pending:
-            self.lost_to = current
-            self._clients.client.halt.set()
-            raise Interrupted
-
-    def _write(self, clients: FactoryClients, record: Record, require: Callable[[Record | None], object]) -> None:
-        def attempt() -> bool:
-            require(clients.records.read_cached().record)
-            return clients.records.try_write(record)
-
+        using = clients or self._clients
         with self._writing:
-            if record is self.record and self._released.is_set():
-                return
-            if not clients.client.poll(attempt, _WRITE_DEADLINE):
-                raise AzureError(
-                    "write the release record", 409, "DeploymentActive", "An earlier write is still running."
-                )
+            self._require_held(using)
+            self._write_any(using, (RECORD, COPY), self._at(_ENDED, final), partial(self._require_held, using))
+        self.final = final
+
+    def _claim(self) -> None:
+        def before_retry() -> None:
+            self._was_repeated = True
+            self._refuse_if_moved_now()
+
+        records = self._clients.records
+        self._refuse_if_moved(records.read_cached())
+        self.may_be_held = True
+        with self._writing:
+            records.write(RECORD, self._at(_CLAIM, self.record), before_retry)
+        self._refuse_if_moved_now()
+
+    def _refuse_if_moved_now(self) -> None:
+        copies = self._clients.records.read().copies
+        if (rival := self._rival_among(copies)) and self.may_be_held and self._rival_among(copies[:1]) is None:
+            # The claim landed late, over the rival's record. Put that back.
+            with suppress(ArmdeployError):
+                revision = max(rival.revision, self._base[0] + _HELD)
+                self._clients.records.write(RECORD, rival.changed(revision=revision), lambda: None)
+        self._refuse_if_moved(rival)
+
+    def _refuse_if_moved(self, current: Record | None) -> None:
+        if rival := self._rival_among([current]):
+            self.may_be_held = False
+            message = f"{_who(rival)} began after the plan was made."
+            raise Refused(Problem("takeover", message, "Run this again when it is over."))
+
+    def _rival_among(self, copies: Iterable[Record | None]) -> Record | None:
+        """Returns the newest record that another run wrote after the plan. An older one is a late write or read."""
+        moved = (each for each in copies if each and each.order > self._base and each.writer != self.record.writer)
+        return max(moved, key=order_of, default=None)
+
+    def _require_held(self, clients: FactoryClients) -> None:
+        first = clients.records.read_cached()
+        # A copy of our own claim may land late, and hide a rival's.
+        if self._was_repeated or not first or first.writer != self.record.writer:
+            snapshot = clients.records.read()
+            if rival := self._rival_among([snapshot.record]):
+                self._halt(rival)
+
+    def _halt(self, rival: Record) -> NoReturn:
+        self.lost_to = rival
+        self._clients.client.halt.set()
+        raise Interrupted
+
+    def _at(self, step: int, record: Record) -> Record:
+        return record.changed(revision=self._base[0] + step, writer=self.record.writer)
+
+    def _write_copy(self) -> None:
+        # The first copy alone still holds the lock, as it must when the deployment history is full.
+        with self._writing, suppress(AzureError):
+            if not self._released.is_set():
+                self._write_any(self._clients, (COPY,), self._at(_HELD, self.record), self.check, RECORD)
+
+    def _write_any(
+        self,
+        clients: FactoryClients,
+        names: tuple[str, ...],
+        record: Record,
+        before_retry: Callable[[], None],
+        if_full: str | None = None,
+    ) -> None:
+        """Writes these copies at once. One is enough. With no room in the history, it writes `if_full` instead."""
+        errors = run_in_order(
+            {name: [] for name in names}, lambda name: clients.records.write(name, record, before_retry)
+        )
+        raise_first(error for error in errors.values() if not isinstance(error, AzureError))
+        if len(errors) == len(names):
+            if (
+                if_full is None
+                or if_full in names
+                or any(getattr(each, "code", "") != HISTORY_FULL for each in errors.values())
+            ):
+                raise_first(errors.values())
+            clients.records.write(str(if_full), record, before_retry)
 
     def _heartbeat(self) -> None:
         with suppress(Interrupted):
             while not self._released.wait(HEARTBEAT * self._clients.client.time_scale):
                 # The next heartbeat makes up for one that fails.
                 with suppress(ArmdeployError):
-                    self._write(self._clients, self.record, self._require_held)
+                    self.check()
+                    self._write_copy()
 
 
 def _who(record: Record | None) -> str:
@@ -119,12 +211,30 @@ def this_owner(environ: Mapping[str, str]) -> Owner:
         # Containers can share a host name and still number their processes apart.
         machine += f" {Path('/proc/self/ns/pid').readlink()}"
     if not (environ.get("SYSTEM_JOBID") or environ.get("BUILD_BUILDID")):
-        return Owner(description=f"process {process} on {host}", machine=machine, process=process)
+        return Owner(description=f"process {process} on {host}", machine=machine, process=process, person=_user())
     pipeline = environ.get("RELEASE_DEFINITIONNAME") or environ.get("BUILD_DEFINITIONNAME") or "a pipeline"
     run = environ.get("RELEASE_RELEASEID") or environ.get("BUILD_BUILDID") or "?"
-    description = f"{pipeline}, run {run}, job {environ.get('SYSTEM_JOBID', '?')} on {host}"
-    job = "/".join(environ.get(name, "") for name in _JOB)
-    return Owner(description=description, job=job, machine=machine, process=process)
+    return Owner(
+        description=f"{pipeline}, run {run}, job {environ.get('SYSTEM_JOBID', '?')} on {host}",
+        job="/".join(environ.get(name, "") for name in _JOB),
+        machine=machine,
+        process=process,
+        person=next(filter(None, map(environ.get, _REQUESTED_FOR)), None),
+        url=environ.get("RELEASE_RELEASEWEBURL") or _run_url(environ),
+    )
+
+
+def _user() -> str | None:
+    with suppress(OSError, KeyError, ImportError):
+        return getpass.getuser()
+    return None
+
+
+def _run_url(environ: Mapping[str, str]) -> str | None:
+    collection, project, run = map(environ.get, ("SYSTEM_COLLECTIONURI", "SYSTEM_TEAMPROJECT", "BUILD_BUILDID"))
+    if not (collection and project and run):
+        return None
+    return f"{collection.rstrip('/')}/{segment(project)}/_build/results?buildId={segment(run)}"
 
 
 def lock_conflict(snapshot: StateSnapshot, me: Owner, *, recovering: bool = False) -> Problem | None:

@@ -2,49 +2,62 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Literal
-
-from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
+from typing import Any, Literal, TypeAlias
 
 from armdeploy.adf.resources import Key, parse_label
-from armdeploy.core.jsonvalues import Json, dig
+from armdeploy.core.jsonvalues import Json
 from armdeploy.core.paths import PropertyPath, parse_path
+from armdeploy.state.migrations import record_from_version_1
 from armdeploy.state.stored import Model, StoredFormat
 
 LOCK_TIMEOUT = 300
 """A run counts as dead after this many seconds without a heartbeat."""
 
+Outcome: TypeAlias = Literal["running", "done", "incomplete", "undone", "failed", "nothing-written", "unknown"]
+Spelling: TypeAlias = dict[str, tuple[str, str]]
+"""For each path that Azure shows in another way: the value as sent and as shown. See `state/spelling.py`."""
+
 
 class ResourceState(Model):
     """What the record knows of one resource."""
 
+    version: Literal[1, 2] = 2
+    """The version of the three fingerprints. A state stays at 1 until a run has seen its resource."""
     fingerprint: str | None = None
     """The resource as armdeploy last wrote or accepted it."""
     intended: str | None = None
-    """The fingerprint that a run is writing, or wrote and never read back."""
-    hotfix: Annotated[str | None, Field(alias="foreign")] = None
+    """The loose fingerprint of what a run is writing, or wrote and never read back."""
+    hotfix: str | None = None
     """The fingerprint of someone else's change, which a release saw and left in place."""
     released: bool = False
+    secrets: tuple[str, ...] = ()
+    """The paths at which armdeploy put secrets."""
+    secret_sources: dict[str, Any] = {}  # noqa: RUF012
+    """For those paths, where known: the name of the template parameter, or the Key Vault reference."""
+    own_secrets: bool = False
+    """Whether armdeploy sent the secrets that Azure hides in it."""
+    etag: str | None = None
+    """Kept only for a resource with secrets. It shows an edit that Azure hides."""
+    spelling: Spelling = {}  # noqa: RUF012
+    schedule: str | None = None
+    """For a trigger: a hash of its pipelines and their arguments."""
     retired: bool = False
     """A trigger that armdeploy stopped because it left the template."""
-    secrets: tuple[str, ...] = ()
-    """The paths at which armdeploy put secrets. Fingerprints leave them out."""
-    etag: str | None = None
-    """Kept only for a resource with secrets. It shows an edit inside one, such as a connection string's server."""
+    successors: tuple[str, ...] = ()
+    """For a trigger that left the template and was kept: the triggers that replace it."""
 
     @property
     def secret_paths(self) -> list[PropertyPath]:
         return [parse_path(path) for path in self.secrets]
 
-    @property
-    def accepted(self) -> tuple[str, ...]:
-        """The fingerprints that are not drift."""
-        return tuple(filter(None, (self.fingerprint, self.intended)))
 
-    @model_serializer(mode="wrap")
-    def _with_fingerprints_listed(self, dump: SerializerFunctionWrapHandler) -> Json:
-        fields = {name: value for name, value in dump(self).items() if name not in ("fingerprint", "intended")}
-        return {"known": list(self.accepted), **fields} if self.accepted else fields
+class RemovedTrigger(Model):
+    """A trigger that left the factory or the template. If it returns, it gets this state back."""
+
+    time: float
+    schedule: str | None = None
+    running: bool = True
+    """False if a person had stopped it."""
 
 
 class Owner(Model):
@@ -52,18 +65,58 @@ class Owner(Model):
     job: str | None = None
     machine: str
     process: int
+    person: str | None = None
+    url: str | None = None
+    """The page of the pipeline run."""
 
 
 class Run(Model):
     id: str
     action: Literal["release", "rollback", "recovery"]
+    number: int | None = None
+    """None for a run that writes nothing."""
     time: float
     by: str
+    person: str | None = None
+    url: str | None = None
     source: str
     commit: str | None = None
     commit_time: int | None = None
+    groups_commit: str | None = None
+    """It ends in `-dirty` if the variable groups had changes that were not committed."""
+    allowed: tuple[str, ...] = ()
+    """The guards that were lifted, each with what it had found."""
+    to: int | None = None
+    """The release that a rollback goes back to."""
     partial: bool = False
     """True for a rollback that could not restore everything."""
+
+    @property
+    def who(self) -> str:
+        return f"{self.person} ({self.by})" if self.person else self.by
+
+
+class HistoryEntry(Model):
+    """A release or rollback that wrote, or set out to."""
+
+    run: Run
+    outcome: Outcome = "running"
+    totals: dict[str, int] = {}  # noqa: RUF012
+    has_backup: bool = True
+    """False if it only resent secrets."""
+    slots: tuple[int, ...] = ()
+    """The entries of the deployment history that hold its backup."""
+    inputs: str | None = None
+    """A hash of what it released. A retry has the same."""
+
+    @property
+    def number(self) -> int:
+        return self.run.number or 0
+
+    @property
+    def changed_factory(self) -> bool:
+        """Whether it left anything that a rollback must take back."""
+        return self.has_backup and self.outcome not in ("undone", "nothing-written")
 
 
 class PendingRelease(Model):
@@ -76,44 +129,59 @@ class PendingRelease(Model):
     """The running triggers that it stops."""
     starts: tuple[str, ...] = ()
     """The triggers that should run when everything is deployed."""
-    intended: dict[str, str] = {}  # noqa: RUF012
-    """The fingerprint of each resource that it writes."""
+    successors: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
+    """For each trigger that it stops for good, the triggers that start in its place."""
+    writes: tuple[str, ...] = ()
+    """The resources that it creates or updates."""
+    deletes: tuple[str, ...] = ()
     old_etags: dict[str, str | None] = {}  # noqa: RUF012
     """For updates that change only secrets. No fingerprint shows whether those were written."""
-    undoable: tuple[Run, ...] = ()
-    """Replaces `Record.undoable` if this run writes anything."""
 
 
 class Record(StoredFormat):
     FORMAT = "record"
-    VERSION = 1
+    VERSION = 2
     SPARSE = True
 
+    revision: int = 0
+    """It grows with every write, so that a write that lands late is seen to be old."""
+    writer: str = ""
+    """The id of the lock that wrote it."""
+    created: str = ""
+    """When the factory was created."""
     last: Run | None = None
     """The last release or rollback whose deployment succeeded."""
-    undoable: tuple[Run, ...] = ()
-    """The releases that a rollback undoes: any unfinished ones, then the one that completed them."""
-    progress: Literal["finished", "deployed", "half-deployed"] = "finished"
-    """How far the last of those releases got."""
-    pending: Annotated[PendingRelease | None, Field(alias="underway")] = None
-    failed_starts: Annotated[tuple[str, ...], Field(alias="left_off")] = ()
+    half_deployed: bool = False
+    """Whether a run after that one failed midway, and left some of its changes."""
+    history: tuple[HistoryEntry, ...] = ()
+    """Oldest first."""
+    oldest_target: int = 0
+    """The history no longer holds what is needed to go back further than this release."""
+    next_slot: int = 0
+    pending: PendingRelease | None = None
+    failed_starts: tuple[str, ...] = ()
     """Triggers that should be running, and that armdeploy failed to start."""
-    never_started: Annotated[tuple[str, ...], Field(alias="unborn")] = ()
+    never_started: tuple[str, ...] = ()
     """Triggers created by a release that never finished. They still count as new."""
     running: tuple[str, ...] = ()
     """The triggers that were running after the last run."""
+    stopped_by_hand: tuple[str, ...] = ()
+    """Triggers that a person had stopped before the last run."""
+    removed_triggers: dict[str, RemovedTrigger] = {}  # noqa: RUF012
+    rolled_back: dict[str, str | None] = {}  # noqa: RUF012
+    """What rollbacks took back since the last release: the loose fingerprint of a body, or None for a deletion."""
+    added_keys: tuple[str, ...] = ()
+    """The names of the properties that Azure was seen to add."""
     entries: dict[str, ResourceState] = {}  # noqa: RUF012
 
-    @model_validator(mode="before")
     @classmethod
-    def _with_fingerprints_named(cls, data: Json) -> Json:
-        """The stored form lists a resource's fingerprints: the accepted one, then the intended one."""
-        being_written = dig(data, "underway", "intended") or {}
-        for label, entry in data.get("entries", {}).items():
-            known = entry.pop("known", [])
-            names = ["fingerprint", "intended"][-len(known) if label in being_written else 0 :]
-            entry.update(zip(names, known, strict=False))
-        return data
+    def migrate(cls, content: dict[str, Json]) -> dict[str, Json]:
+        return record_from_version_1(content) if content["version"] == 1 else content
+
+    @property
+    def order(self) -> tuple[int, str]:
+        """Of two records, the newer has the greater."""
+        return self.revision, self.writer
 
     @cached_property
     def by_key(self) -> dict[Key, ResourceState]:
@@ -130,7 +198,10 @@ class Record(StoredFormat):
         return {*map(parse_label, self.never_started), *(key for key, entry in self.by_key.items() if entry.retired)}
 
     def state_of(self, key: Key) -> ResourceState:
-        return self.by_key.get(key) or ResourceState()
+        return self.by_key.get(key) or _UNKNOWN
+
+
+_UNKNOWN = ResourceState.model_construct()
 
 
 @dataclass(frozen=True)
@@ -141,3 +212,7 @@ class StateSnapshot:
     time: float = 0
     age: float = 0
     """Seconds since the record was written."""
+    copies: tuple[Record | None, ...] = ()
+    """What each of the record's two deployments holds. `record` is the newer."""
+    trace: str | None = None
+    """With no record: what shows that there was an earlier release."""

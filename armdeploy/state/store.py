@@ -1,33 +1,36 @@
-"""Keeps the release record in Azure, in the parameters of a deployment that has no resources."""
+"""Keeps the release record in Azure, in two deployments, and reads it together with the factory."""
 
-import base64
 import time
-import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from functools import cached_property
 from typing import NamedTuple
 
 from armdeploy.adf.resources import Target
 from armdeploy.azure.client import Client
-from armdeploy.azure.deployments import RECORD, Deployments, request_body
+from armdeploy.azure.deployments import CHANGES, RESEND, Deployments
 from armdeploy.azure.factory import Factory, LiveFactory
-from armdeploy.core.files import MEGABYTE
-from armdeploy.core.jsonvalues import dig
+from armdeploy.core.problems import Problem, Refused
 from armdeploy.core.progress import Progress
-from armdeploy.core.threads import spawn
+from armdeploy.core.threads import parallel_map, spawn
+from armdeploy.state.documents import Document, pack, read_document, unpack, write_document
+from armdeploy.state.history import slot_name
 from armdeploy.state.record import Record, StateSnapshot
+from armdeploy.state.stored import UPGRADE
 
-_MAX_BYTES = 32 * MEGABYTE
+RECORD, COPY = "record", "copy"
+"""A request that lands late overwrites one of these. The other still has the newer record."""
+
 # In seconds. Reading ahead is worth it only if a read takes this long, and only early in a run.
 _SLOW_READ = 0.2
 _WATCH_FOR = 120
+_MOST_LISTINGS = 3
 
 
 class _Read(NamedTuple):
     began: float
     ended: float
-    snapshot: StateSnapshot
+    document: Document | None
 
 
 class RecordStore:
@@ -35,58 +38,93 @@ class RecordStore:
         self._deployments = deployments
         self._latest: _Read | None = None
         self._written_at = self._watch_until = 0.0
+        self._parsed: dict[str, Record] = {}
 
     def read(self) -> StateSnapshot:
-        began = time.monotonic()
-        snapshot = self._fetch()
-        self._latest = _Read(began, time.monotonic(), snapshot)
-        return snapshot
+        """Reads both copies. One that is damaged counts as missing, unless the other is missing too."""
+        found: dict[str, tuple[Record, Document]] = {}
+        faults: list[Problem] = []
+        for name, document in parallel_map((RECORD, COPY), self._fetch).items():
+            try:
+                found |= {name: (self._parse(name, document), document)} if document else {}
+            except Refused as refusal:
+                if refusal.problems[0].hint == UPGRADE:
+                    raise
+                faults += refusal.problems
+        if not found:
+            if faults:
+                raise Refused(*faults)
+            return StateSnapshot(None, copies=(None, None))
+        record, document = max(found.values(), key=lambda each: (each[0].order, each[1].written))
+        copies = tuple(found[name][0] if name in found else None for name in (RECORD, COPY))
+        return StateSnapshot(record, document.read, max(document.read - document.written, 0), copies)
 
-    def read_cached(self) -> StateSnapshot:
-        """Returns the last read if it began after our last write and is as fresh as a new one would be."""
+    def read_twice(self) -> tuple[StateSnapshot, bool]:
+        """Returns the newer of two reads, since one may lag behind a write. Also says whether they agree."""
+        first, second = self.read(), self.read()
+        agree = order_of(first.record) == order_of(second.record)
+        return second if order_of(second.record) >= order_of(first.record) else first, agree
+
+    def read_cached(self) -> Record | None:
+        """Returns the first copy, to which every run writes first. A recent read serves if it is as good as new."""
         last = self._latest
-        if last and last.began > self._written_at and time.monotonic() - last.ended < min(last.ended - last.began, 1):
-            return last.snapshot
-        return self.read()
+        is_fresh = (
+            last and last.began > self._written_at and time.monotonic() - last.ended < min(last.ended - last.began, 1)
+        )
+        document = last.document if last and is_fresh else self._fetch(RECORD)
+        try:
+            return self._parse(RECORD, document) if document else None
+        except Refused:
+            return None
 
     def watch(self) -> None:
         """Keeps reading in the background, so that `read_cached` needs no round trip."""
 
         def keep_reading() -> None:
             while (last := self._latest) and last.ended - last.began > _SLOW_READ and last.ended < self._watch_until:
-                self.read()
+                self._fetch(RECORD)
 
         if time.monotonic() > self._watch_until:
             self._watch_until = time.monotonic() + _WATCH_FOR
             spawn(keep_reading)
 
-    def try_write(self, record: Record) -> bool:
-        """Writes the record. Returns False while the previous write is still running."""
-        packed = base64.b64encode(zlib.compress(record.to_text().encode())).decode()
-        body = request_body({"record": {"type": "string"}}, {"record": {"value": packed}}, [])
+    def write(self, name: str, record: Record, before_retry: Callable[[], object]) -> None:
+        client = replace(self._deployments.client, before_retry=before_retry)
+        packed = pack(record.to_text())
+        self._parsed[packed] = record
         try:
-            return self._deployments.try_submit(RECORD, body) is not None
+            write_document(replace(self._deployments, client=client), name, packed)
         finally:
             self._written_at = time.monotonic()
             self._watch_until = self._watch_until if record.pending else 0
 
-    def _fetch(self) -> StateSnapshot:
-        reply = self._deployments.read(RECORD)
-        if reply is None:
-            return StateSnapshot(None)
-        name, target = self._deployments.name(RECORD), self._deployments.target
-        hint = (
-            f"Delete it with `az deployment group delete -g {target.resource_group} -n {name}`, check that the "
-            "triggers are running, and release again. That release cannot tell hotfixes from changes."
-        )
-        try:
-            packed = base64.b64decode(dig(reply.body, "properties", "parameters", "record", "value"), validate=True)
-            text = zlib.decompressobj().decompress(packed, _MAX_BYTES).decode()
-            written = datetime.fromisoformat(dig(reply.body, "properties", "timestamp"))
-        except (ValueError, TypeError, zlib.error):
-            raise Record.refusal(name, "is damaged", hint) from None
-        age = reply.time - written.replace(tzinfo=written.tzinfo or UTC).timestamp()
-        return StateSnapshot(Record.from_text(text, target, name, hint), reply.time, max(age, 0))
+    def find_trace(self) -> str | None:
+        """Names a deployment that an earlier release left, if there is one."""
+        found = parallel_map((CHANGES, RESEND, slot_name(0)), self._deployments.read)
+        return next((f"the deployment {self._deployments.name(name)}" for name, reply in found.items() if reply), None)
+
+    def _fetch(self, name: str) -> Document | None:
+        began = time.monotonic()
+        document = read_document(self._deployments, name)
+        if name == RECORD:
+            self._latest = _Read(began, time.monotonic(), document)
+        return document
+
+    def _parse(self, purpose: str, document: Document) -> Record:
+        if document.packed not in self._parsed:
+            name, target = self._deployments.name(purpose), self._deployments.target
+            hint = (
+                f"Delete it with `az deployment group delete -g {target.resource_group} -n {name}`, check that the "
+                "triggers are running, and release with --allow lost-record."
+            )
+            self._parsed[document.packed] = Record.from_text(unpack(document.packed), target, name, hint)
+        record = self._parsed[document.packed]
+        # Version 1 has no revision. The time of its write is greater than any revision before it.
+        return record if record.revision else record.changed(revision=int(document.written * 1_000_000))
+
+
+def order_of(record: Record | None) -> tuple[int, str]:
+    return record.order if record else (0, "")
 
 
 @dataclass(frozen=True)
@@ -112,12 +150,19 @@ class FactoryClients:
         return replace(self, client=self.client.unhalted())
 
     def read(self, progress: Progress, *, to_write: bool = False) -> tuple[LiveFactory, StateSnapshot]:
-        def read_record() -> StateSnapshot:
-            snapshot = self.records.read()
+        """Reads the factory and its record. If the record changes meanwhile, the listing may be old: it starts over."""
+
+        def read_record() -> tuple[StateSnapshot, bool]:
+            snapshot, is_steady = self.records.read_twice()
             if to_write:
                 self.records.watch()
-            return snapshot
+            return snapshot if snapshot.record else replace(snapshot, trace=self.records.find_trace()), is_steady
 
         with progress.step(f"Read {self.target.factory}") as step:
-            snapshot = spawn(read_record)
-            return self.factory.read(step), snapshot.result()
+            for _ in range(_MOST_LISTINGS):
+                reading = spawn(read_record)
+                live = self.factory.read(step)
+                snapshot, is_steady = reading.result()
+                if is_steady:
+                    break
+            return live, snapshot

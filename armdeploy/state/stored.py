@@ -8,16 +8,21 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from armdeploy.adf.resources import Target
 from armdeploy.core.files import display_path, read_text
-from armdeploy.core.jsonvalues import digest
+from armdeploy.core.jsonvalues import Json, digest
 from armdeploy.core.problems import Problem, Refused
+
+UPGRADE = "Upgrade armdeploy."
 
 
 class Model(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True, populate_by_name=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     def changed(self, **fields: object) -> Self:
         """Returns a copy with these fields replaced. Unlike `model_copy`, it drops cached properties."""
-        return self.model_construct(None, **{name: getattr(self, name) for name in type(self).model_fields} | fields)
+        copy = self.model_copy(update=fields)
+        for name in vars(copy).keys() - type(self).model_fields.keys():
+            del vars(copy)[name]
+        return copy
 
 
 class StoredFormat(Model):
@@ -33,7 +38,7 @@ class StoredFormat(Model):
         content = {
             "format": f"armdeploy-{self.FORMAT}",
             "version": self.VERSION,
-            **self.model_dump(mode="json", by_alias=True, exclude_defaults=self.SPARSE),
+            **self.model_dump(mode="json", exclude_defaults=self.SPARSE),
         }
         return json.dumps({**content, "checksum": digest(content)})
 
@@ -44,14 +49,19 @@ class StoredFormat(Model):
             if content["format"] != f"armdeploy-{cls.FORMAT}":
                 raise cls.refusal(name, f"is not an armdeploy {cls.FORMAT}", hint)
             if content["version"] > cls.VERSION:
-                raise cls.refusal(name, "is from a newer version of armdeploy", "Upgrade armdeploy.")
+                raise cls.refusal(name, "is from a newer version of armdeploy", UPGRADE)
             if content["factory"] != target.id:
                 raise cls.refusal(name, f"is from another factory, {content['factory']}", hint)
             if content.pop("checksum") != digest(content):
                 raise cls.refusal(name, "is damaged or was edited", hint)
-            return cls.model_validate(content)
+            return cls.model_validate(cls.migrate(content))
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError, ValidationError):
             raise cls.refusal(name, f"is damaged, or is not an armdeploy {cls.FORMAT}", hint) from None
+
+    @classmethod
+    def migrate(cls, content: dict[str, Json]) -> dict[str, Json]:
+        """Converts the content of any earlier version to this one."""
+        return content
 
     @classmethod
     def refusal(cls, name: str, fault: str, hint: str) -> Refused:

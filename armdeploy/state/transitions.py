@@ -1,35 +1,57 @@
 """Every change to the record, each as a function from one record to the next.
 
-idle --begin--> pending --end--> idle --confirm--> idle, with what was read back
+idle --begin--> pending --end--> idle
                  |   ^
            give_up   take_over
 """
 
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from armdeploy.adf.kinds import TRIGGERS
-from armdeploy.adf.resources import Key, Resource, Resources, Target, labels_of, parse_label
-from armdeploy.core.paths import PropertyPath, format_path
+from armdeploy.adf.resources import Key, Resource, Resources, labels_of, parse_label
+from armdeploy.azure.factory import LiveFactory
+from armdeploy.core.jsonvalues import Json
+from armdeploy.core.paths import PropertyPath, format_path, parse_path
 from armdeploy.desired.model import Restoring
-from armdeploy.state.drift import drift_of, etag_to_watch
-from armdeploy.state.fingerprint_v1 import fingerprint
-from armdeploy.state.record import Owner, PendingRelease, Record, ResourceState, Run
+from armdeploy.state.drift import drift_of, etag_to_watch, fingerprint_for, is_as_intended, is_unchanged
+from armdeploy.state.fingerprint_v2 import fingerprint, loose_fingerprint, schedule_fingerprint
+from armdeploy.state.history import with_outcome
+from armdeploy.state.record import Outcome, Owner, PendingRelease, Record, RemovedTrigger, ResourceState, Run, Spelling
+from armdeploy.state.spelling import as_sent
+from armdeploy.state.triggers import removed_triggers
 
 
 @dataclass(frozen=True)
 class Intent:
     """What a run sets out to do, as far as the record needs to know."""
 
-    live: Resources
-    """The factory before the run, without ignored resources."""
+    live: LiveFactory
+    has_record: bool
+    """Without a record, the factory is accepted as it is."""
+    ignored: Collection[Key]
     wanted: Resources
     writes: Mapping[Key, str]
     """For each resource that is written: create, update or resend."""
+    deletes: Collection[Key]
     stops: Resources
     starts: Resources
-    has_backup: bool
+    stopped_by_hand: Collection[Key]
+    successors: Mapping[Key, Sequence[Resource]]
+    """For each trigger that leaves, the triggers that replace it."""
     restoring: Restoring | None
+
+
+@dataclass(frozen=True)
+class Written:
+    """A resource that a run wrote and read back."""
+
+    sent: Resource
+    seen: Resource
+    spelling: Spelling
+    secret_sources: dict[str, Json]
+    is_hotfix: bool = False
+    """Whether it was put back as someone had edited it."""
 
 
 @dataclass(frozen=True)
@@ -39,73 +61,82 @@ class Observed:
     resources: Resources
     running: Collection[Key]
     failed_starts: Collection[Resource] = ()
+    written: Mapping[Key, Written] = field(default_factory=dict)
+    unseen: Collection[Key] = ()
+    """Resources that may have been written, and that could not be read afterwards."""
+    never_started: Collection[Key] = ()
+    """New triggers that did not start, so that the ones that they replace run on."""
 
 
-def begin(record: Record | None, run: Run, owner: Owner, intent: Intent, target: Target) -> Record:
+def begin(record: Record, run: Run, owner: Owner, intent: Intent) -> Record:
     """Marks a run as pending. Old and intended bodies are both accepted, so that half-applied work is not drift."""
-    before = record or Record(factory=target.id)
-    resources = {**intent.live, **intent.wanted}
-    states = {key: _state_at_start(key, record, intent) for key in resources}
+    live = intent.live.resources
+    resources = {**live, **intent.wanted}
+    found = {key: _state_at_start(key, record, intent) for key in resources}
+    states = {key: state for key, state in found.items() if state}
+    changing = [key for key, action in intent.writes.items() if action != "resend"]
+    handovers = {key: [new for new in news if new.key in intent.starts] for key, news in intent.successors.items()}
     pending = PendingRelease(
         run=run,
         owner=owner,
         stops=_labels(intent.stops, intent.stops),
         starts=_labels(intent.starts, intent.starts),
-        intended={resources[key].label: state.intended for key, state in states.items() if state.intended},
+        successors={live[key].label: tuple(labels_of(news)) for key, news in handovers.items() if key in intent.stops},
+        writes=_labels(changing, resources),
+        deletes=_labels(intent.deletes, live),
         old_etags={
-            resources[key].label: intent.live[key].etag
-            for key, action in intent.writes.items()
-            if action == "update" and states[key].fingerprint == states[key].intended
+            resources[key].label: live[key].etag
+            for key in changing
+            if key in live and is_as_intended(live[key], states[key], record)
         },
-        undoable=_undoable(before, run, intent),
     )
     created = {key for key, action in intent.writes.items() if action == "create" and key.type == TRIGGERS}
-    return before.changed(
+    still_new = {key for key in map(parse_label, record.never_started) if key in intent.ignored}
+    return record.changed(
+        created=intent.live.created,
         pending=pending,
-        failed_starts=_labels(before.pending_restarts, intent.live),
-        never_started=_labels(created | before.new_triggers, intent.wanted),
+        failed_starts=_labels(record.pending_restarts, live),
+        never_started=_labels(still_new | ((created | record.new_triggers) & intent.wanted.keys()), resources),
+        running=_labels((key for key, each in live.items() if each.kind.pausable and each.running), live),
+        stopped_by_hand=_labels((key for key in intent.stopped_by_hand if record.state_of(key).released), live),
+        removed_triggers=removed_triggers(intent.live, record) | dict(_being_removed(record, intent, states)),
+        rolled_back=record.rolled_back | dict(_being_rolled_back(record, intent)),
         entries={resources[key].label: state for key, state in states.items()},
     )
 
 
-def end(record: Record, observed: Observed, *, deployed: bool) -> Record:
-    """Ends the pending run. `deployed` says whether all its changes were written."""
+def end(record: Record, observed: Observed, outcome: Outcome) -> Record:
     pending, now = record.pending, observed.resources
     assert pending
-    entries, has_written = {}, deployed
-    for label, state in record.entries.items():
-        if live := now.get(parse_label(label)):
-            seen = fingerprint(live, state.secret_paths) if label in pending.intended else None
-            has_written |= seen not in (None, state.fingerprint, state.hotfix)
-            if seen in state.accepted:
-                etag = etag_to_watch(live, state.secret_paths)
-                state = state.changed(fingerprint=seen, intended=None, hotfix=None, etag=etag)
-            elif state.intended and not state.fingerprint:
-                state = state.changed(fingerprint=state.intended, intended=None)
-            entries[label] = state.changed(retired=False) if state.retired and live.key in observed.running else state
-    has_backup = has_written and pending.undoable != record.undoable
-    return record.changed(
+    is_deployed = outcome in ("done", "incomplete")
+    found = {
+        label: _state_at_end(parse_label(label), state, record, observed) for label, state in record.entries.items()
+    }
+    entries = {label: state for label, state in found.items() if state}
+    running = set(observed.running)
+    never_started = {*observed.never_started, *(() if is_deployed else map(parse_label, record.never_started))}
+    off = set(map(parse_label, record.running)) - running - set(map(parse_label, pending.stops))
+    ended = with_outcome(record, outcome).changed(
         pending=None,
-        last=pending.run if deployed else record.last,
-        undoable=pending.undoable if has_backup else record.undoable,
-        progress=("deployed" if deployed else "half-deployed") if has_backup else record.progress,
+        last=pending.run if is_deployed else record.last,
+        half_deployed=outcome == "failed" or (record.half_deployed and not is_deployed),
         failed_starts=tuple(labels_of(observed.failed_starts)),
-        never_started=() if deployed else _labels(map(parse_label, record.never_started), now),
-        running=_labels(observed.running, now),
+        never_started=_labels(never_started, now),
+        running=_labels(running, now),
+        stopped_by_hand=_labels((off | set(map(parse_label, record.stopped_by_hand))) - running, now),
+        rolled_back={} if is_deployed and pending.run.action == "release" else record.rolled_back,
+        added_keys=tuple(sorted({*record.added_keys, *_added_keys(observed.written.values())})),
         entries=entries,
     )
-
-
-def confirm(record: Record, intent: Intent, read_back: Resources) -> Record:
-    """Marks an ended run as finished. The bodies that were read back become the accepted ones."""
-    entries = dict(record.entries)
-    for key in read_back.keys() & intent.wanted.keys():
-        wanted = intent.wanted[key]
-        entries[wanted.label] = _accepted(read_back[key], wanted.secrets, entries[wanted.label].released)
-    for label, state in entries.items() if intent.restoring else ():
-        if intent.restoring and parse_label(label) in intent.restoring.hotfixes and state.accepted:
-            entries[label] = state.changed(fingerprint=None, intended=None, hotfix=state.accepted[-1], etag=None)
-    return record.changed(entries=entries, progress="finished")
+    removed = {
+        label: each
+        for label, each in record.removed_triggers.items()
+        if (key := parse_label(label)) not in now or (key in ended.new_triggers and key not in running)
+    }
+    # One that returned and stays off is still one that a person stopped.
+    back = [label for label, each in record.removed_triggers.items() if not each.running and label not in removed]
+    by_hand = set(map(parse_label, (*ended.stopped_by_hand, *back))) - running
+    return ended.changed(removed_triggers=removed, stopped_by_hand=_labels(by_hand, now))
 
 
 def give_up(record: Record) -> Record:
@@ -129,45 +160,110 @@ def is_deployed(record: Record, live: Resources) -> bool:
         resource = live.get(parse_label(label))
         if resource is None or (label in pending.old_etags and resource.etag == pending.old_etags[label]):
             return False
-        return fingerprint(resource, record.state_of(resource.key).secret_paths) == pending.intended[label]
+        return is_as_intended(resource, record.state_of(resource.key), record)
 
-    return pending.run.action != "recovery" and all(map(is_written, pending.intended))
-
-
-def _undoable(before: Record, run: Run, intent: Intent) -> tuple[Run, ...]:
-    """Returns what a rollback will undo. A release that completes another is rolled back together with it."""
-    if run.action != "release" or not intent.has_backup:
-        return before.undoable
-    only_finishes = before.progress == "deployed" and set(intent.writes.values()) <= {"resend"}
-    return (*before.undoable, run) if only_finishes or before.progress == "half-deployed" else (run,)
+    return pending.run.action != "recovery" and all(map(is_written, pending.writes))
 
 
-def _state_at_start(key: Key, record: Record | None, intent: Intent) -> ResourceState:
-    old = record.state_of(key) if record else ResourceState()
-    live, wanted = intent.live.get(key), intent.wanted.get(key)
-    released = old.released or bool(wanted and not (intent.restoring and key in intent.restoring.unreleased))
+def has_written(record: Record, live: Resources) -> bool:
+    """Whether the pending run may have changed or deleted anything."""
+    assert record.pending
+    written, deleted = (set(map(parse_label, labels)) for labels in (record.pending.writes, record.pending.deletes))
+    is_changed = (not _is_as_before(live[key], record.state_of(key)) for key in written & live.keys())
+    return any(is_changed) or not deleted <= live.keys()
+
+
+def _state_at_start(key: Key, record: Record, intent: Intent) -> ResourceState | None:
+    old, live, wanted = record.state_of(key), intent.live.resources.get(key), intent.wanted.get(key)
+    if key in intent.ignored and intent.has_record:
+        return record.by_key.get(key)
     paths = {*old.secret_paths, *(wanted.secrets if wanted else ())}
+    is_ours = live is not None and intent.has_record and drift_of(live, record) is None
+    state = old.changed(
+        version=2,
+        released=old.released or bool(wanted and not (intent.restoring and key in intent.restoring.unreleased)),
+        own_secrets=old.own_secrets and is_ours,
+        retired=False,
+        successors=(),
+    )
     if live and wanted and key not in intent.writes:
         # It is as armdeploy would write it, whoever did.
-        state = _accepted(live, wanted.secrets, released)
-    elif live and (record is None or drift_of(live, record) is None):
-        state = _accepted(live, paths, released)
+        state = _accepted(state, live, wanted.secrets)
+    elif live and (is_ours or not intent.has_record):
+        state = _accepted(state, live, paths)
     else:
-        hotfix = fingerprint(live, paths) if live else None
-        state = ResourceState(hotfix=hotfix, released=released, secrets=_texts(paths))
+        hotfix = fingerprint(live) if live else None
+        state = state.changed(fingerprint=None, intended=None, hotfix=hotfix, secrets=_texts(paths), etag=None)
     if wanted and key in intent.writes:
-        return state.changed(intended=fingerprint(wanted, paths), etag=None)
+        return state.changed(intended=loose_fingerprint(wanted, paths, record.added_keys))
+    if wanted or key.type != TRIGGERS:
+        return state
     is_retiring = key in intent.stops and key not in intent.starts and not intent.restoring
-    return state.changed(retired=True) if not wanted and (old.retired or is_retiring) else state
+    successors = old.successors if intent.restoring else tuple(labels_of(intent.successors.get(key, ())))
+    return state.changed(retired=old.retired or is_retiring, successors=successors)
 
 
-def _accepted(live: Resource, secret_paths: Collection[PropertyPath], released: bool) -> ResourceState:
-    return ResourceState(
-        fingerprint=fingerprint(live, secret_paths),
-        released=released,
+def _state_at_end(key: Key, state: ResourceState, record: Record, observed: Observed) -> ResourceState | None:
+    live = observed.resources.get(key)
+    if written := observed.written.get(key):
+        state = _accepted(state, written.seen, written.sent.secrets).changed(
+            spelling=written.spelling, secret_sources=written.secret_sources, own_secrets=True
+        )
+        if written.is_hotfix:
+            state = state.changed(fingerprint=None, hotfix=state.fingerprint, etag=None)
+    elif key in observed.unseen:
+        return state
+    elif live is None:
+        return None
+    elif state.intended and _is_as_before(live, state):
+        state = state.changed(intended=None)
+    elif is_as_intended(live, state, record):
+        # Written by a run that died, so where its secrets came from is not known.
+        state = _accepted(state, live, state.secret_paths).changed(own_secrets=bool(state.secrets), secret_sources={})
+    return state.changed(retired=False) if state.retired and key in observed.running else state
+
+
+def _is_as_before(live: Resource, state: ResourceState) -> bool:
+    return is_unchanged(live, state) or state.hotfix == fingerprint_for(state, live)
+
+
+def _accepted(state: ResourceState, live: Resource, secret_paths: Collection[PropertyPath]) -> ResourceState:
+    return state.changed(
+        version=2,
+        fingerprint=fingerprint(live),
+        intended=None,
+        hotfix=None,
         secrets=_texts(secret_paths),
         etag=etag_to_watch(live, secret_paths),
+        schedule=schedule_fingerprint(live, secret_paths) if live.type == TRIGGERS else None,
     )
+
+
+def _being_removed(
+    record: Record, intent: Intent, states: Mapping[Key, ResourceState]
+) -> Iterable[tuple[str, RemovedTrigger]]:
+    """Yields the triggers that the run deletes or retires. What a rollback removes is new if it returns."""
+    pending = record.pending_restarts
+    for key in {*intent.deletes, *(intent.stops.keys() - intent.starts.keys() - intent.wanted.keys())}:
+        trigger = intent.live.resources[key]
+        was_running = (trigger.running or key in pending) and not intent.restoring
+        if key.type == TRIGGERS and (was_running or key in intent.stopped_by_hand):
+            schedule = schedule_fingerprint(trigger, states[key].secret_paths)
+            yield trigger.label, RemovedTrigger(time=intent.live.time, schedule=schedule, running=was_running)
+
+
+def _being_rolled_back(record: Record, intent: Intent) -> Iterable[tuple[str, str | None]]:
+    for key in (*intent.writes, *intent.deletes) if intent.restoring else ():
+        if (live := intent.live.resources.get(key)) is None:
+            yield intent.wanted[key].label, None
+        else:
+            state = record.state_of(key)
+            yield live.label, loose_fingerprint(as_sent(live, state.spelling), state.secret_paths, record.added_keys)
+
+
+def _added_keys(written: Iterable[Written]) -> set[str]:
+    paths = {path for each in written for path, (sent, _) in each.spelling.items() if not sent}
+    return {str(parse_path(path)[-1]) for path in paths}
 
 
 def _labels(keys: Iterable[Key], resources: Resources) -> tuple[str, ...]:

@@ -1,0 +1,35 @@
+"""`history`: the releases of one environment, newest first."""
+
+from armdeploy.actions.context import Context
+from armdeploy.azure.deployments import Deployments
+from armdeploy.core.problems import Refused
+from armdeploy.core.threads import parallel_map
+from armdeploy.report.history import History, describe_history
+from armdeploy.state.history import read_backup, rebuild_history
+from armdeploy.state.lock import lock_conflict
+from armdeploy.state.record import HistoryEntry
+
+
+def history(context: Context, environment: str) -> History:
+    group = context.group(environment)
+    clients = context.connect(group)
+    with clients.factory.explaining_absence():
+        snapshot, _ = clients.records.read_twice()
+    record = snapshot.record or rebuild_history(clients.deployments)
+    if not record.history:
+        # A mistyped factory has no history either, and this says so.
+        clients.factory.read_triggers()
+    entries = {each.number: each for each in record.history}
+    faults = parallel_map(entries, lambda number: _fault(clients.deployments, entries[number]))
+    is_alive = lock_conflict(snapshot, context.owner) is not None
+    return describe_history(group.target, record, faults, is_alive=is_alive, is_rebuilt=snapshot.record is None)
+
+
+def _fault(deployments: Deployments, entry: HistoryEntry) -> str | None:
+    """Says what is wrong with a backup that a rollback may need."""
+    try:
+        if entry.changed_factory:
+            read_backup(deployments, entry)
+    except Refused as refusal:
+        return refusal.problems[0].message
+    return None

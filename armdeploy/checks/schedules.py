@@ -1,0 +1,109 @@
+"""Guards that keep the factory's schedules as they are, unless the source or the variable group changes them."""
+
+from collections.abc import Callable, Iterator
+
+from armdeploy.adf.graph import pipelines_of, upstream_of
+from armdeploy.adf.kinds import PIPELINES, TRIGGERS
+from armdeploy.adf.resources import Key, Resource, Resources
+from armdeploy.core.problems import Problem
+from armdeploy.plan.model import Plan
+from armdeploy.plan.schedules import pipelines_reached, renamed_pipelines
+
+
+def lost_schedule(plan: Plan) -> Iterator[Problem]:
+    """Refuses to end a schedule when the trigger that should take it over would stay stopped."""
+    if plan.desired.restoring:
+        return
+    named = set()
+    for each in plan.successions:
+        old, new = each.old.trigger, each.new.trigger
+        runs_on = old.key not in plan.wanted and plan.runs_afterwards(old.key)
+        is_ending = plan.runs_before(old.key) and not runs_on and plan.rules.state_for(old) != "stopped"
+        if is_ending and _stays_stopped(plan, new):
+            named.add(new.key)
+            message = (
+                f"{old.label} runs {each.old.pipeline_name} now, and will not afterwards. "
+                f"{new.label} takes its place, but would stay stopped."
+            )
+            yield _problem("lost-schedule", message, new, old)
+    for trigger, pipeline in _no_longer_called(plan):
+        if trigger.key not in named:
+            message = (
+                f"A running trigger reaches {pipeline} now, and none will afterwards. "
+                f"{trigger.label} would run it, but would stay stopped."
+            )
+            yield _problem("lost-schedule", message, trigger)
+
+
+def waiting_window(plan: Plan) -> Iterator[Problem]:
+    """Refuses to stop a window that a running one depends on, since that one would wait for ever."""
+    stopping = {key for key, change in plan.trigger_changes.items() if change.action == "stop"}
+    for key, trigger in plan.afterwards.items() if stopping else ():
+        if key.type == TRIGGERS and plan.runs_before(key) and plan.runs_afterwards(key):
+            for upstream in (plan.trigger_changes[each].resource for each in sorted(upstream_of(trigger) & stopping)):
+                message = f"{upstream.label} would stop, and the running {trigger.label} would wait for it for ever."
+                hint = (
+                    "Keep both, or stop both. If the second is under `ignore`, stop or change it by hand first. "
+                    f"If this is intended, pass --allow 'lost-schedule:{trigger.label}'."
+                )
+                yield Problem("lost-schedule", message, hint, None, (trigger.label, upstream.label), trigger.folder)
+
+
+def new_schedule(plan: Plan) -> Iterator[Problem]:
+    """Refuses to start a schedule under a new name when this factory keeps it stopped."""
+    carried_over = {
+        (each.new.trigger.key, each.new.pipeline, each.new.arguments)
+        for each in plan.successions
+        if plan.runs_before(each.old.trigger.key)
+    }
+    for each in plan.successions:
+        old, new = each.old.trigger, each.new.trigger
+        is_kept_off = old.key in plan.stopped_by_hand if plan.desired.restoring else not plan.runs_before(old.key)
+        if plan.desired.restoring:
+            is_decided = plan.rules.state_for(new) == "started"
+        else:
+            is_carried_over = (new.key, each.new.pipeline, each.new.arguments) in carried_over
+            is_decided = bool(plan.rules.state_for(new) or plan.returning(new) or is_carried_over)
+        if is_kept_off and plan.runs_afterwards(new.key) and not is_decided:
+            message = (
+                f"This factory keeps {old.label} stopped. {new.label} takes its place, "
+                f"and would start to run {each.new.pipeline_name}."
+            )
+            yield _problem("new-schedule", message, new, old)
+
+
+def _stays_stopped(plan: Plan, trigger: Resource) -> bool:
+    return not (plan.runs_afterwards(trigger.key) or plan.rules.state_for(trigger))
+
+
+def _no_longer_called(plan: Plan) -> Iterator[tuple[Resource, str]]:
+    """Yields each stopped trigger of a pipeline that only ran through another pipeline, and no longer will."""
+    if not any(change.key.type == PIPELINES for change in plan.of("update", "delete")):
+        return
+    idle = [each for key, each in plan.wanted.items() if key.type == TRIGGERS and _stays_stopped(plan, each)]
+    if not idle:
+        return
+
+    def run_directly(resources: Resources, runs: Callable[[Key], bool]) -> set[Key]:
+        running = (each for key, each in resources.items() if key.type == TRIGGERS and runs(key))
+        return {pipeline for each in running for pipeline in pipelines_of(each)}
+
+    # What a trigger that the group stops has reached is no loss.
+    def ran(key: Key) -> bool:
+        return plan.runs_before(key) and (plan.runs_afterwards(key) or key not in plan.wanted)
+
+    direct, renamed = run_directly(plan.live.resources, ran), renamed_pipelines(plan)
+    before = {renamed.get(key, key) for key in pipelines_reached(direct, plan.live.resources) - direct}
+    lost = before - pipelines_reached(run_directly(plan.afterwards, plan.runs_afterwards), plan.afterwards)
+    for trigger in idle if lost else ():
+        for pipeline in sorted(pipelines_reached(pipelines_of(trigger), plan.afterwards) & lost)[:1]:
+            if plan.is_new(trigger.key) or pipeline in pipelines_of(trigger):
+                yield trigger, plan.afterwards[pipeline].label if pipeline in plan.afterwards else str(pipeline)
+
+
+def _problem(code: str, message: str, new: Resource, *old: Resource) -> Problem:
+    hint = (
+        f"In the variable group's `triggers`, set '{new.name}' to started or stopped. "
+        f"For one run, pass --allow '{code}:{new.label}'."
+    )
+    return Problem(code, message, hint, None, (new.label, *(each.label for each in old)), new.folder)

@@ -1,0 +1,140 @@
+"""Reads back what a run wrote, since exit 0 and "undone" both promise that the factory is as planned."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import count
+
+from armdeploy.adf.resources import Key, Resource, Resources, keyed
+from armdeploy.core.paths import PathStep, format_path, parse_path
+from armdeploy.core.problems import Problem, some_of
+from armdeploy.core.threads import spawn
+from armdeploy.plan.model import Plan
+from armdeploy.plan.read_back import ReadBack, judge_read_back
+from armdeploy.plan.restore import secret_sources
+from armdeploy.release.context import RunContext, RunState, applied_changes, start_what_is_due
+from armdeploy.release.outcome import RECOVER, collecting
+from armdeploy.state import transitions
+
+# In seconds. A read can lag behind a write.
+_PAUSES = (0.5, 2, 5)
+
+
+def read_back_early(run: RunContext, state: RunState) -> RunState:
+    """Reads back what is written so far, while the triggers start."""
+    with run.progress.step("Read the result back"):
+        return read_resources_back(run, state)
+
+
+def read_back(run: RunContext, state: RunState) -> RunState:
+    checking_triggers = spawn(lambda: _wrong_triggers(run, state))
+    problems, wrong_triggers = list[Problem](), list[Resource]()
+    with collecting(problems):
+        state = read_resources_back(run, state)
+    with collecting(problems):
+        wrong_triggers = checking_triggers.result()
+    problems += run.triggers.log.failures.values()
+    if wrong_triggers:
+        message = f"Read back, {some_of((each.label for each in wrong_triggers), 20)} is not in its planned state."
+        problems.append(Problem("mismatch", message, RECOVER))
+    return replace(state.with_problems(problems), wrong_triggers=wrong_triggers)
+
+
+def read_resources_back(run: RunContext, state: RunState) -> RunState:
+    plan = run.plan
+    changes = {each.key: each for each in applied_changes(run, state) if each.key not in state.read}
+    verdicts: dict[Key, ReadBack] = {}
+
+    def is_right(key: Key, seen: Resource | None, attempt: int) -> bool:
+        change, live = changes[key], changes[key].live
+        if change.action == "delete" or seen is None:
+            return change.action == "delete" and seen is None
+        verdicts[key] = judge_read_back(change.resource, seen, plan.state_of(key).spelling)
+        is_old = live is not None and seen.text == live.text
+        if is_old and change.is_visible:
+            # Either the read lags, or Azure leaves out all that was changed.
+            is_rewritten = seen.etag is None or (live is not None and seen.etag != live.etag)
+            return attempt > len(_PAUSES) and is_rewritten and not verdicts[key].other_values
+        may_lag = run.deployer.log.is_repeated or (is_old and live is not None and seen.etag == live.etag)
+        return not (verdicts[key].other_values or (may_lag and attempt == 1))
+
+    seen, wrong = _read_until(run, [each.resource for each in changes.values()], is_right)
+    accepted = {each.key for each in wrong if each.key in seen and plan.rules.allows_for("read-back", each)}
+    accepted &= {key for key, verdict in verdicts.items() if verdict.other_values}
+    wrong = [each for each in wrong if each.key not in accepted]
+    hotfixes = plan.desired.restoring.hotfixes if plan.desired.restoring else ()
+    written = {
+        key: transitions.Written(
+            changes[key].resource,
+            seen[key],
+            verdict.spelling | (verdict.other_values if key in accepted else {}),
+            secret_sources(plan, key),
+            key in hotfixes,
+        )
+        for key, verdict in verdicts.items()
+        if key in seen
+    }
+    notes = [*state.notes, *_new_spelling(plan, verdicts, accepted)]
+    state = replace(state, read=state.read.union(changes), written={**state.written, **written}, notes=notes)
+    return state.with_problems([_mismatch(wrong, verdicts)] if wrong else [])
+
+
+def _mismatch(wrong: list[Resource], verdicts: dict[Key, ReadBack]) -> Problem:
+    paths = {key: verdict.other_values for key, verdict in verdicts.items() if verdict.other_values}
+    places = (each.label + (f" at {some_of(paths[each.key], 3)}" if each.key in paths else "") for each in wrong)
+    hint = "Run `armdeploy plan` to see how."
+    if any(each.key in paths for each in wrong):
+        hint += " If Azure only spells the value in another way, release with --allow read-back."
+    return Problem("mismatch", f"Read back, the factory differs from the plan in {some_of(places, 20)}.", hint)
+
+
+def _new_spelling(plan: Plan, verdicts: dict[Key, ReadBack], accepted: set[Key]) -> list[str]:
+    """Reports each property that Azure respells, the first time that it does so in a type of resource."""
+    if not (accepted or any(each.respelt for each in verdicts.values())):
+        return []
+    states = plan.record.by_key.items() if plan.record else ()
+    known = {
+        (kind, parse_path(path)[-1])
+        for kind, path in {(key.type, path) for key, state in states for path in state.spelling}
+    }
+    places: dict[tuple[str, PathStep], str] = {}
+    for key, verdict in verdicts.items():
+        others = map(parse_path, verdict.other_values if key in accepted else ())
+        for path in [*(path for path in verdict.respelt if (key.type, path[-1]) not in known), *others]:
+            places.setdefault((key.type, path[-1]), f"{format_path(path)} of {plan.wanted[key].label}")
+    ending = "This is remembered, and is no change in later plans."
+    return [f"Azure adds, leaves out or respells {some_of(places.values(), 20)}. {ending}"] if places else []
+
+
+def _wrong_triggers(run: RunContext, state: RunState) -> list[Resource]:
+    start_what_is_due(run, state)
+    changes, log = run.plan.trigger_changes, run.triggers.log
+    skipped = {*log.failures, *run.deployer.log.deleted, *state.abandoned}
+
+    def is_right(key: Key, seen: Resource | None, attempt: int) -> bool:
+        return bool(seen and seen.running) == (changes[key].running_after or key in state.fallen_back)
+
+    wrong = _read_until(run, [change.resource for key, change in changes.items() if key not in skipped], is_right)[1]
+    # A stop that got no answer may have landed after the start.
+    if overtaken := [each for each in wrong if each.key in log.repeated_stops and changes[each.key].running_after]:
+        run.triggers.start(overtaken)
+        run.triggers.wait()
+        wrong = _read_until(run, wrong, is_right)[1]
+    return wrong
+
+
+def _read_until(
+    run: RunContext, resources: list[Resource], is_right: Callable[[Key, Resource | None, int], bool]
+) -> tuple[Resources, list[Resource]]:
+    """Reads resources until they are right. Returns them as last seen, and those that stay wrong."""
+    seen: dict[Key, Resource | None] = {}
+    attempts = count(1)
+
+    def read() -> list[Resource]:
+        nonlocal resources
+        fresh, attempt = run.clients.factory.read_some(resources), next(attempts)
+        seen.update({each.key: fresh.get(each.key) for each in resources})
+        resources = [each for each in resources if not is_right(each.key, seen[each.key], attempt)]
+        return resources
+
+    wrong = run.clients.client.retry(read, lambda last: last.pause_from(_PAUSES) if last.result else None)
+    return keyed(filter(None, seen.values())), wrong

@@ -1,0 +1,75 @@
+"""The last phase of a run: it writes what happened to the record, which frees the lock."""
+
+from contextlib import suppress
+from typing import Literal
+
+from armdeploy.adf.resources import Key, Resources, keyed
+from armdeploy.core.problems import ArmdeployError, Problem
+from armdeploy.plan.read_back import judge_read_back
+from armdeploy.plan.restore import secret_sources
+from armdeploy.release.context import RunContext, RunState, applied_changes, triggers_due
+from armdeploy.release.outcome import RECOVER, collecting
+from armdeploy.state import transitions
+
+
+def record_result(run: RunContext, state: RunState) -> RunState:
+    problems: list[Problem] = []
+    with collecting(problems), run.progress.step("Record the result"):
+        observed = _after_success(run, state) if state.deployed else _after_failure(run, state)
+        is_idle = not (state.deployed or run.deployer.log.attempted)
+        run.lock.release(
+            transitions.end(run.lock.record, observed, "nothing-written" if is_idle else result_of(run, state))
+        )
+    return state.with_problems(
+        [*problems, Problem("unsettled", "The run is not recorded as over.", RECOVER)] if problems else []
+    )
+
+
+def result_of(run: RunContext, state: RunState) -> Literal["done", "incomplete", "undone", "failed"]:
+    if state.deployed:
+        return "incomplete" if state.problems or run.plan.diagnostics.not_restored else "done"
+    return "undone" if state.undone and not run.triggers.log.failures else "failed"
+
+
+def _after_success(run: RunContext, state: RunState) -> transitions.Observed:
+    plan, applied = run.plan, applied_changes(run, state)
+    now = {**plan.live.resources, **keyed(change.resource for change in applied)}
+    for change in applied:
+        if change.action == "delete":
+            del now[change.key]
+    not_started = [each for each in state.wrong_triggers if plan.trigger_changes[each.key].running_after]
+    attempted = run.deployer.log.attempted
+    return transitions.Observed(
+        now,
+        run.triggers.log.running(plan.live.resources) - keyed(not_started).keys(),
+        [*triggers_due(run, state), *not_started],
+        state.written,
+        unseen={each.key for each in plan.of("create", "update", "resend") if each.resource.arm_key in attempted},
+        never_started=[key for key in state.abandoned if plan.is_new(key)],
+    )
+
+
+def _after_failure(run: RunContext, state: RunState) -> transitions.Observed:
+    plan, log, attempted = run.plan, run.triggers.log, run.deployer.log.attempted
+    now, unseen = plan.live.resources, {key for key, each in plan.wanted.items() if each.arm_key in attempted}
+    written = dict(state.written)
+    with suppress(ArmdeployError):
+        if attempted:
+            now = run.clients.factory.read().resources
+            unseen = unseen if run.deployer.may_still_write else set()
+            written = {**_left_in_place(run, now), **written}
+    off = [*triggers_due(run, state), *(now[key] for key in plan.pending_restarts - log.started if key in now)]
+    return transitions.Observed(now, log.running(plan.live.resources), off, written, unseen)
+
+
+def _left_in_place(run: RunContext, now: Resources) -> dict[Key, transitions.Written]:
+    """Returns what the failed deployment wrote and the undo did not take back."""
+    plan, found = run.plan, {}
+    for change in plan.of("create", "update"):
+        seen, is_written = now.get(change.key), change.resource.arm_key in run.deployer.log.written
+        if seen and is_written and not (change.live and change.live.text == seen.text):
+            verdict = judge_read_back(change.resource, seen, plan.state_of(change.key).spelling)
+            if not verdict.other_values:
+                sources = secret_sources(plan, change.key)
+                found[change.key] = transitions.Written(change.resource, seen, verdict.spelling, sources)
+    return found

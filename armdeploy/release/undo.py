@@ -1,0 +1,131 @@
+"""Takes back a failed deployment, or the change to a trigger that will not start. Each is a plan from the backup."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from armdeploy.adf.kinds import LINKED_SERVICES, RUNTIMES
+from armdeploy.adf.resources import Key, keyed, parse_label
+from armdeploy.azure.factory import LiveFactory
+from armdeploy.config.rules import Allowance, Rules
+from armdeploy.core.jsonvalues import dig
+from armdeploy.core.problems import Problem
+from armdeploy.plan.model import Plan
+from armdeploy.plan.planner import make_plan
+from armdeploy.plan.restore import goal_from_backup
+from armdeploy.plan.restore_secrets import SecretSources, unverified_secret
+from armdeploy.plan.stages import make_stages
+from armdeploy.release import phases
+from armdeploy.release.context import Phase, RunContext, RunState, run_phase, start_what_is_due
+from armdeploy.release.outcome import collecting
+from armdeploy.release.read_back import read_resources_back
+from armdeploy.secrets.classifier import find_typed_secrets
+
+_UNDO_PHASES: tuple[Phase, ...] = (
+    phases.start_triggers,
+    phases.delete_resources,
+    phases.drop_global_parameters,
+    read_resources_back,
+)
+
+
+def undo(run: RunContext, state: RunState) -> RunState:
+    run.triggers.wait()
+    problems: list[Problem] = []
+    with collecting(problems):
+        if not run.deployer.log.attempted:
+            return replace(state, undone=True)
+        with run.progress.step("Find what was written"):
+            # After a takeover, the deployment of that name is no longer ours to cancel.
+            run.lock.check()
+            run.deployer.end_deployment()
+            live = run.clients.factory.read()
+        before, attempted = run.plan.live.resources, run.deployer.log.attempted
+        written = {
+            key
+            for key, each in live.resources.items()
+            if each.arm_key in attempted and (key not in before or each.text != before[key].text)
+        }
+        runtimes = [live.resources[key] for key in sorted(written - before.keys()) if _awaits_node(run.plan, key)]
+        result = _take_back(run, live, written - keyed(runtimes).keys(), run.backup.was_running)
+        hint = "Register its node in Studio, then release again."
+        kept = [
+            each.problem("not-restored", f"The new {each.label} stays, as it needs a node.", hint) for each in runtimes
+        ]
+        state = replace(result, problems=(*state.problems, *result.problems, *kept), deployed=False)
+        return replace(state, undone=not (result.problems or kept))
+    hint = "Release again to complete it, or run `armdeploy rollback`."
+    return state.with_problems([*problems, Problem("not-restored", "The undo failed too.", hint)])
+
+
+def restart_triggers(run: RunContext, state: RunState) -> RunState:
+    start_what_is_due(run, state)
+    return state.with_problems(run.triggers.log.failures.values())
+
+
+def restart_predecessors(run: RunContext, state: RunState) -> RunState:
+    """Starts each old trigger again whose successors all failed to start."""
+    run.triggers.wait()
+    handovers = [(run.plan.live.resources[key], news) for key, news in run.plan.handovers.items()]
+    back = run.triggers.fall_back(handovers)
+    return replace(state.with_problems(back.problems), fallen_back=back.restarted, abandoned=back.abandoned)
+
+
+def restore_edited_triggers(run: RunContext, state: RunState) -> RunState:
+    """Gives a trigger its earlier body back if Azure refuses to start it with the new one."""
+    plan, log = run.plan, run.triggers.log
+    if not (refused := phases.edited_triggers(plan) & log.refused):
+        return state
+    # A window that depends on one of them could not start either.
+    off = {plan.trigger_changes[key].resource.label: True for key in log.refused if plan.runs_before(key)}
+    run.lock.check()
+    result = _take_back(run, run.clients.factory.read(), refused, off)
+    run.triggers.wait()
+    restored = refused & result.written.keys()
+    hint = "Fix the trigger in dev, or the cause, and release again."
+    problems = [
+        each.problem("trigger-restored", f"{each.label} has its earlier settings back. {log.reasons[each.key]}", hint)
+        for each in (plan.wanted[key] for key in sorted(restored))
+    ]
+    state = state.with_problems([*problems, *result.problems])
+    return replace(state, written={**state.written, **result.written}, fallen_back=state.fallen_back | restored)
+
+
+def _take_back(run: RunContext, live: LiveFactory, keys: Collection[Key], was_running: dict[str, bool]) -> RunState:
+    plan = _plan_undo(run, live, keys, was_running)
+    undoing = replace(run, plan=plan, stages=make_stages(plan), is_undo=True)
+    result = phases.deploy_changes(undoing, RunState(notes=plan.diagnostics.notes))
+    for phase in _UNDO_PHASES:
+        result = run_phase(phase, undoing, result)
+    assert plan.desired.restoring
+    kept = [Problem("not-restored", f"{each.label} is not removed: {each.reason}.") for each in plan.kept]
+    unverified = [
+        each.problem("not-restored", unverified_secret(each), "") for each in plan.desired.restoring.unverified
+    ]
+    result = result.with_problems([*plan.diagnostics.not_restored, *kept, *unverified])
+    return replace(result, unverified=len(unverified))
+
+
+def _plan_undo(run: RunContext, live: LiveFactory, keys: Collection[Key], was_running: dict[str, bool]) -> Plan:
+    failed = run.plan
+    backup = run.backup.changed(
+        resources=[saved for saved in run.backup.resources if saved.resource().key in keys],
+        created=[label for label in run.backup.created if parse_label(label) in keys],
+        recreated=(),
+        was_running=was_running,
+    )
+    # All that the undo deletes was created a moment ago.
+    rules = Rules(pause=failed.rules.pause, ignore=failed.rules.ignore, allow=(Allowance("delete-infrastructure"),))
+    desired, sources = failed.desired, SecretSources(failed.afterwards.get, before_run=failed.live.resources)
+    scope = replace(failed.scope, rules=rules)
+    goal = goal_from_backup(backup, desired.environment, desired.target, scope, live.resources, sources)
+    return make_plan(goal, live, None)
+
+
+def _awaits_node(plan: Plan, key: Key) -> bool:
+    """Whether it is a self-hosted runtime without whose node the release cannot store a secret."""
+    runtime = plan.wanted[key]
+    is_self_hosted = key.type == RUNTIMES and str(runtime.properties.get("type")).lower() == "selfhosted"
+    if not is_self_hosted or dig(runtime.properties, "typeProperties", "linkedInfo"):
+        return False
+    services = (each for each in plan.wanted.values() if each.type == LINKED_SERVICES and key in each.references)
+    return any(each.secrets or any(find_typed_secrets(each.properties)) for each in services)

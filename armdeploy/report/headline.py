@@ -1,0 +1,93 @@
+"""A report's totals and its headline. The headline holds no names, as some formats do not escape it."""
+
+from armdeploy.adf.resources import parse_label
+from armdeploy.core.problems import counted, some_of
+from armdeploy.plan.model import Change, Plan
+from armdeploy.report import document
+from armdeploy.state.fingerprint_v2 import loose_fingerprint
+
+_ENDINGS = {
+    "incomplete": "Deployed, but not finished",
+    "undone": "Failed, and what it wrote was undone",
+    "failed": "Failed, and not wholly undone",
+    "refused": "Refused, with nothing written",
+    "error": "Failed, with nothing written",
+}
+
+
+def totals_of(plan: Plan) -> document.Totals:
+    counts = {action: len(plan.arm_changes_of(action)) for action in ("create", "update", "delete", "resend")}
+    changed = {change.key for change in plan.arm_changes}
+    return document.Totals(**counts, unchanged=len({each.arm_key for each in plan.wanted.values()} - changed))
+
+
+def headline_of(
+    verdict: document.Verdict, plan: Plan | None, problems: int, *, recovered: int | None = None, unverified: int = 0
+) -> str:
+    """`recovered` is how many triggers the recovery of a dead run started, if there was one."""
+    if verdict == "cancelled":
+        return "Cancelled."
+    restoring = plan.desired.restoring if plan else None
+    unverified += len(restoring.unverified) if restoring and verdict not in ("refused", "error", "undone") else 0
+    secrets = f" The earlier secrets of {counted(unverified, 'resource')} cannot be restored." if unverified else ""
+    if verdict not in _ENDINGS and plan:
+        return f"{_summary(plan, is_over=verdict == 'done')}{secrets}{_about_rollbacks(plan)}"
+    ending = _ENDINGS[verdict]
+    if recovered is not None and verdict in ("refused", "error"):
+        started = f", which started {counted(recovered, 'trigger')}" if recovered else ""
+        ending = f"{ending.partition(',')[0]}, after the recovery of an earlier release{started}"
+    return f"{ending}: {counted(problems, 'problem')}.{secrets}"
+
+
+def brought_back(plan: Plan) -> list[str]:
+    """Lists the changes that a rollback took back, and that this plan makes again."""
+    record = plan.record
+    if record is None or plan.desired.restoring or not record.rolled_back:
+        return []
+    taken_back = {parse_label(label): each for label, each in record.rolled_back.items()}
+
+    def is_repeated(change: Change) -> bool:
+        if change.action == "delete":
+            return taken_back[change.key] is None
+        return taken_back[change.key] == loose_fingerprint(
+            change.resource, plan.secret_paths(change.key), record.added_keys
+        )
+
+    changes = plan.of("create", "update", "delete")
+    return [change.resource.label for change in changes if change.key in taken_back and is_repeated(change)]
+
+
+def _summary(plan: Plan, *, is_over: bool) -> str:
+    totals = totals_of(plan)
+    states = [change.action for change in plan.trigger_changes.values()]
+    counts = (
+        (totals.create, "", "to create", "created"),
+        (totals.update, "", "to update", "updated"),
+        (totals.delete, "", "to delete", "deleted"),
+        (len(plan.dropped_globals), "global parameter", "to drop", "dropped"),
+        (states.count("start"), "trigger", "to start", "started"),
+        (states.count("stop"), "trigger", "to stop", "stopped"),
+        (states.count("pause") if plan.has_changes else 0, "trigger", "to pause", "restarted"),
+    )
+    parts = [
+        f"{counted(count, noun) if noun else f'{count:,}'} {past if is_over else future}"
+        for count, noun, future, past in counts
+        if count
+    ]
+    summary = f"{', '.join(parts)}." if parts else "No changes."
+    resends = f" {counted(totals.resend, 'resource')} with secrets {'resent' if is_over else 'to resend'}."
+    prefix = ("Released: " if not plan.desired.restoring else "Rolled back: ") if is_over and parts else ""
+    return f"{prefix}{summary}{resends if totals.resend else ''}"
+
+
+def _about_rollbacks(plan: Plan) -> str:
+    if (restoring := plan.desired.restoring) and restoring.to is not None:
+        to = f"release {restoring.to}" if restoring.to else "before the first release"
+        undoes = (
+            f", and undoes release {some_of(map(str, restoring.undoes))}"
+            if restoring.undoes and plan.has_changes
+            else ""
+        )
+        return f" This goes back to {to}{undoes}."
+    count = len(brought_back(plan))
+    return f" This brings back {counted(count, 'change')} that a rollback removed." if count else ""
