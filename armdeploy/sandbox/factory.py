@@ -54,6 +54,11 @@ class Factory:
                 self.documents, self.documents.get(catalog.Address(catalog.TRIGGERS, trigger)), "Disabled", 0
             )
 
+    def set_node(self, runtime: str, *, registered: bool) -> None:
+        """Removes or registers the node of a self-hosted runtime. A new one has a node, so that a rehearsal works."""
+        with self._shared.lock:
+            rules.set_node(self.documents, self.documents.get(catalog.Address(catalog.RUNTIMES, runtime)), registered)
+
     def subscription(self, trigger: str) -> str:
         with self._shared.lock:
             return self.documents.get(catalog.Address(catalog.TRIGGERS, trigger)).subscription.read(self._shared.clock)

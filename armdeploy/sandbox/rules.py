@@ -1,18 +1,31 @@
 """When Data Factory refuses to write, delete, start, stop or subscribe."""
 
+import re
 from datetime import datetime
 
 from armdeploy.core.jsonvalues import Json, canonical, dig, strings_in
 from armdeploy.core.paths import walk
-from armdeploy.sandbox.catalog import DATASETS, ENDPOINTS, LINKED_SERVICES, NETWORKS, PIPELINES, RUNTIMES, TRIGGERS
+from armdeploy.sandbox.catalog import (
+    DATASETS,
+    ENDPOINTS,
+    LINKED_SERVICES,
+    NETWORKS,
+    PIPELINES,
+    RUNTIMES,
+    TRIGGERS,
+    enforced_references,
+)
 from armdeploy.sandbox.documents import Document, Documents, view
 from armdeploy.sandbox.exchange import encoded, factory_error
+from armdeploy.sandbox.hiding import hide_linked_service
 from armdeploy.sandbox.shared import Phase
 
 MAX_ENTITIES = 5000
 _MAX_KILOBYTES = {PIPELINES: 200, DATASETS: 2000, LINKED_SERVICES: 2000}
 
 _TUMBLING = "TumblingWindowTrigger"
+_NO_NODE = "NeedRegistration"
+_WITHOUT_ZONE = re.compile(r"[0-9-]+(?:[T ][0-9:.]+)?")
 
 
 def check_etag(current: str | None, if_match: str | None) -> None:
@@ -30,10 +43,14 @@ def check_write(documents: Documents, old: Document | None, new: Document) -> No
         raise factory_error(message, target, "FactoryEntityLimitExceeded")
     elif new.address.collection == ENDPOINTS:
         _check_new_endpoint(documents, new)
-    for key, name in new.references.items():
+    # A new resource cannot refer to itself either, except for a tumbling window.
+    references = new.references if old or new.address.collection == TRIGGERS else enforced_references(new.written)
+    for key, name in references.items():
         if key not in documents.by_key:
             message = f"The document creation or update failed because of invalid reference '{name.lower()}'."
             raise factory_error(message, target)
+    if new.address.collection == LINKED_SERVICES:
+        _check_node(documents, new)
     if documents.shared.settings.enforce_entity_sizes and (excess := _excess(new)):
         raise factory_error(f"The document is over the limit of {excess}.", target)
 
@@ -76,7 +93,25 @@ def _check_not_running(documents: Documents, document: Document) -> None:
         raise factory_error(message, documents.id_of(document.address))
 
 
+def set_node(documents: Documents, runtime: Document, registered: bool) -> None:
+    runtime.state = Phase("Online" if registered else _NO_NODE)
+    documents.save(runtime)
+
+
+def _check_node(documents: Documents, service: Document) -> None:
+    lacks_node = any(documents.by_key[key].state.final == _NO_NODE for key in service.references)
+    if lacks_node and hide_linked_service(service.written, mask_others=True)[1]:
+        message = "Failed to encrypt sub-resource payload: the self-hosted integration runtime has no node."
+        raise factory_error(message, documents.id_of(service.address))
+
+
 def _check_new_endpoint(documents: Documents, new: Document) -> None:
+    if "/microsoft.network/privatelinkservices/" in _link(new)[0] and not new.written.get("fqdns"):
+        message = (
+            "Invalid resource request. Resource type: 'ManagedPrivateEndpoint', Resource name:"
+            f" '{new.address.name}' 'Error: Invalid payload'."
+        )
+        raise factory_error(message, documents.id_of(new.address), "InvalidResourceRequest")
     for other in documents.listed(ENDPOINTS):
         if _link(other) == _link(new) or other.address.key == new.address.key:
             message = (
@@ -148,12 +183,35 @@ def check_start(documents: Documents, trigger: Document) -> None:
     runs = trigger.written.get("pipelines") or [trigger.written.get("pipeline")]
     if not isinstance(runs, list) or not all(dig(run, "pipelineReference", "referenceName") for run in runs):
         raise factory_error(f"Missing or invalid pipeline references for trigger {name}", name)
+    _check_recurrence(trigger)
+    _check_blob_path(trigger)
     if lacks_subscription(trigger) and not behaviour.start_subscribes:
         raise factory_error(f"Trigger {name} is not subscribed to events. Call subscribeToEvents first.", name)
     if behaviour.trigger_order_enforced and trigger.written.get("type") == _TUMBLING:
         for key, upstream in trigger.references.items():
             if key.startswith(f"{TRIGGERS}/") and not documents.by_key[key].is_running:
                 raise factory_error(f"Trigger {name} cannot start: it depends on {upstream}, which is stopped.", name)
+
+
+def _check_recurrence(trigger: Document) -> None:
+    recurrence = dig(trigger.written, "typeProperties", "recurrence")
+    zone = str(dig(recurrence, "timeZone"))
+    times = (str(dig(recurrence, name)) for name in ("startTime", "endTime"))
+    if "/" in zone:
+        fault = f"an invalid time zone '{zone}'"
+    elif zone.upper() == "UTC" and any(map(_WITHOUT_ZONE.fullmatch, times)):
+        fault = "a time without the zone designator Z"
+    else:
+        return
+    message = f"The recurrence of trigger has {fault}."
+    raise factory_error(message, trigger.address.name, "InvalidWorkflowTriggerRecurrence")
+
+
+def _check_blob_path(trigger: Document) -> None:
+    """Refuses a path that no blob can have. Azure may instead start the trigger, which then never fires."""
+    root, *segments = str(dig(trigger.written, "typeProperties", "blobPathBeginsWith") or "").rstrip("/").split("/")
+    if root or (len(segments) > 1 and segments[1].lower() != "blobs"):
+        raise factory_error("The content of blobPathBeginsWith is not in an accepted format.", trigger.address.name)
 
 
 def start_trigger(documents: Documents, trigger: Document) -> None:
