@@ -1,13 +1,23 @@
 """The graph of references: what a resource needs, what uses it, and in which order to handle them."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from typing import TypeAlias
 
 from armdeploy.adf.activities import without_inactive
 from armdeploy.adf.kinds import PIPELINES, TRIGGERS
-from armdeploy.adf.resources import DEFAULT_RUNTIME, GLOBALS, Key, Resource, Resources, join_globals
+from armdeploy.adf.resources import (
+    DEFAULT_RUNTIME,
+    GLOBALS,
+    Key,
+    Resource,
+    Resources,
+    join_globals,
+    keyed,
+    references_in,
+)
 from armdeploy.core.jsonvalues import dig
 from armdeploy.core.problems import Problem
 
@@ -48,6 +58,84 @@ def graph_among(keys: Collection[Key], edges: Edges) -> Graph:
             graph[second].remove(first)
 
 
+def cyclic_groups(keys: Collection[Key], edges: Edges) -> list[set[Key]]:
+    """Returns the groups of these keys that all reach each other. One key is a group if it has an edge to itself."""
+    graph = {key: sorted(each for each in edges(key) if each in keys) for key in sorted(keys)}
+    sources: Graph = {key: [] for key in graph}
+    for key, targets in graph.items():
+        for target in targets:
+            sources[target].append(key)
+    # Kosaraju's algorithm for strongly connected components.
+    groups, placed = [], set[Key]()
+    for key in reversed(_post_order(graph)):
+        if key not in placed:
+            group = reach([key], lambda each: (source for source in sources[each] if source not in placed))
+            placed.update(group)
+            if len(group) > 1 or key in graph[key]:
+                groups.append(group)
+    return sorted(groups, key=min)
+
+
+def _post_order(graph: Graph) -> list[Key]:
+    """Walks the graph depth first, and lists each key when all of its edges have been followed."""
+    order, seen = [], set[Key]()
+    pending = [(key, False) for key in graph]
+    while pending:
+        key, is_done = pending.pop()
+        if is_done:
+            order.append(key)
+        elif key not in seen:
+            seen.add(key)
+            pending += [(key, True), *((target, False) for target in graph[key])]
+    return order
+
+
+def cycle_through(group: set[Key], edges: Edges) -> list[Key]:
+    """Returns a shortest cycle through the first key of one of the `cyclic_groups`."""
+    first = min(group)
+    reached_from: dict[Key, Key] = {}
+    pending = deque([first])
+    while first not in reached_from:
+        key = pending.popleft()
+        new = sorted(each for each in edges(key) if each in group and each not in reached_from)
+        reached_from.update(dict.fromkeys(new, key))
+        pending += new
+    backwards = [reached_from[first]]
+    while backwards[-1] != first:
+        backwards.append(reached_from[backwards[-1]])
+    return backwards[::-1]
+
+
+def write_order(resources: Iterable[Resource], existing: Collection[Key]) -> Edges:
+    """Returns what each resource is written after. Within a cycle, it waits only for the new ones that it needs."""
+    by_key = keyed(resources)
+    return _without_cycles(
+        by_key, needs(by_key), lambda key: (each for each in active_references(by_key[key]) if each not in existing)
+    )
+
+
+def delete_order(resources: Collection[Resource]) -> Edges:
+    """Returns what each resource is deleted after. Within a cycle, a deactivated activity holds nothing back."""
+    by_key, users = keyed(resources), referrers(resources)
+    active = cache(lambda key: active_references(by_key[key]))
+    return _without_cycles(by_key, users.__getitem__, lambda key: (each for each in users[key] if key in active(each)))
+
+
+def _without_cycles(keys: Collection[Key], edges: Edges, required: Edges) -> Edges:
+    """Drops the edges that lie on a cycle, unless they are required."""
+    graph = {key: set(edges(key)) for key in keys}
+    for group in cyclic_groups(keys, graph.__getitem__):
+        for key in group:
+            graph[key] = (graph[key] - group).union(required(key))
+    return graph.__getitem__
+
+
+def active_references(resource: Resource) -> dict[Key, str]:
+    """Returns the references that Azure enforces: those outside deactivated activities, and any to itself."""
+    body = without_inactive(resource.properties) if '"Inactive"' in resource.text else resource.properties
+    return resource.references if resource.parent else references_in(body)
+
+
 def needs(*versions: Resources) -> Edges:
     """Returns a function that gives what an ARM resource depends on, in any of these versions of the factory."""
     versions = tuple(map(join_globals, versions))
@@ -82,7 +170,7 @@ def runs_on_events(resource: Resource) -> bool:
 def dangling_references(resources: Iterable[Resource], exists: Callable[[Key], bool], hint: str) -> Iterator[Problem]:
     for resource in resources:
         missing = {key for key in resource.references if key != DEFAULT_RUNTIME and not exists(key)}
-        active = resource.with_properties(without_inactive(resource.properties)).references if missing else {}
+        active = active_references(resource) if missing else {}
         for key, name in active.items():
             if key in missing:
                 message = f"{resource.label} refers to {key.type}/{name}, which does not exist."

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from armdeploy.adf.endpoints import fqdns_differ, without_fqdns
 from armdeploy.adf.kinds import ENDPOINTS
 from armdeploy.adf.normalization import ENCRYPTED_CREDENTIAL, UNREADABLE, masked_paths, normalize
 from armdeploy.adf.resources import Resource
@@ -31,9 +32,8 @@ def compare(desired: Resource, live: Resource) -> Comparison:
     if desired.text == live.text and not desired.secrets:
         return Comparison(live.properties, desired.properties)
     new, old = normalize(desired), normalize(live)
-    if desired.type == ENDPOINTS and all(name in old.get("fqdns", []) for name in new.get("fqdns", [])):
-        # The service fills these in.
-        new, old = ({key: value for key, value in body.items() if key != "fqdns"} for body in (new, old))
+    if desired.type == ENDPOINTS and not fqdns_differ(desired, live):
+        new, old = without_fqdns(new), without_fqdns(old)
     for path in masked_paths(desired):
         # Studio lost the secret; whatever the factory has stays.
         if is_asterisks(lost := value_at(new, path)) and isinstance(value_at(old, path), str):
