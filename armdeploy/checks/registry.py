@@ -6,7 +6,18 @@ from enum import Enum, auto
 from itertools import chain
 
 from armdeploy.adf.resources import GLOBALS, Resource, Resources, global_set, report_order
-from armdeploy.checks import advice, deletions, history, patterns, preflight, triggers, writes
+from armdeploy.checks import (
+    advice,
+    cycles,
+    deletions,
+    history,
+    invalid_settings,
+    patterns,
+    preflight,
+    runtimes,
+    triggers,
+    writes,
+)
 from armdeploy.checks.dev_values import dev_values
 from armdeploy.checks.environments import FORGOTTEN, forgotten_in
 from armdeploy.config.rules import Allowance
@@ -29,12 +40,14 @@ class Allow(Enum):
 
 @dataclass(frozen=True)
 class Guard:
-    """A check that refuses. With neither function, it only names a code for --allow, which other code consults."""
+    """A check that refuses. With no function, it only names a code for --allow, which other code consults."""
 
     code: str
     allow: Allow = Allow.NEVER
     on_plan: Callable[[Plan], Iterable[Problem]] | None = None
     offline: Callable[[Goal], Iterable[Problem]] | None = None
+    on_check: Callable[[Goal], Iterable[Problem]] | None = None
+    """For `check` alone: what `on_plan` would find in a new factory."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +81,15 @@ CHECKS: tuple[Guard | Advice, ...] = (
     Guard("runtime-kind", on_plan=writes.runtime_kind),
     Guard("private-endpoint", on_plan=writes.private_endpoints),
     Guard("too-large", on_plan=writes.sizes),
+    Guard("started-runtime", Allow.PATTERN, runtimes.started_runtime),
+    Guard(runtimes.NEEDS_NODE, Allow.PATTERN, runtimes.needs_node),
+    Guard(cycles.PIPELINE_CYCLE, Allow.PATTERN, cycles.in_plan),
+    Guard(cycles.REFERENCE_CYCLE, Allow.PATTERN),
+    Guard(
+        invalid_settings.TRIGGER_TIME, Allow.PATTERN, invalid_settings.in_plan, on_check=invalid_settings.in_new_factory
+    ),
+    Guard(invalid_settings.BLOB_PATH, Allow.PATTERN),
+    Guard(invalid_settings.MISSING_FQDNS, Allow.PATTERN),
     Advice(
         "written-secret",
         advice.written_secret,
@@ -96,7 +118,19 @@ CHECKS: tuple[Guard | Advice, ...] = (
         "or have Studio include global parameters in the ARM template.",
     ),
     Advice("unused", advice.unused, "It must still be configured, secured and released everywhere. Delete it in dev."),
+    Advice(
+        "ignored-time-zone",
+        invalid_settings.ignored_time_zone,
+        "Azure reads a time that ends in Z as UTC, whatever the time zone says. For local time, remove the Z.",
+    ),
     Advice(FORGOTTEN),
+    # Guards whose findings are advice where they stop no release.
+    Advice(runtimes.NEEDS_NODE),
+    Advice(cycles.PIPELINE_CYCLE),
+    Advice(cycles.REFERENCE_CYCLE),
+    Advice(invalid_settings.TRIGGER_TIME),
+    Advice(invalid_settings.BLOB_PATH),
+    Advice(invalid_settings.MISSING_FQDNS),
 )
 GUARDS = [check for check in CHECKS if isinstance(check, Guard)]
 ADVICE = {check.code: check for check in CHECKS if isinstance(check, Advice)}
@@ -127,6 +161,11 @@ def offline_problems(goal: Goal) -> list[Problem]:
     """Lists what can be found without Azure, whether it is allowed or not."""
     found = (problem for guard in GUARDS if guard.offline for problem in guard.offline(goal))
     return [*goal.diagnostics.problems, *found]
+
+
+def new_factory_problems(goal: Goal) -> list[Problem]:
+    """Lists what `check` refuses besides the offline problems. A plan judges these by what it would do."""
+    return [problem for guard in GUARDS if guard.on_check for problem in guard.on_check(goal)]
 
 
 def advise(
@@ -198,7 +237,8 @@ def plan_advice(plan: Plan, environments: Sequence[str]) -> list[Problem]:
         global_parameters=list(global_set(after.values()).properties),
         environments=environments,
     )
-    return plan.rules.unsilenced(found)
+    faults = invalid_settings.anywhere(plan, changed.values())
+    return plan.rules.unsilenced([*found, *_not_refused(faults, invalid_settings.in_plan(plan), plan)])
 
 
 def offline_advice(environment: Environment, every: Sequence[Environment], names: Sequence[str]) -> list[Problem]:
@@ -207,4 +247,17 @@ def offline_advice(environment: Environment, every: Sequence[Environment], names
     known = list(environment.desired.inputs.evaluated[GLOBALS].properties) if knows_globals else None
     published = environment.diagnostics.published
     found = advise(resources, published, others=scope.ignored, global_parameters=known, environments=names)
+    faults = chain(
+        invalid_settings.anywhere(environment, resources.values()),
+        # A factory that already holds the cycle, or the runtime, takes these.
+        cycles.cycles_among(resources.values(), "create"),
+        runtimes.needs_node_in_new_factory(environment),
+    )
+    found += _not_refused(faults, new_factory_problems(environment), environment)
     return scope.rules.unsilenced([*found, *forgotten_in(environment, every)])
+
+
+def _not_refused(faults: Iterable[Problem], refused: Iterable[Problem], goal: Goal) -> list[Problem]:
+    """Returns the faults to give as advice: those that are neither reported as problems nor allowed."""
+    reported = set(refused)
+    return [each for each in goal.scope.rules.blocking(faults) if each not in reported]

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from armdeploy.adf.endpoints import FQDNS, fqdns_differ
 from armdeploy.adf.graph import dangling_references
 from armdeploy.adf.kinds import ENDPOINTS, RUNTIMES
 from armdeploy.adf.normalization import masked_paths
 from armdeploy.adf.resources import Resource
-from armdeploy.core.jsonvalues import dig
+from armdeploy.core.jsonvalues import canonical, dig
 from armdeploy.core.paths import format_path, value_at
 from armdeploy.core.problems import Problem
 from armdeploy.plan.model import Plan
@@ -37,10 +38,13 @@ def masked_secrets(plan: Plan) -> Iterator[Problem]:
 
 def runtime_kind(plan: Plan) -> Iterator[Problem]:
     for change in plan.of("update"):
-        if change.live and change.key.type == RUNTIMES and _kind(change.live) != _kind(change.resource):
+        if not change.live or change.key.type != RUNTIMES:
+            continue
+        old, new = kind_of_runtime(change.live), kind_of_runtime(change.resource)
+        if old != new:
             yield change.resource.problem(
                 "runtime-kind",
-                f"{change.resource.label} would change from {_kind(change.live)} to {_kind(change.resource)}, "
+                f"{change.resource.label} would change from {old} to {new}, "
                 "which Azure refuses, or which leaves it without nodes.",
                 "List it under `ignore`, or patch it to the kind that this factory has.",
             )
@@ -63,6 +67,9 @@ def private_endpoints(plan: Plan) -> Iterator[Problem]:
             f"List it under `ignore`, or delete {old.label} from the factory and release again; "
             "its successor needs a new approval on the target."
         )
+        if change.live and _link(change.live) == _link(endpoint) and fqdns_differ(endpoint, change.live):
+            names = canonical(change.live.properties.get(FQDNS) or [])
+            hint = f"Its {FQDNS} differ. To keep this factory's, set them to {names} in the variable group. {hint}"
         yield endpoint.problem("private-endpoint", message, hint)
 
 
@@ -73,7 +80,7 @@ def sizes(plan: Plan) -> Iterator[Problem]:
             yield change.resource.problem("too-large", message, "Split it in dev.")
 
 
-def _kind(runtime: Resource) -> str:
+def kind_of_runtime(runtime: Resource) -> str:
     kind = str(dig(runtime.properties, "type")).lower()
     return f"linked {kind}" if dig(runtime.properties, "typeProperties", "linkedInfo") else kind
 
