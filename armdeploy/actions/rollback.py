@@ -116,8 +116,8 @@ def _merged_backup(
 def _missing(refusal: Refused, entry: HistoryEntry, record: Record) -> Problem:
     nearer = f"With --to, go back no further than {entry.number}. " if entry.number < record.history[-1].number else ""
     hint = (
-        f"{nearer}To go past it, pass --backup with the file that ends in {entry.run.id}.json, from .armdeploy/backups/ "
-        f"of the run on {format_time(entry.run.time)} by {entry.run.who}. "
+        f"{nearer}To go past it, pass --backup with the file that ends in {entry.run.id}.json, from "
+        f".armdeploy/backups/ of the run on {format_time(entry.run.time)} by {entry.run.who}. "
         "Or release the older commit with --allow older-source."
     )
     return replace(refusal.problems[0], hint=hint)

@@ -60,7 +60,7 @@ def _before_last_release(record: Record) -> int:
             f"Release {later[-1].number} {what}, so it is unclear what to undo. "
             f"The last that changed the factory is {last.run.action} {last.number}."
         )
-        hint = f"To undo {last.number}, pass --to {_before(last, changing)}. If only a secret is wrong, set it and release."
+        hint = f"To undo {last.number}, pass --to {_before(last, changing)}. For a wrong secret, fix it and release."
         raise Refused(Problem("rollback-target", message, hint))
     return number
 
