@@ -1,9 +1,12 @@
 """`plan` and `render`: what a release would do, and what it would deploy. They only read."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from armdeploy.actions.context import Context
 from armdeploy.azure.factory import LiveFactory
+from armdeploy.azure.preflight import Preflight
+from armdeploy.checks.preflight import with_preflight_notes
 from armdeploy.checks.registry import CheckedPlan, offline_problems
 from armdeploy.config.group import Group
 from armdeploy.core.problems import Refused
@@ -21,7 +24,10 @@ def plan(context: Context, environment: str, *, out: Path | None = None) -> tupl
     """Returns the plan's report and its saved form, which also goes to `out`. Raises Refused if it has problems."""
     group = context.group(environment)
     goal = read_goal(context, group)
-    live, snapshot = context.connect(group).read(context.progress)
+    clients = context.connect(group)
+    preflight = Preflight(clients.client, group.target, goal.desired.resources.values(), to_write=False)
+    live, snapshot = clients.read(context.progress)
+    live = replace(live, preflight=preflight)
     note_pending_run(context, snapshot)
     checked = checked_plan(context, with_live_global_types(goal, live.resources), live, snapshot.record)
     saved = saved_form(context, checked)
@@ -65,7 +71,7 @@ def checked_plan(
     context: Context, goal: Goal, live: LiveFactory, record: Record | None, approved: SavedPlan | None = None
 ) -> CheckedPlan:
     """Refuses a plan that has problems, or that differs from the approved one."""
-    checked = CheckedPlan(make_plan(goal, live, record))
+    checked = CheckedPlan(with_preflight_notes(make_plan(goal, live, record)))
     context.report.add_plan(checked, context.folder.environments)
     stale = approved.staleness(saved_form(context, checked)) if approved else []
     if problems := [*stale, *checked.problems]:

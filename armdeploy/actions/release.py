@@ -1,12 +1,14 @@
 """`release`: plans, asks for confirmation, and applies."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from armdeploy.actions.context import Context
 from armdeploy.actions.plan import checked_plan, note_pending_run, read_goal, saved_form
 from armdeploy.actions.recover import recover_run
+from armdeploy.adf.resources import Resource
 from armdeploy.azure.factory import LiveFactory
+from armdeploy.azure.preflight import Preflight
 from armdeploy.checks.registry import CheckedPlan
 from armdeploy.config.group import Group
 from armdeploy.config.rules import Allowance
@@ -24,7 +26,7 @@ def release(context: Context, environment: str, *, approved: SavedPlan | None = 
 
     def make_plan(group: Group, approved: SavedPlan | None) -> CheckedPlan:
         goal = read_goal(context, group, needs_secrets=not dry_run)
-        live, record = read_factory(context, group, dry_run=dry_run)
+        live, record = read_factory(context, group, goal.desired.resources.values(), dry_run=dry_run)
         return checked_plan(context, with_live_global_types(goal, live.resources), live, record, approved)
 
     return confirm_and_apply(context, environment, make_plan, approved=approved, dry_run=dry_run)
@@ -56,9 +58,12 @@ def confirm_and_apply(
     return context.report.ended(context.run_cancellable(run.run, run.cancel), context.progress.steps)
 
 
-def read_factory(context: Context, group: Group, *, dry_run: bool) -> tuple[LiveFactory, Record | None]:
+def read_factory(
+    context: Context, group: Group, expected: Iterable[Resource] = (), *, dry_run: bool
+) -> tuple[LiveFactory, Record | None]:
     """Reads the factory for a run that will write. It is refused if another is alive, and recovers one that is dead."""
     clients = context.connect(group)
+    preflight = Preflight(clients.client, group.target, expected, to_write=not dry_run)
     live, snapshot = clients.read(context.progress, to_write=not dry_run)
     if dry_run:
         note_pending_run(context, snapshot)
@@ -70,7 +75,7 @@ def read_factory(context: Context, group: Group, *, dry_run: bool) -> tuple[Live
         context.report.notes.append(f"An earlier release never finished, and was recovered first{names}.")
         context.report.notes += [problem.message for problem in recovered.problems]
         live, snapshot = clients.read(context.progress, to_write=True)
-    return live, snapshot.record
+    return replace(live, preflight=preflight), snapshot.record
 
 
 def _with_approved_options(group: Group, approved: SavedPlan | None) -> Group:

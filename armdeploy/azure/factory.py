@@ -8,6 +8,7 @@ from functools import partial
 from armdeploy.adf.kinds import CDCS, ENDPOINTS, GLOBAL_PARAMETERS, KINDS, NETWORKS, TRIGGERS
 from armdeploy.adf.resources import Key, Resource, Resources, Target, global_parameters, keyed
 from armdeploy.azure.client import PROVISIONING, AzureError, Client, segment
+from armdeploy.azure.preflight import Preflight
 from armdeploy.core.jsonvalues import Json, dig
 from armdeploy.core.problems import ArmdeployError
 from armdeploy.core.progress import Step
@@ -26,6 +27,7 @@ class LiveFactory:
     time: float
     """When it was read, by Azure's clock."""
     has_git: bool = False
+    preflight: Preflight | None = None
 
 
 def group_path(target: Target) -> str:

@@ -28,17 +28,19 @@ class _ThroughClient(HTTPPolicy[Any, Any]):
         return PipelineResponse(sent, reply.raw, request.context)
 
 
-def resource_client(client: Client, target: Target, operation: str) -> ResourceManagementClient:
+def resource_client(client: Client, subscription: str, operation: str) -> ResourceManagementClient:
     """Returns the SDK's client, for reads. `operation` completes the message "Could not ..."."""
     policies = [_ThroughClient(client, operation)]
-    return ResourceManagementClient(
-        cast(Any, client), target.subscription, client.transport.endpoint, policies=policies
-    )
+    return ResourceManagementClient(cast(Any, client), subscription, client.transport.endpoint, policies=policies)
+
+
+def registration_state(client: Client, subscription: str, provider: str) -> str:
+    return str(resource_client(client, subscription, f"read {provider}").providers.get(provider).registration_state)
 
 
 def explain_missing(client: Client, target: Target) -> Problem:
     """Says whether the resource group or only the factory is missing, and suggests the nearest name."""
-    sdk = resource_client(client, target, "look for the factory")
+    sdk = resource_client(client, target.subscription, "look for the factory")
     factories = {
         str(each.name): str(each.id).split("/")[4] for each in _if_allowed(sdk.resources.list(filter=_FACTORIES))
     }

@@ -9,6 +9,7 @@ from typing import TypeAlias
 from armdeploy.adf.graph import runs_on_events
 from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources, global_set, keyed, parse_label
 from armdeploy.azure.deployments import CHANGES, RESEND, UNDO
+from armdeploy.checks.preflight import held_by_lock
 from armdeploy.config.rules import Allowance, Rules
 from armdeploy.core.jsonvalues import dig
 from armdeploy.core.problems import ArmdeployError, Problem, counted, some_of
@@ -100,6 +101,8 @@ def resend_secrets(run: RunContext, state: RunState) -> RunState:
 def delete_resources(run: RunContext, state: RunState) -> RunState:
     if not (to_delete := [change.resource for change in run.plan.arm_changes_of("delete")]):
         return state
+    if held := held_by_lock(run.plan):
+        return state.with_problems([held])
     if state.problems:
         return state.with_problems(
             [not_deleted(to_delete, "since an earlier step failed", "Fix that and release again.")]

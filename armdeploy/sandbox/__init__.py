@@ -1,5 +1,6 @@
 """A stateful stand-in for Azure Resource Manager and Data Factory, on loopback."""
 
+from armdeploy.sandbox.access import Role
 from armdeploy.sandbox.documents import Event
 from armdeploy.sandbox.exchange import DROP, Drop, Rejected, Reply, Request
 from armdeploy.sandbox.factory import Factory
@@ -18,6 +19,7 @@ __all__ = [
     "Rejected",
     "Reply",
     "Request",
+    "Role",
     "Sandbox",
     "Settings",
     "Surprises",

@@ -4,8 +4,8 @@ import re
 import time
 from dataclasses import replace
 
-from armdeploy.core.jsonvalues import Json
-from armdeploy.sandbox.catalog import group_id
+from armdeploy.core.jsonvalues import Json, dig
+from armdeploy.sandbox.catalog import TRIGGERS, group_id
 from armdeploy.sandbox.deployments import Deployment, DeploymentRun, History, not_found
 from armdeploy.sandbox.exchange import Call, Rejected, Reply, not_simulated, page_by_position
 from armdeploy.sandbox.factory import Factories
@@ -66,8 +66,17 @@ class DeploymentRoutes:
         body = self._call.json()
         _check_tags(body.get("tags") or {})
         expansion = expand(self._shared, segments[1], segments[3], body)
+        with self._shared.lock:
+            for step in expansion.steps:
+                self._authorize(step)
         now = self._shared.clock.timestamp()
         return Deployment.of(expansion, self._group_id, name, body.get("tags"), now), expansion.steps
+
+    def _authorize(self, step: Step) -> None:
+        access, token = self._shared.access, self._call.token or ""
+        access.check_action(token, f"{step.type}/write", step.id)
+        if step.address and step.address.collection == TRIGGERS:
+            access.check_event_source(token, dig(step.body, "properties", "typeProperties", "scope"))
 
     def _submit(self) -> Reply:
         received, delays = time.monotonic(), self._shared.delays

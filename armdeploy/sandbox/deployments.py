@@ -143,11 +143,10 @@ def _duration(start: str, end: str) -> str:
 
 
 class History:
-    """Each resource group's deployments, with their quota and delete lock. Callers hold the sandbox's lock."""
+    """Each resource group's deployments, with their quota. Callers hold the sandbox's lock."""
 
     def __init__(self, shared: SharedState) -> None:
         self._shared = shared
-        self.locked_groups: set[str] = set()
         self.lag = Lag(shared)
         self.bodies: dict[str, bytes] = {}
         """Each deployment as it was sent, by its id in lower case. It may hold secrets, so it is not stored."""
@@ -228,7 +227,7 @@ class History:
 
     def _prune(self, group_id: str) -> None:
         group = self._groups[group_id.lower()]
-        if len(group) > _PRUNED_ABOVE and group_id.lower() not in self.locked_groups:
+        if len(group) > _PRUNED_ABOVE and not self._shared.access.locks_on(group_id):
             for deployment in [each for each in group.values() if not each.is_active][: len(group) - _PRUNED_TO]:
                 self.remove(deployment)
 
@@ -315,6 +314,7 @@ class DeploymentRun:
 
     def _write(self, step: Step) -> Reply | None:
         try:
+            self._shared.access.check_locks("write", step.id)
             if step.address:
                 factory = self._factories.get(step.factory_id)
                 with factory.lagging(step.address):

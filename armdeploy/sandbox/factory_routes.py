@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from uuid import uuid4
 
+from armdeploy.core.jsonvalues import dig
 from armdeploy.sandbox import catalog, rules
 from armdeploy.sandbox.documents import Document, Documents, cdc_status, is_ssis, view
 from armdeploy.sandbox.exchange import Call, Rejected, Reply, cursor_of, factory_error, page
@@ -88,6 +89,9 @@ class FactoryRoutes:
         properties = self._call.json().get("properties")
         with self._shared.after(self._delays.write):
             factory = self._factories.get(self._id)
+            if address.collection == catalog.TRIGGERS:
+                source = dig(properties, "typeProperties", "scope")
+                self._shared.access.check_event_source(self._call.token or "", source)
             with factory.lagging(address):
                 document = factory.write(address, properties, self._call.headers.get("if-match"))
             return Reply(200, view(factory.documents, document, just_written=True))
@@ -150,10 +154,11 @@ class FactoryRoutes:
         return Reply(200, {})
 
     def _subscription_error(self) -> Rejected | None:
-        """Returns the error that a test has chosen for subscribing this trigger."""
+        """Returns the error with which subscribing this trigger would end."""
         with self._after(0) as (_, trigger):
-            errors = self._factories.get(self._id).subscription_errors
-            return errors.get(trigger.address.name.lower()) if rules.lacks_subscription(trigger) else None
+            chosen = self._factories.get(self._id).subscription_errors.get(trigger.address.name.lower())
+            error = chosen or self._shared.access.event_grid_error(dig(trigger.written, "typeProperties", "scope"))
+            return error if rules.lacks_subscription(trigger) else None
 
     def _subscribe(self) -> Reply:
         if not self._subscription_error():

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, replace
 
 from armdeploy.sandbox.az_profile import answer_sign_in
-from armdeploy.sandbox.catalog import group_id
 from armdeploy.sandbox.deployment_routes import DeploymentRoutes
 from armdeploy.sandbox.deployments import History
 from armdeploy.sandbox.exchange import Call, Rejected, Reply, page_by_position
@@ -77,7 +76,6 @@ class Gateway:
         self._shared, self._factories, self._history = shared, factories, history
         self._throttle = Throttle(shared)
         self.expired_at: dict[str, str] = {}
-        self.roles: dict[str, str] = {}
 
     def answer(self, call: Call) -> Reply:
         if signing_in := answer_sign_in(call):
@@ -99,6 +97,9 @@ class Gateway:
         return replace(reply, headers={**headers, **reply.headers})
 
     def _route(self, call: Call, token: str) -> Reply:
+        ending = [segment.lower() for segment in call.segments[-3:]]
+        if call.method == "GET" and ending[:2] == ["providers", "microsoft.authorization"]:
+            return self._read_access(call, token, ending[2])
         if call.method == "GET" and len(call.segments) <= 4:
             self._authorize(call, token, "Microsoft.Resources", call.segments[::2])
             return self._read_subscription(call)
@@ -115,10 +116,27 @@ class Gateway:
             return DeploymentRoutes(self._shared, self._factories, self._history, call, path[1:]).answer()
         raise call.unsupported()
 
+    def _read_access(self, call: Call, token: str, collection: str) -> Reply:
+        """Lists the caller's permissions, or the locks, at any scope."""
+        access, scope = self._shared.access, "/" + "/".join(call.segments[:-3])
+        with self._shared.after(self._shared.delays.read):
+            if collection == "permissions":
+                items = access.permissions(token, scope)
+            elif collection == "locks":
+                access.check_action(token, "Microsoft.Authorization/locks/read", scope)
+                above, below = self._shared.behaviour.inherited_locks_listed, call.query.get("$filter") != "atScope()"
+                items = access.listed_locks(scope, above=above, below=below)
+            else:
+                raise call.unsupported()
+        return page_by_position(call, items, lambda item: item, self._shared.settings.page_size)
+
     def _read_subscription(self, call: Call) -> Reply:
-        """Answers for resource groups and the list of resources. A group exists once it has held a factory."""
+        """Answers for providers, resource groups and the list of resources. A group exists once it held a factory."""
         prefix, what = f"/subscriptions/{call.segments[1]}/".lower(), [each.lower() for each in call.segments[2:]]
         with self._shared.after(self._shared.delays.read):
+            if what[0] == "providers" and what[1:]:
+                state = self._shared.access.registration(call.segments[1], what[1])
+                return Reply(200, {"id": call.path, "namespace": call.segments[3], "registrationState": state})
             ids = {"resourcegroups": self._factories.groups, "resources": self._factories.ids}.get(what[0])
             if ids is None or (what[0] == "resources" and what[1:]):
                 raise call.unsupported()
@@ -142,21 +160,8 @@ class Gateway:
         return token
 
     def _authorize(self, call: Call, token: str, provider: str, path: tuple[str, ...]) -> None:
-        role, verb = self.roles.get(token), verb_of(call.method)
-        if role == "none" or (role == "reader" and verb != "read"):
-            action = "/".join([provider, *path[::2], "action" if call.method == "POST" else verb])
-            message = (
-                "The client 'sandbox' with object id '00000000-0000-0000-0000-000000000000' does not have"
-                f" authorization to perform action '{action}' over scope '{call.path}' or the scope is invalid."
-                " If access was recently granted, please refresh your credentials."
-            )
-            raise Rejected(403, "AuthorizationFailed", message)
-        if (
-            verb == "delete"
-            and (group := group_id(call.segments[1], call.segments[3])).lower() in self._history.locked_groups
-        ):
-            message = (
-                f"The scope '{call.path}' cannot perform delete operation because following scope(s) are locked:"
-                f" '{group}'. Please remove the lock and try again."
-            )
-            raise Rejected(409, "ScopeLocked", message)
+        verb = verb_of(call.method)
+        action = "/".join([provider, *path[::2], "action" if call.method == "POST" else verb])
+        with self._shared.lock:
+            self._shared.access.check_action(token, action, call.path)
+            self._shared.access.check_locks(verb, call.path)

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, Self, TypeAlias
 
+from armdeploy.sandbox.access import ROLES, Lock, LockLevel, Role
 from armdeploy.sandbox.catalog import factory_id, group_id
 from armdeploy.sandbox.deployments import History
 from armdeploy.sandbox.exchange import Call, Drop, Reply, Request, crashed
@@ -117,14 +118,30 @@ class Sandbox:
     def expire_token(self, token: str) -> None:
         self._gateway.expired_at[token] = self._shared.clock.timestamp()
 
-    def set_role(self, token: str, role: Literal["contributor", "reader", "none"]) -> None:
-        self._gateway.roles[token] = role
+    def set_role(self, token: str, role: Literal["contributor", "reader", "none"] | Role, scope: str = "") -> None:
+        """Sets the token's role at a resource id, or everywhere. From then on it has only the roles that were set."""
+        with self._shared.lock:
+            self._shared.access.assignments[token][scope.lower()] = ROLES[role] if isinstance(role, str) else role
+
+    def lock(self, scope: str, level: LockLevel, name: str = "sandbox-lock") -> None:
+        """Puts a management lock on a subscription, resource group or resource, by its id."""
+        with self._shared.lock:
+            self._shared.access.locks.append(Lock(scope, level, name))
+
+    def unlock(self, scope: str) -> None:
+        with self._shared.lock:
+            access = self._shared.access
+            access.locks = [lock for lock in access.locks if lock.scope.lower() != scope.lower()]
 
     def lock_deletes(self, subscription: str, resource_group: str) -> None:
-        self._history.locked_groups.add(group_id(subscription, resource_group).lower())
+        self.lock(group_id(subscription, resource_group), "CanNotDelete")
 
     def unlock_deletes(self, subscription: str, resource_group: str) -> None:
-        self._history.locked_groups.discard(group_id(subscription, resource_group).lower())
+        self.unlock(group_id(subscription, resource_group))
+
+    def set_registration(self, subscription: str, provider: str, state: str) -> None:
+        """Every provider is `Registered` until it is set to another state, such as `NotRegistered`."""
+        self._shared.access.registrations[subscription.lower(), provider.lower()] = state
 
     def fill_history(self, subscription: str, resource_group: str, count: int) -> None:
         """Adds that many finished deployments from other tools."""

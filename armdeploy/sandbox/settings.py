@@ -47,6 +47,7 @@ class Behaviour:
     direct_put_keeps_nulls: bool = True
     running_refuses_updates: bool = True
     endpoint_fqdns_filled: bool = False
+    inherited_locks_listed: bool = True
 
     @classmethod
     def opposite(cls) -> "Behaviour":

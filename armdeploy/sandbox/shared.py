@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from typing import TypeAlias
 
 from armdeploy.core.jsonvalues import Json
+from armdeploy.sandbox.access import Access
 from armdeploy.sandbox.exchange import Reply
 from armdeploy.sandbox.settings import Behaviour, Delays, Settings
 from armdeploy.sandbox.store import Store
@@ -59,6 +60,7 @@ class SharedState:
         self.lock = threading.RLock()
         """Guards all state. Never held during a delay, or a hook that may block."""
         self.closing = threading.Event()
+        self.access = Access()
         self.vault: dict[str, str | None] = {}
         self.on_write: WriteHook | None = None
         self.rewrite: RewriteHook | None = None

@@ -72,9 +72,10 @@ def test_under_a_delete_lock_all_else_is_done_and_what_is_left_is_named(project)
     project.released(r.pipeline("p"), r.trigger("t", "p"), r.pipeline("child"), r.pipeline("old", r.call("child")))
     project.sandbox.lock_deletes(SUBSCRIPTION, GROUP)
     project.publish(r.pipeline("p"), r.trigger("t", "p", interval=2))
-    result = project.release(code=1)
-    assert all(word in result.err for word in ("ScopeLocked", "pipelines/old", "pipelines/child"))
-    assert project.factory.running() == {"t"}
+    for flags, cause in (((), "sandbox-lock"), (("--allow", "preflight"), "ScopeLocked")):
+        result = project.release(*flags, code=1)
+        assert all(word in result.err for word in (cause, "pipelines/old", "pipelines/child"))
+        assert project.factory.running() == {"t"}
     project.sandbox.unlock_deletes(SUBSCRIPTION, GROUP)
     assert project.release().changes == ["delete pipelines/child", "delete pipelines/old"]
 

@@ -31,6 +31,7 @@ def test_the_failures_name_the_defaults_that_do_not_hold_and_nothing_is_left(san
     lines = run_contract(sandbox).stdout.splitlines()
     failed = {line.split("::")[1].split()[0] for line in lines if line.startswith("FAILED")}
     assert {name.removeprefix("test_default_of_") for name in failed} == set(vars(Behaviour())) - {
+        "inherited_locks_listed",
         "old_pointers_resolve",
         "running_refuses_updates",
         "endpoint_fqdns_filled",
