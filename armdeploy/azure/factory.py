@@ -8,6 +8,7 @@ from functools import partial
 from armdeploy.adf.kinds import CDCS, ENDPOINTS, GLOBAL_PARAMETERS, KINDS, NETWORKS, TRIGGERS
 from armdeploy.adf.resources import Key, Resource, Resources, Target, global_parameters, keyed
 from armdeploy.azure.client import PROVISIONING, AzureError, Client, segment
+from armdeploy.azure.preflight import Preflight
 from armdeploy.core.jsonvalues import Json, dig
 from armdeploy.core.problems import ArmdeployError
 from armdeploy.core.progress import Step
@@ -30,6 +31,7 @@ class LiveFactory:
     """When the factory was created. It changes if the factory is deleted and made again."""
     identity: str = ""
     """The id of its managed identity, which only someone who can read the factory knows."""
+    preflight: Preflight | None = None
 
 
 def group_path(target: Target) -> str:

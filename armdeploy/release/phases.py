@@ -6,6 +6,7 @@ from dataclasses import replace
 from armdeploy.adf.graph import reach, runs_on_events
 from armdeploy.adf.resources import Key, Resource, global_set, keyed
 from armdeploy.azure.deployments import CHANGES, RESEND, UNDO
+from armdeploy.checks.preflight import held_by_lock
 from armdeploy.core.problems import ArmdeployError, counted
 from armdeploy.core.threads import spawn
 from armdeploy.plan.compare import compare
@@ -41,13 +42,15 @@ def resend_secrets(run: RunContext, state: RunState) -> RunState:
 
 def delete_resources(run: RunContext, state: RunState) -> RunState:
     """Deletes while the triggers start. It leaves what a trigger would need if its start failed."""
+    if _deletions(run) and (held := held_by_lock(run.plan)):
+        return state.with_problems([held])
     reserved = _reserved(run)
     return _delete(run, state, [each for each in _deletions(run) if each.key not in reserved])
 
 
 def delete_reserved(run: RunContext, state: RunState) -> RunState:
     """Deletes the rest, once the starts have ended."""
-    reserved = _reserved(run)
+    reserved = set() if held_by_lock(run.plan) else _reserved(run)
     waiting = [each for each in _deletions(run) if each.key in reserved]
     failed = run.triggers.log.failures.keys() | state.abandoned
     unreplaced = [key for key, news in run.plan.handovers.items() if any(new.key in failed for new in news)]
