@@ -8,7 +8,7 @@ from armdeploy.actions.context import Context
 from armdeploy.adf.normalization import masked_paths
 from armdeploy.authoring.fixing import FixResult, offer_new, remove_stale
 from armdeploy.checks.environments import missing_references_offline
-from armdeploy.checks.registry import offline_advice, offline_problems, silence_problems
+from armdeploy.checks.registry import new_factory_problems, offline_advice, offline_problems, silence_problems
 from armdeploy.config.group import Flags
 from armdeploy.core.problems import Problem, Refused, counted, some_of
 from armdeploy.desired.build import build_environment
@@ -97,7 +97,12 @@ def _fix(names: Sequence[str], read: Callable[[], _Environments]) -> tuple[_Envi
 def _problems(environment: Environment) -> list[Problem]:
     rules = environment.scope.rules
     return rules.blocking(
-        [*offline_problems(environment), *missing_references_offline(environment), *silence_problems(rules.silence)]
+        [
+            *offline_problems(environment),
+            *new_factory_problems(environment),
+            *missing_references_offline(environment),
+            *silence_problems(rules.silence),
+        ]
     )
 
 

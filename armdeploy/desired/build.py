@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from armdeploy.adf.endpoints import without_filled_fqdns
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS, TRIGGERS
 from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources, global_set, key_of, split_globals
 from armdeploy.config.group import Group
@@ -41,7 +42,10 @@ class _Builder:
         published = split_globals(self._resources)
         self._set_globals()
         self._patch()
-        final = {key: _with_secrets(each.without_service_fields()) for key, each in self._resources.items()}
+        final = {
+            key: _with_secrets(without_filled_fqdns(each.without_service_fields()))
+            for key, each in self._resources.items()
+        }
         evaluated = {key: each for key, each in final.items() if not rules.ignores(each)}
         origins, used = self._origins(evaluated)
         self._problems += parameters.undecided(used, self._binding, template, group)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from armdeploy.adf.graph import graph_among, needs, referrers, runs_on_events
+from armdeploy.adf.graph import delete_order, graph_among, runs_on_events, write_order
 from armdeploy.adf.resources import Key, Resource, keyed
 from armdeploy.azure.client import Attempt, AzureError
 from armdeploy.azure.deployments import CHANGES, Deployments, Submission
@@ -41,9 +41,8 @@ class Deployer:
         """Deploys in as many batches as ARM's limits need. `purpose` names the deployment."""
 
         def requests(resources: list[Resource]) -> list[tuple[list[Resource], Json]]:
-            return list(
-                deployments_for(plan.desired.target.factory, resources, needs(plan.wanted), plan.arm_secret_paths)
-            )
+            order = write_order(resources, plan.live.resources)
+            return list(deployments_for(plan.desired.target.factory, resources, order, plan.arm_secret_paths))
 
         with self._progress.step(title, len(resources)) as step:
             for number, (batch, body) in enumerate(requests(resources)):
@@ -54,8 +53,8 @@ class Deployer:
 
     def delete(self, resources: Collection[Resource]) -> list[Problem]:
         """Deletes referrers first. A failure holds back only what the failed resource uses."""
-        to_delete, users, deleted = keyed(resources), referrers(resources), set[Key]()
-        graph = graph_among(to_delete, lambda key: users[key])
+        to_delete, deleted = keyed(resources), set[Key]()
+        graph = graph_among(to_delete, delete_order(resources))
 
         def delete_one(key: Key) -> None:
             if deleted.issuperset(graph[key]):

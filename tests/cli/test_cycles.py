@@ -94,3 +94,37 @@ def test_the_groups_are_the_keys_that_reach_each_other(seed):
 def test_a_cycle_through_a_whole_factory_is_named_briefly(project):
     project.publish(*(calls(f"p{n}", f"p{(n + 1) % 2000}") for n in range(2000)))
     assert message(project.plan(code=3)).endswith("pipelines/p19 -> 1,980 more -> pipelines/p0.")
+
+
+@pytest.mark.parametrize(("old", "new"), ["AB", "BA"])
+def test_a_new_pipeline_can_close_a_cycle_and_be_rolled_back(project, old, new):
+    project.released(calls(old))
+    project.released(calls(old, new), calls(new, old))
+    assert len(project.factory.contents()) == 2
+    project.rollback()
+    assert list(project.factory.contents()) == [f"pipelines/{old.lower()}"]
+
+
+@pytest.mark.parametrize(("caller", "callee"), ["AB", "BA"])
+def test_a_deactivated_call_closes_no_cycle(project, caller, callee):
+    deactivated = r.pipeline(callee, {**r.call(caller), "state": "Inactive"})
+    project.released(calls("stays"), calls(caller, callee), deactivated)
+    assert len(project.factory.contents()) == 3
+    project.released(calls("stays"))
+    assert len(project.factory.contents()) == 1
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_a_release_is_refused_exactly_when_no_order_could_create_it(project, seed):
+    rng = random.Random(seed)
+    names = [f"p{n}" for n in range(7)]
+    existing = set(rng.sample(names, 3))
+    callees = {name: rng.sample(names, rng.randint(1, 2)) for name in names}
+    project.released(*map(calls, sorted(existing)))
+    project.publish(*(calls(name, *callees[name]) for name in names))
+    for _ in names:
+        existing |= {name for name in names if existing.issuperset(callees[name])}
+    if existing == set(names):
+        assert len(project.release().changes) == len(names)
+    else:
+        assert project.refused().codes == ["pipeline-cycle"]

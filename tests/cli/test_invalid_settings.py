@@ -179,3 +179,32 @@ def test_host_names_are_compared_for_a_private_link_service(project):
         result = project.refused()
         assert result.codes == ["private-endpoint"]
         assert '["a.example.com","b.example.com"]' in result.json["problems"][0]["hint"]
+
+
+@pytest.mark.parametrize(("code", "_", "bad"), CANNOT_START.values(), ids=CANNOT_START)
+def test_check_refuses_a_trigger_that_a_new_factory_could_not_start(project, code, _, bad):
+    project.publish(P, bad)
+    result = check(project, 3)
+    assert (result.codes, advice(result)) == ([code], [])
+    project.group("triggers: {t: stopped}")
+    assert advice(check(project)) == [code]
+
+
+@pytest.mark.parametrize("override", OVERRIDES.values(), ids=OVERRIDES)
+def test_check_judges_a_time_after_overrides(project, override):
+    project.publish(P, schedule(startTime=r.parameter("start")), parameters={"start": f"{NO_Z}Z"})
+    project.group(override % NO_Z)
+    assert check(project, 3).codes == ["trigger-time"]
+    project.group(override % "$(START)")
+    assert check(project, 3).codes == ["missing-variable"]
+
+
+def test_check_refuses_an_endpoint_without_host_names(project):
+    project.publish(r.network(), service_endpoint())
+    assert check(project, 3).codes == ["missing-fqdns"]
+
+
+def test_devs_host_names_are_not_sent_with_a_new_endpoint(either_way):
+    either_way.released(r.network(), endpoint(fqdns=["stdev.blob.core.windows.net"]))
+    assert "fqdns" not in either_way.factory.contents()["managedprivateendpoints/e"]
+    assert either_way.plan().changes == []

@@ -124,3 +124,9 @@ def test_the_two_steps_that_the_refusal_names_can_be_done(project, is_new_factor
     project.publish(*others, RUNTIME, on_premises(password=PASSWORD), *users)
     follow_the_two_steps(project)
     assert project.factory.running() == {"old", "new"}
+
+
+def test_the_two_steps_also_move_a_linked_service_to_a_new_runtime(project):
+    project.released(r.linked_service("Erp", "SqlServer", password=PASSWORD))
+    project.publish(RUNTIME, on_premises(password=PASSWORD))
+    follow_the_two_steps(project)
