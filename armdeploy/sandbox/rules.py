@@ -5,16 +5,7 @@ from datetime import datetime
 
 from armdeploy.core.jsonvalues import Json, canonical, dig, strings_in
 from armdeploy.core.paths import walk
-from armdeploy.sandbox.catalog import (
-    DATASETS,
-    ENDPOINTS,
-    LINKED_SERVICES,
-    NETWORKS,
-    PIPELINES,
-    RUNTIMES,
-    TRIGGERS,
-    enforced_references,
-)
+from armdeploy.sandbox.catalog import DATASETS, ENDPOINTS, LINKED_SERVICES, NETWORKS, PIPELINES, RUNTIMES, TRIGGERS
 from armdeploy.sandbox.documents import Document, Documents, view
 from armdeploy.sandbox.exchange import encoded, factory_error
 from armdeploy.sandbox.hiding import hide_linked_service
@@ -43,9 +34,7 @@ def check_write(documents: Documents, old: Document | None, new: Document) -> No
         raise factory_error(message, target, "FactoryEntityLimitExceeded")
     elif new.address.collection == ENDPOINTS:
         _check_new_endpoint(documents, new)
-    # A new resource cannot refer to itself either, except for a tumbling window.
-    references = new.references if old or new.address.collection == TRIGGERS else enforced_references(new.written)
-    for key, name in references.items():
+    for key, name in new.references.items():
         if key not in documents.by_key:
             message = f"The document creation or update failed because of invalid reference '{name.lower()}'."
             raise factory_error(message, target)

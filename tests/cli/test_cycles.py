@@ -27,7 +27,6 @@ CREDENTIAL = r.resource("credentials", "app", {"type": "ServicePrincipal", "type
 IN_A_LOOP = r.pipeline("B", r.activity("Each", "ForEach", activities=[r.call("a")]))
 CYCLES = {
     "pipelines/A -> pipelines/B -> pipelines/A": ("pipeline-cycle", [calls("A", "B"), IN_A_LOOP]),
-    "pipelines/A -> pipelines/A": ("pipeline-cycle", [calls("A", "A")]),
     "pipelines/B -> pipelines/C -> pipelines/D -> pipelines/B": (
         "pipeline-cycle",
         [calls("A", "B"), calls("B", "C"), calls("C", "D", "E"), calls("D", "B"), calls("E")],
@@ -60,6 +59,12 @@ def test_a_cycle_is_built_in_two_releases_and_then_changes_freely(project):
     project.released(calls("A", "B"), calls("B", "A"))
     project.publish(calls("A", "B", "A"), calls("B", "A", "B"))
     assert project.release().changes == ["update pipelines/A", "update pipelines/B"]
+
+
+def test_a_new_pipeline_that_calls_itself_needs_an_allowance(project):
+    project.publish(calls("A", "A"))
+    assert message(project.refused()).endswith(": pipelines/A -> pipelines/A.")
+    assert project.release("--allow", "pipeline-cycle:A").changes == ["create pipelines/A"]
 
 
 def test_a_window_may_depend_on_itself(project):
