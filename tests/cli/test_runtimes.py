@@ -80,6 +80,7 @@ def test_a_password_on_a_new_self_hosted_runtime_is_refused(project, settings, v
         (r.runtime("onprem", "Managed"), {"password": PASSWORD}, None),
         (RUNTIME, {"connectionString": FROM_VAULT}, None),
         (RUNTIME, {"connectionString": r.parameter("secure"), "password": FROM_VAULT}, "$(ERP_SECRET)"),
+        (RUNTIME, {"connectionString": r.parameter("secure"), "password": "@linkedService().pw"}, "$(ERP_SECRET)"),
         (RUNTIME, {"connectionString": r.parameter("secure")}, "Server=erp;Integrated Security=True"),
         (RUNTIME, {"connectionString": "Server=erp;Password=@{linkedService().password}"}, None),
     ],
