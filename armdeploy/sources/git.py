@@ -1,9 +1,11 @@
 """Runs git, and finds the commit that a ref means. A bare branch name is the remote's, where Studio publishes."""
 
 import os
+import random
 import re
 import shlex
 import subprocess
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +25,10 @@ _SETTINGS = {
 # A git hook sets these for its own repository and folder.
 _FROM_HOOKS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 _URL_CREDENTIALS = re.compile(r"(?<=://)\S*@")
+_LOCKED = re.compile(
+    rb"\.lock': File exists|but expected [0-9a-f]|reference already exists|incorrect old value|shallow file has changed"
+)
+_SECONDS_FOR_LOCKS = 20
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,8 @@ class Answer:
     output: bytes
     reason: str
     """What git complained of, safe to show."""
+    met_lock: bool
+    """Whether another git process in this clone was in the way."""
 
     @property
     def text(self) -> str:
@@ -53,7 +61,18 @@ class Git:
         finally:
             if process.returncode is None:
                 _end(process)
-        return Answer(process.returncode == 0, output, _safe_to_show(complaint))
+        return Answer(process.returncode == 0, output, _safe_to_show(complaint), bool(_LOCKED.search(complaint)))
+
+    def run_in_turn(self, *arguments: str) -> Answer:
+        """Runs a command that writes, and runs it again while another git process is in its way."""
+        give_up_at = None
+        while not (answer := self.run(*arguments)).succeeded and answer.met_lock:
+            # From the first clash, since a long download may come before it.
+            give_up_at = give_up_at or time.monotonic() + min(_SECONDS_FOR_LOCKS, self.deadline)
+            if time.monotonic() > give_up_at:
+                break
+            time.sleep(random.uniform(0.05, 0.5))
+        return answer
 
     def must(self, *arguments: str) -> Answer:
         answer = self.run(*arguments)
@@ -180,7 +199,7 @@ def _how_to_fetch(remote: str, branch: str) -> str:
 def _fetch(git: Git, remote: str, branch: str) -> None:
     options = ["--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow"]
     # An empty refmap keeps the clone's own refspecs from moving any other ref.
-    answer = git.run("fetch", *options, "--refmap=", "--", remote, _refspec(remote, branch))
+    answer = git.run_in_turn("fetch", *options, "--refmap=", "--", remote, _refspec(remote, branch))
     if answer.succeeded:
         return
     if "couldn't find remote ref" in answer.reason:
@@ -188,10 +207,12 @@ def _fetch(git: Git, remote: str, branch: str) -> None:
         local = _commit_of(git, f"refs/heads/{branch}")
         hint = f"Push it, or name refs/heads/{branch}." if local else "Publish in Studio, or name another source."
         raise Refused(Problem("missing-source", message, _likely_branch(git, branch) + hint))
-    hint = (
-        "Check the network and git's sign-in; in Azure Pipelines, check out with persistCredentials: true. "
-        f"To use what was fetched before, name {remote}/{branch} or a commit as the source."
+    remedy = (
+        "Wait for the other git command in this clone. If none is running, delete the .lock file."
+        if answer.met_lock
+        else "Check the network and git's sign-in; in Azure Pipelines, check out with persistCredentials: true."
     )
+    hint = f"{remedy} To use what was fetched before, name {remote}/{branch} or a commit as the source."
     raise ArmdeployError(Problem("fetch-failed", f"Cannot fetch {branch} from {remote}: {answer.reason}", hint))
 
 

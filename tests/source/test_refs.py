@@ -1,3 +1,9 @@
+import subprocess
+import sys
+import threading
+from contextlib import ExitStack
+from functools import partial
+
 import pytest
 
 from armdeploy.core.problems import ArmdeployError, Exit, Refused
@@ -146,3 +152,36 @@ def test_without_git_only_a_ref_fails(remote, monkeypatch):
 def test_a_ref_needs_a_repository(tmp_path):
     with pytest.raises(Refused, match="git finds no repository"):
         read_source("adf_publish", tmp_path, fetch=True)
+
+
+FETCH = """
+import sys
+from pathlib import Path
+from armdeploy.sources.locate import read_source
+for _ in sys.stdin:
+    print(read_source("adf_publish", Path.cwd(), fetch=True).commit, flush=True)
+"""
+
+
+@pytest.mark.parametrize("options", [(), ("--depth", "1")])
+def test_several_processes_fetch_in_one_clone_at_once(remote, options):
+    clone = remote.clone(*options)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    with ExitStack() as stack:
+        start = partial(subprocess.Popen, [sys.executable, "-c", FETCH], cwd=clone.path, **pipes)
+        processes = [stack.enter_context(start()) for _ in range(4)]
+        for number in range(4):
+            commit = remote.commit({TEMPLATE: str(number)})
+            for process in processes:
+                process.stdin.write("\n")
+            assert [process.stdout.readline().strip() for process in processes] == [commit] * 4
+
+
+def test_a_lock_is_waited_for_and_one_that_stays_is_named(remote):
+    clone = remote.clone()
+    remote.commit({TEMPLATE: "second"})
+    lock = clone.path / ".git/refs/remotes/origin/adf_publish.lock"
+    lock.touch()
+    assert "delete the .lock file" in failure("adf_publish", clone, exit_code=Exit.FAILED, deadline=2).hint
+    threading.Timer(0.5, lock.unlink).start()
+    assert read_source("adf_publish", clone.path, fetch=True).data == b"second"
