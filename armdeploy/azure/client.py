@@ -33,6 +33,8 @@ _HINTS = {
         "Delete a few old entries from the resource group's deployment history (`az deployment group delete`); "
         "that touches no resource. armdeploy needs four."
     ),
+    "TokenNotRenewed": "Sign in again, or verify the service connection.",
+    "InvalidAuthenticationTokenTenant": "Sign in to the subscription's tenant, with `az login --tenant TENANT`.",
     "Unreachable": "Check the network, any proxy (HTTPS_PROXY) and ARMDEPLOY_ENDPOINT.",
 }
 _TRANSIENT_CODES = ("InternalServerError", "ServiceUnavailable", "GatewayTimeout", "BadGateway", "TooManyRequests")
@@ -42,6 +44,7 @@ TRANSIENT = 20
 PROVISIONING = 300
 THROTTLED = 900
 
+_LONGEST_PAUSE = 4
 _MOST_PAGES = 1000
 _MOST_PROBES = 4
 
@@ -140,8 +143,11 @@ class Client:
         """Returns a client that still sends after this one was halted, for cleaning up."""
         return replace(self, halt=threading.Event())
 
-    def send(self, method: str, url: str, operation: str, body: Json = None) -> Reply:
-        """Sends a request until it succeeds or fails for good. `operation` completes the message "Could not ..."."""
+    def send(self, method: str, url: str, operation: str, body: Json = None, *, retry: bool = True) -> Reply:
+        """Sends a request until it succeeds or fails for good. `operation` completes the message "Could not ...".
+
+        Without `retry` it is sent once. It still waits for the shared throttle, and a 429 still holds others back.
+        """
         content = None if body is None else json.dumps(body, separators=(",", ":")).encode()
         # ARM has one bucket for reads, one for deletes and one for all other writes.
         bucket = method if method in ("GET", "DELETE") else "PUT"
@@ -157,15 +163,15 @@ class Client:
             if reply.status == 429 and attempt.waited + asked < THROTTLED:
                 resume_at = time.monotonic() + (asked or self.time_scale)
                 self._resume_at[bucket] = max(self._resume_at.get(bucket, 0), resume_at)
-                return 0
-            if reply.succeeded or reply.status == 429:
+                return 0 if retry else None
+            if reply.succeeded or reply.status == 429 or not retry:
                 return None
             failures += 1
             # Counted as well as timed, so that one slow failure is still retried.
             error = AzureError.from_body(operation, reply.status, reply.body)
             if not error.is_transient or (failures > 3 and attempt.waited > error.retry_for):
                 return None
-            return min(asked / self.time_scale, 60) or min(0.1 * 2 ** min(failures, 6), 4)
+            return min(asked / self.time_scale, 60) or min(0.1 * 2 ** min(failures, 6), _LONGEST_PAUSE)
 
         reply = self.retry(exchange, pause)
         if not reply.succeeded:
@@ -186,18 +192,32 @@ class Client:
         self, work: Callable[[], _Result], is_temporary: Callable[[AzureError], bool], pauses: Sequence[float]
     ) -> _Result:
         """Repeats `work` after each of the pauses, while it fails with a temporary error."""
+        return self._retry_failure(work, lambda last: last.pause_from(pauses) if is_temporary(last.result) else None)
 
+    def retry_outage(self, work: Callable[[], _Result]) -> _Result:
+        """Repeats `work` after a transient error, for as long as throttling is waited out."""
+
+        def pause(last: Attempt[AzureError]) -> float | None:
+            # `send` gives a 429 up only when its own time is over.
+            is_outage = last.result.is_transient and last.result.status != 429
+            return _LONGEST_PAUSE if is_outage and last.waited < THROTTLED else None
+
+        return self._retry_failure(work, pause)
+
+    def _retry_failure(
+        self, work: Callable[[], _Result], pause: Callable[[Attempt[AzureError]], float | None]
+    ) -> _Result:
         def result_or_error() -> _Result | AzureError:
             try:
                 return work()
             except AzureError as error:
                 return error
 
-        def pause(attempt: Attempt[_Result | AzureError]) -> float | None:
-            is_repeated = isinstance(attempt.result, AzureError) and is_temporary(attempt.result)
-            return attempt.pause_from(pauses) if is_repeated else None
+        def pause_after_error(last: Attempt[_Result | AzureError]) -> float | None:
+            error = last.result
+            return pause(Attempt(error, last.number, last.waited)) if isinstance(error, AzureError) else None
 
-        if isinstance(result := self.retry(result_or_error, pause), AzureError):
+        if isinstance(result := self.retry(result_or_error, pause_after_error), AzureError):
             raise result
         return result
 

@@ -9,7 +9,6 @@ import requests
 from azure.core.credentials import TokenCredential
 from azure.core.exceptions import AzureError as SdkError
 from azure.core.pipeline.policies import RequestIdPolicy, UserAgentPolicy
-from azure.core.pipeline.transport import RequestsTransport
 from azure.core.rest import HttpRequest
 from azure.mgmt.resource.deployments import DeploymentsMgmtClient
 
@@ -17,8 +16,9 @@ from armdeploy import __version__
 from armdeploy.adf.resources import Target
 from armdeploy.azure.auth import CLOUDS, Tokens, endpoint_for, tokens_for
 from armdeploy.azure.client import Client, Reply
+from armdeploy.azure.network import NetworkRefusal, new_transport
+from armdeploy.core.jsonvalues import dig
 from armdeploy.core.problems import Problem, WrongUsage
-from armdeploy.core.threads import WIDTH
 from armdeploy.secrets.masking import Redactor
 
 
@@ -29,44 +29,51 @@ def connect(
     trace: Callable[[str], None],
     credential: TokenCredential | None = None,
 ) -> Client:
-    cloud = CLOUDS[target.cloud]
-    endpoint = endpoint_for(cloud, environ)
-    tokens = tokens_for(endpoint, cloud, environ, redactor, credential)
+    endpoint = endpoint_for(CLOUDS[target.cloud], environ)
+    tokens = tokens_for(endpoint, target, environ, redactor, credential)
     return Client(_SdkTransport(endpoint, target.subscription, tokens, trace), _time_scale(environ))
 
 
 class _SdkTransport:
     def __init__(self, endpoint: str, subscription: str, tokens: Tokens, trace: Callable[[str], None]) -> None:
         self.endpoint, self._tokens, self._trace = endpoint, tokens, trace
-        session = requests.Session()
-        session.mount(endpoint.partition("//")[0], requests.adapters.HTTPAdapter(pool_maxsize=2 * WIDTH))
-        # Plain http never goes through a proxy. A .netrc entry must not replace our token.
-        session.trust_env = endpoint.startswith("https:")
-        session.auth = lambda request: request
+        self._has_answered = False
         # The default policies would register providers with a POST, follow redirects and retry unseen.
         self._sdk = DeploymentsMgmtClient(
             cast(TokenCredential, tokens),
             subscription,
             base_url=endpoint,
             policies=[RequestIdPolicy(), UserAgentPolicy(base_user_agent=f"armdeploy/{__version__}")],
-            transport=RequestsTransport(session=session, connection_timeout=15, read_timeout=100),
+            transport=new_transport(),
         )
 
     def exchange(self, method: str, url: str, content: bytes | None) -> Reply:
         token = self._tokens.current()
         reply = self._exchange(method, url, content, token)
-        if reply.status == 401 and (renewed := self._tokens.current(rejected=token)) != token:
+        if reply.status != 401:
+            return reply
+        if (renewed := self._tokens.current(rejected=token)) != token:
             return self._exchange(method, url, content, renewed)
+        has_expired = dig(reply.body, "error", "code") == "ExpiredAuthenticationToken"
+        if cause := self._tokens.why_not_renewed(has_expired=has_expired):
+            # As no answer, so that it is tried again: the sign-in service may be back in a moment.
+            return Reply(0, {}, {"code": "TokenNotRenewed", "message": f"Azure no longer takes the token. {cause}"})
         return reply
 
     def _exchange(self, method: str, url: str, content: bytes | None, token: str) -> Reply:
         headers = {"Authorization": f"Bearer {token}", "Accept": "application/json", "Content-Type": "application/json"}
         try:
             response = self._sdk.send_request(HttpRequest(method, url, headers=headers, content=content))
+        except NetworkRefusal as refusal:
+            if not self._has_answered:
+                raise
+            # The settings worked a moment ago, so this may pass, as when a VPN reconnects.
+            reply = Reply(0, {}, {"code": "Unreachable", "message": str(refusal)})
         except (SdkError, requests.RequestException) as error:
             cause = f"No answer from {self.endpoint}: {str(error).rpartition('): ')[2]}"
             reply = Reply(0, {}, {"code": "Unreachable", "message": cause})
         else:
+            self._has_answered = True
             reply = Reply(response.status_code, response.headers, _parsed(response.content), response)
         self._trace(f"{method} {url.removeprefix(self.endpoint).partition('?')[0]} {reply.status or 'no answer'}")
         return reply

@@ -7,7 +7,8 @@ from functools import partial
 
 from armdeploy.adf.kinds import CDCS, ENDPOINTS, GLOBAL_PARAMETERS, KINDS, NETWORKS, TRIGGERS
 from armdeploy.adf.resources import Key, Resource, Resources, Target, global_parameters, keyed
-from armdeploy.azure.client import PROVISIONING, AzureError, Client, segment
+from armdeploy.azure.client import AzureError, Client, segment
+from armdeploy.azure.event_subscriptions import SubscriptionChange
 from armdeploy.core.jsonvalues import Json, dig
 from armdeploy.core.problems import ArmdeployError
 from armdeploy.core.progress import Step
@@ -78,7 +79,9 @@ class Factory:
         self.client.send("POST", self._url(resource, "stop"), f"stop {resource.label}")
 
     def start(self, resource: Resource) -> None:
-        self.client.send("POST", self._url(resource, "start"), f"start {resource.label}")
+        """Starts a trigger or a change data capture. It outlasts an outage, since giving up leaves a schedule off."""
+        url = self._url(resource, "start")
+        self.client.retry_outage(lambda: self.client.send("POST", url, f"start {resource.label}"))
 
     def delete(self, resource: Resource) -> None:
         try:
@@ -92,18 +95,18 @@ class Factory:
         return str(dig(self.client.send("POST", url, f"check the events of {trigger.label}").body, "status"))
 
     def set_subscription(self, trigger: Resource, *, enabled: bool) -> None:
+        """Subscribes or unsubscribes an event trigger. Subscribing outlasts an outage, as the start after it does."""
         action, wanted = ("subscribeToEvents", "Enabled") if enabled else ("unsubscribeFromEvents", "Disabled")
         operation = f"{'subscribe' if enabled else 'unsubscribe'} {trigger.label}"
-        if dig(self.client.send("POST", self._url(trigger, action), operation).body, "status") == wanted:
-            return
 
-        def has_changed() -> bool:
-            # Each of these polls spends a write token.
-            self.client.sleep(0.2)
-            return self.subscription_status(trigger) == wanted
+        def change() -> None:
+            accepted = self.client.send("POST", self._url(trigger, action), operation)
+            SubscriptionChange(self.client, operation, wanted, lambda: self.subscription_status(trigger)).wait(accepted)
 
-        if not self.client.poll(has_changed, PROVISIONING):
-            raise AzureError(operation, 200, "Timeout", f"Its event subscription was not {wanted} within five minutes.")
+        if enabled:
+            self.client.retry_outage(change)
+        else:
+            change()
 
     def _url(self, resource: Resource, *action: str) -> str:
         parent = (resource.kind.parent_type or "", resource.parent or "") if resource.kind.parent_type else ()

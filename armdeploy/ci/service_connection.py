@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from azure.core.credentials import TokenCredential
 
 from armdeploy.adf.resources import Target
-from armdeploy.azure.auth import CLOUDS, authority_options, endpoint_for, federated_credential, may_sign_in
+from armdeploy.azure.auth import CLOUDS, endpoint_for, federated_credential, may_sign_in, sign_in_options
 from armdeploy.core.problems import Problem, Refused
 
 _CLOUD_NAMES = {"azurecloud": "public", "azureusgovernment": "usgov", "azurechinacloud": "china"}
@@ -83,7 +83,7 @@ class ServiceConnection:
         if not may_sign_in(endpoint, environ, self._authority):
             return None
         tenant, client = self._required("tenantId"), self._required("servicePrincipalId")
-        options = authority_options(self._authority)
+        options = sign_in_options(self._authority)
         if self.settings.get("authenticationtype", "").lower() == "spncertificate":
             pem = self._required("servicePrincipalCertificate").encode()
             return CertificateCredential(tenant, client, certificate_data=pem, **options)

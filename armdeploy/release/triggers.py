@@ -4,12 +4,14 @@ import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from armdeploy.adf.graph import graph_among, referrers, runs_on_events, upstream_of
 from armdeploy.adf.resources import Key, Resource, Resources, keyed
 from armdeploy.azure.client import AzureError
+from armdeploy.azure.event_subscriptions import SubscriptionFailed
 from armdeploy.azure.factory import Factory
 from armdeploy.config.rules import Rules
 from armdeploy.core.problems import Problem, counted, some_of
@@ -127,13 +129,16 @@ class TriggerController:
                 )
 
     def _subscribe(self, trigger: Resource, *, is_new_subscription: bool) -> None:
+        with suppress(AzureError):
+            if not is_new_subscription and self._factory.subscription_status(trigger) == "Enabled":
+                return
         try:
-            if is_new_subscription or self._factory.subscription_status(trigger) != "Enabled":
-                self._factory.set_subscription(trigger, enabled=True)
-        except AzureError as error:
-            # After any other error, the start may subscribe by itself, or will say what is wrong.
-            if error.code == "Timeout":
-                raise
+            self._factory.set_subscription(trigger, enabled=True)
+        except SubscriptionFailed:
+            raise
+        except AzureError:
+            # The request itself was refused. The start may subscribe by itself, or will say what is wrong.
+            pass
 
     def _note_started(self, key: Key) -> None:
         self._started.add(key)
