@@ -2,9 +2,12 @@
 
 import json
 import logging
+import math
 import os
+import signal
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -23,7 +26,8 @@ from armdeploy.actions.status import status
 from armdeploy.config.group import Flags
 from armdeploy.core.files import DEFAULT_GROUPS
 from armdeploy.core.problems import ArmdeployError, Exit, Location, Problem, Refused, WrongUsage
-from armdeploy.core.progress import Step
+from armdeploy.core.progress import BackgroundListener, Step
+from armdeploy.core.threads import CANCELLING
 from armdeploy.plan.saved import SavedPlan
 from armdeploy.report.build import findings
 from armdeploy.report.document import ChangeEntry, Finding, Report
@@ -33,6 +37,8 @@ from armdeploy.state.drift import Status
 if TYPE_CHECKING:
     from azure.core.credentials import TokenCredential
 
+
+_SECONDS_FOR_LISTENER_AFTER_CANCEL = 1
 
 _Result = TypeVar("_Result")
 _Path: TypeAlias = str | os.PathLike[str]
@@ -171,29 +177,62 @@ class Project:
 
     def _run(self, command: str, flags: Flags, action: Callable[[Context], _Result]) -> _Result:
         cancelled = threading.Event()
-        callbacks = Callbacks(on_step=self._report_step, on_cancel=cancelled.set)
-        with Context(command, self._groups, flags, self._environ, self._sandbox, callbacks, self._sign_in) as context:
+        with (
+            _cleaning_up_before_exit(cancelled),
+            self._callbacks(cancelled) as callbacks,
+            Context(command, self._groups, flags, self._environ, self._sandbox, callbacks, self._sign_in) as context,
+        ):
             try:
                 return action(context)
             except ArmdeployError as error:
                 kind = type(error) if isinstance(error, Refused | WrongUsage) else ArmdeployError
                 redacted = kind(*map(_problem, findings(error.problems, context.redactor)))
-            finally:
-                if cancelled.is_set():
-                    # The run has cleaned up, and the caller's program should stop too.
-                    raise KeyboardInterrupt
         # Raised out here, so that the first error, which may echo a secret, is not chained to it.
         raise redacted
+
+    @contextmanager
+    def _callbacks(self, cancelled: threading.Event) -> Iterator[Callbacks]:
+        listener = BackgroundListener(self._report_step)
+        try:
+            yield Callbacks(on_step=listener, on_cancel=cancelled.set)
+        except KeyboardInterrupt:
+            cancelled.set()
+        finally:
+            listener.close(_SECONDS_FOR_LISTENER_AFTER_CANCEL if cancelled.is_set() else math.inf)
+            if cancelled.is_set():
+                # The run has cleaned up, and the caller's program should stop too.
+                raise KeyboardInterrupt from None
 
     def _report_step(self, step: Step) -> None:
         try:
             if self._on_step:
                 self._on_step(step)
-        except BaseException as error:
-            # Nothing in the caller's listener, not even sys.exit, may leave a trigger stopped. Ctrl+C goes through.
-            if isinstance(error, KeyboardInterrupt) and threading.current_thread() is threading.main_thread():
-                raise
+        except BaseException:
+            # Even after sys.exit, the listener gets the later steps.
             logging.getLogger("armdeploy").exception("on_step failed")
+
+
+@contextmanager
+def _cleaning_up_before_exit(cancelled: threading.Event) -> Iterator[None]:
+    """Treats a signal that would kill the program as Ctrl+C, and lets it kill the program after the block."""
+    received: list[int] = []
+
+    def interrupt(number: int, _: object) -> None:
+        received.append(number)
+        if len(received) == 1 and not cancelled.is_set():
+            raise KeyboardInterrupt
+
+    is_main = threading.current_thread() is threading.main_thread()
+    fatal = [number for number in CANCELLING if is_main and signal.getsignal(number) == signal.SIG_DFL]
+    try:
+        for number in fatal:
+            signal.signal(number, interrupt)
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])
 
 
 def _validate(**arguments: object) -> None:

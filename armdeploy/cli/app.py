@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import signal
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -16,7 +15,7 @@ from typer import Argument, Option
 
 from armdeploy import __version__
 from armdeploy.cli import options
-from armdeploy.cli.terminal import CANCELLING, write
+from armdeploy.cli.terminal import as_process, write
 from armdeploy.core.files import display_path
 from armdeploy.core.problems import ArmdeployError, Exit, Problem, WrongUsage, counted
 
@@ -300,10 +299,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # A factory is millions of small objects and no garbage. By default, half the run is spent looking for some.
     gc.set_threshold(5_000_000)
     atexit.register(gc.freeze)
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-    for number in CANCELLING:
-        # nohup asks for a hang-up to be ignored.
-        if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
-    app(arguments, prog_name="armdeploy", windows_expand_args=False)
+    with as_process():
+        app(arguments, prog_name="armdeploy", windows_expand_args=False)

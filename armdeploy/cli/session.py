@@ -16,10 +16,12 @@ from armdeploy.actions.context import Callbacks, Context
 from armdeploy.adf.resources import Target
 from armdeploy.ci.azure_pipelines import CONNECTION_VARIABLE, in_pipeline, issue_commands, summary_commands
 from armdeploy.cli.options import SharedOptions
-from armdeploy.cli.terminal import CANCELLING, Display, show, write
+from armdeploy.cli.output import set_stdout_is_product
+from armdeploy.cli.terminal import Display, show, write
 from armdeploy.config.group import Flags
 from armdeploy.core.files import display_path, writing
 from armdeploy.core.problems import ArmdeployError, Exit, Problem, WrongUsage, counted, internal_error
+from armdeploy.core.threads import CANCELLING
 from armdeploy.report.build import findings
 from armdeploy.report.document import Report, Verdict
 from armdeploy.report.formats import SUFFIXES, Format, render
@@ -34,6 +36,9 @@ if TYPE_CHECKING:
     from armdeploy.actions.check import CheckResult
     from armdeploy.actions.init import InitResult
 
+# What these make is not their output, so they have done their job even if nobody can read it.
+_MAKING_CHANGES = ("release", "rollback", "recover", "init", "generate")
+
 
 class Session:
     def __init__(self, command: str, options: SharedOptions) -> None:
@@ -47,6 +52,7 @@ class Session:
         self._has_report = False
         self._report_files: list[Path] = []
         self._previewed: Report | None = None
+        set_stdout_is_product(command not in _MAKING_CHANGES)
 
     @contextmanager
     def boundary(self) -> Iterator["Session"]:
@@ -89,6 +95,9 @@ class Session:
         _require_writable(path)
 
     def end(self, report: Report, code: Exit = Exit.DONE) -> NoReturn:
+        if report.verdict in ("changes", "no-changes"):
+            # A plan, or a dry run.
+            set_stdout_is_product(True)
         is_published = self._publish(report)
         raise typer.Exit(code if is_published and report.severity != "bad" else Exit.FAILED)
 

@@ -3,34 +3,64 @@
 import signal
 import sys
 import threading
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TextIO
 
+from armdeploy.cli.output import background_output
 from armdeploy.core.progress import Step
-from armdeploy.core.threads import spawn
+from armdeploy.core.threads import CANCELLING, spawn
 from armdeploy.report.lines import Line, escape_control
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
     from rich.live import Live
 
-CANCELLING = [signal.Signals[name] for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
-"""The signals with which a person or a pipeline agent cancels a run."""
 _LOG_EVERY = 15
 
 
 def write(stream: TextIO, text: str) -> None:
-    # A closed pipe must not stop a release midway.
-    with suppress(OSError, ValueError):
+    try:
         stream.write(text)
         stream.flush()
+    except (OSError, ValueError):
+        # Only outside `as_process`. Python would try the text again at exit, and then exit with 120.
+        with suppress(OSError):
+            stream.close()
+
+
+@contextmanager
+def as_process() -> Iterator[None]:
+    """Sets up the signals and the output for a command that has the process to itself."""
+    with background_output():
+        # nohup asks for a hang-up to be ignored.
+        heeded = [each for each in CANCELLING if each.name != "SIGHUP" or signal.getsignal(each) != signal.SIG_IGN]
+        _interrupt_on(heeded)
+        try:
+            yield
+        finally:
+            # A clean-up ignores signals. After it, one may end the wait for a reader who does not come back.
+            _interrupt_on(heeded)
+
+
+def _interrupt_on(signals: Iterable[signal.Signals]) -> None:
+    for number in signals:
+        signal.signal(number, signal.default_int_handler)
+
+
+def _takes_styles(stream: TextIO) -> bool:
+    if not stream.isatty():
+        return False
+    from rich.console import detect_legacy_windows
+
+    # An old Windows console is styled by calls that would overtake the text in the backlog.
+    return not detect_legacy_windows()
 
 
 def show(lines: Iterable[Line], stream: TextIO | None = None) -> None:
     """Prints lines: coloured and wrapped in a terminal, whole in a log."""
     stream = stream or sys.stdout
-    if not stream.isatty():
+    if not _takes_styles(stream):
         write(stream, "".join(f"{line}\n" for line in lines))
         return
     from rich.cells import cell_len
@@ -52,8 +82,7 @@ def show(lines: Iterable[Line], stream: TextIO | None = None) -> None:
         for number, row in enumerate(rows):
             row.rstrip()
             page += [Segment(" " * (line.indent + (2 if number else 0))), *row.render(console), Segment.line()]
-    with suppress(OSError):
-        console.print(Segments(page), soft_wrap=True)
+    console.print(Segments(page), soft_wrap=True)
 
 
 class Display:
@@ -63,13 +92,12 @@ class Display:
         self._live: Live | None = None
         self._lock = threading.Lock()
         self._closed = threading.Event()
-        self._is_terminal = self._stream.isatty()
+        self._is_terminal = _takes_styles(self._stream)
         if not self._is_terminal:
             spawn(self._log_long_steps)
 
     def on_step(self, step: Step) -> None:
-        # A terminal that has gone must not stop a release midway.
-        with self._lock, suppress(OSError):
+        with self._lock:
             if self._closed.is_set():
                 return
             if step.outcome == "running":
@@ -84,15 +112,13 @@ class Display:
 
     def say(self, text: str, failed: bool = False) -> None:
         if live := self._live:
-            with suppress(OSError):
-                live.console.print(
-                    escape_control(text), style="red" if failed else "dim", markup=False, emoji=False, highlight=False
-                )
+            style = "red" if failed else "dim"
+            live.console.print(escape_control(text), style=style, markup=False, emoji=False, highlight=False)
         else:
             write(self._stream, f"{escape_control(text)}\n")
 
     def close(self) -> None:
-        with self._lock, suppress(OSError):
+        with self._lock:
             self._closed.set()
             self._running = []
             if self._live:

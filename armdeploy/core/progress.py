@@ -1,11 +1,16 @@
 """The steps of a run, reported to a listener as they start and end."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import wait
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from queue import SimpleQueue
 from typing import Literal
+
+from armdeploy.core.threads import spawn
 
 
 @dataclass(eq=False)
@@ -46,3 +51,32 @@ class Progress:
             step.outcome = "done" if step.outcome == "running" else step.outcome
             step.ended = time.monotonic()
             self._listener(step)
+
+
+class BackgroundListener:
+    """Passes steps on to a listener in order, from one thread of its own, so that a slow one holds no run up."""
+
+    def __init__(self, listener: Callable[[Step], None]) -> None:
+        self._listener = listener
+        self._events: SimpleQueue[tuple[Step, Step] | None] = SimpleQueue()
+        self._delivering = spawn(self._deliver)
+
+    def __call__(self, step: Step) -> None:
+        self._events.put((step, replace(step)))
+
+    def close(self, timeout: float = math.inf) -> None:
+        """Waits until the listener has had every step so far."""
+        self._events.put(None)
+        give_up_at = time.monotonic() + timeout
+        # In short waits, as Windows delivers no signal during a long one.
+        while not wait([self._delivering], timeout=0.25).done and time.monotonic() < give_up_at:
+            pass
+
+    def _deliver(self) -> None:
+        # The listener gets one object for a step's start and its end, each time as the step was at that moment.
+        copies: dict[Step, Step] = {}
+        while event := self._events.get():
+            step, then = event
+            copy = copies.setdefault(step, then)
+            copy.done, copy.outcome, copy.ended = then.done, then.outcome, then.ended
+            self._listener(copy)

@@ -1,5 +1,6 @@
 """Runs work in parallel. The threads are daemons, so that a blocked request cannot hold up a cancelled run."""
 
+import signal
 import threading
 from collections.abc import Callable, Collection, Hashable, Iterable
 from concurrent.futures import Future
@@ -8,6 +9,8 @@ from queue import SimpleQueue
 from typing import TypeVar
 
 WIDTH = 96
+CANCELLING = [signal.Signals[name] for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
+"""The signals with which a person or a pipeline agent cancels a run."""
 
 _Item = TypeVar("_Item", bound=Hashable)
 _Result = TypeVar("_Result")
