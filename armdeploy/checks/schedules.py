@@ -51,6 +51,8 @@ def waiting_window(plan: Plan) -> Iterator[Problem]:
 
 def new_schedule(plan: Plan) -> Iterator[Problem]:
     """Refuses to start a schedule under a new name when this factory keeps it stopped."""
+    if plan.desired.restoring:
+        return
     carried_over = {
         (each.new.trigger.key, each.new.pipeline, each.new.arguments)
         for each in plan.successions
@@ -58,13 +60,9 @@ def new_schedule(plan: Plan) -> Iterator[Problem]:
     }
     for each in plan.successions:
         old, new = each.old.trigger, each.new.trigger
-        is_kept_off = old.key in plan.stopped_by_hand if plan.desired.restoring else not plan.runs_before(old.key)
-        if plan.desired.restoring:
-            is_decided = plan.rules.state_for(new) == "started"
-        else:
-            is_carried_over = (new.key, each.new.pipeline, each.new.arguments) in carried_over
-            is_decided = bool(plan.rules.state_for(new) or plan.returning(new) or is_carried_over)
-        if is_kept_off and plan.runs_afterwards(new.key) and not is_decided:
+        is_carried_over = (new.key, each.new.pipeline, each.new.arguments) in carried_over
+        is_decided = plan.rules.state_for(new) or plan.returning(new) or is_carried_over
+        if not plan.runs_before(old.key) and plan.runs_afterwards(new.key) and not is_decided:
             message = (
                 f"This factory keeps {old.label} stopped. {new.label} takes its place, "
                 f"and would start to run {each.new.pipeline_name}."

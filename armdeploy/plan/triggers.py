@@ -24,9 +24,12 @@ class _TriggerPlanner:
     def plan(self) -> Plan:
         states = {key: self._state_afterwards(trigger) for key, trigger in self._triggers.items()}
         successions = find_successions(self._plan, {key: runs for key, (runs, _) in states.items()})
-        for each in successions if not self._plan.desired.restoring else ():
+        for each in successions:
             old, new = each.old.trigger, each.new.trigger
-            if old.key not in self._plan.wanted and states[new.key][0] and self._plan.state_of(old.key).released:
+            if self._plan.desired.restoring:
+                if old.key in self._plan.stopped_by_hand and not self._plan.runs_before(new.key):
+                    states[new.key] = False, ""
+            elif old.key not in self._plan.wanted and states[new.key][0] and self._plan.state_of(old.key).released:
                 states[old.key] = False, states[old.key][1] if old.key in self._actions else f"{new.label} replaces it"
         trigger_changes = {}
         for key, trigger in self._triggers.items():
@@ -44,7 +47,8 @@ class _TriggerPlanner:
             return False, "it is deleted"
         if restoring := plan.desired.restoring:
             removed = plan.returning(trigger)
-            if key in restoring.trigger_states and key not in plan.stopped_by_hand and (not removed or removed.running):
+            is_kept_off = key in plan.stopped_by_hand or (removed and not removed.running)
+            if key in restoring.trigger_states and not is_kept_off:
                 return restoring.trigger_states[key], "as before the release"
         elif key.type == TRIGGERS and key not in plan.wanted:
             if self._rules.delete and plan.state_of(key).released:

@@ -143,6 +143,8 @@ def cancel_run(
         wait([cancelling], timeout=_HEAD_START_FOR_CANCELS)
         starting = spawn(lambda: triggers.start_best_effort(clients.factory, due()))
         wait([unlocking, cancelling, starting], timeout=deadline - time.monotonic())
+        # A start is tried for many minutes, and must not go on after the lock is freed.
+        clients.client.halt.set()
     message = "Cancelled midway."
     if not cancelling.done():
         message += " Its deployment may still be running."

@@ -98,7 +98,7 @@ def begin(record: Record, run: Run, owner: Owner, intent: Intent) -> Record:
         failed_starts=_labels(record.pending_restarts, live),
         never_started=_labels(still_new | ((created | record.new_triggers) & intent.wanted.keys()), resources),
         running=_labels((key for key, each in live.items() if each.kind.pausable and each.running), live),
-        stopped_by_hand=_labels((key for key in intent.stopped_by_hand if record.state_of(key).released), live),
+        stopped_by_hand=_labels(_kept_off(record, intent), resources),
         removed_triggers=removed_triggers(intent.live, record) | dict(_being_removed(record, intent, states)),
         rolled_back=record.rolled_back | dict(_being_rolled_back(record, intent)),
         entries={resources[key].label: state for key, state in states.items()},
@@ -237,6 +237,12 @@ def _accepted(state: ResourceState, live: Resource, secret_paths: Collection[Pro
         etag=etag_to_watch(live, secret_paths),
         schedule=schedule_fingerprint(live, secret_paths) if live.type == TRIGGERS else None,
     )
+
+
+def _kept_off(record: Record, intent: Intent) -> set[Key]:
+    """Returns the released triggers that a person stopped, and those that a rollback puts in their place."""
+    keys = {key for key in intent.stopped_by_hand if record.state_of(key).released}
+    return keys | {new.key for key in keys if intent.restoring for new in intent.successors.get(key, ())}
 
 
 def _being_removed(

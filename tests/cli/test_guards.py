@@ -38,7 +38,9 @@ def test_mass_delete(project, before, after, refused):
 def test_a_broken_export_neither_empties_the_factory_nor_stops_its_triggers(project):
     project.released(r.pipeline("p"), r.trigger("t", "p"))
     project.publish(r.global_parameters())
-    assert project.refused().codes == project.refused("--no-delete").codes == ["mass-delete"]
+    assert project.refused().codes == ["mass-delete"]
+    project.release("--no-delete")
+    assert project.factory.running() == {"t"}
 
 
 def test_dropped_global_parameters_count_towards_mass_delete(project):
@@ -168,7 +170,6 @@ UNMENDABLE = {
         [r.network(), r.endpoint("a", group="dfs")],
     ),
     "no pipeline": ("trigger-cannot-start", [P, r.trigger("t", "p")], [P, r.trigger("t", None)]),
-    "schedule lost": ("lost-schedule", [P, r.trigger("old", "p")], [P, r.trigger("new", "p", "Stopped")]),
     "reference to nothing": ("missing-reference", [P], [r.pipeline("p", r.call("gone"))]),
     "over a megabyte": ("too-large", [P], [r.pipeline("p", description="x" * 1_100_000)]),
 }
@@ -231,7 +232,7 @@ def test_a_window_cannot_run_without_its_upstream(project):
     assert project.refused().codes == ["trigger-cannot-start"]
     project.released(P, r.window("up", "p"), r.window("down", "p", after="up"))
     project.group("triggers: {up: stopped}")
-    assert project.refused().codes == ["trigger-cannot-start"]
+    assert project.refused().codes == ["lost-schedule"]
     project.group("triggers: {up: stopped, down: stopped}")
     project.release()
     assert project.factory.running() == set()

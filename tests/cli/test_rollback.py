@@ -1,4 +1,4 @@
-"""Undoing the last release from its backup."""
+"""Undoing the last release from its backup. tests/cli/test_history.py goes further back."""
 
 import json
 import shutil
@@ -8,6 +8,8 @@ import pytest
 
 from armdeploy.sandbox import Reply
 from tests.support import resources as r
+
+PARTIAL = ("--allow", "partial-rollback")
 
 
 def two_releases(project):
@@ -54,9 +56,10 @@ def test_rolling_back_a_first_release_is_a_mass_delete(project):
     assert project.factory.contents() == {}
 
 
-def test_on_another_machine_the_backup_is_passed_by_file_or_folder(project):
+def test_a_backup_that_azure_pruned_is_passed_by_file_or_folder(project):
     before, backup = two_releases(project)
     shutil.move(project.root / ".armdeploy", project.root / "artifact")
+    project.prune("-h01")
     assert backup.name[-17:] in project.rollback(code=3).err
     project.rollback("--dry-run", "--backup", "artifact")
     project.rollback("--backup", f"artifact/backups/{backup.name}")
@@ -77,7 +80,7 @@ def test_a_spoilt_backup_is_refused_by_name(project, fault):
     _, backup = two_releases(project)
     backup.write_text(SPOILT[fault](backup.read_text()))
     project.forget()
-    [problem] = project.rollback(code=3).json["problems"]
+    [problem] = project.rollback("--backup", backup, code=3).json["problems"]
     assert fault in problem["message"]
     assert backup.name in problem["message"]
     assert problem["hint"]
@@ -105,10 +108,10 @@ def test_a_hidden_secret_is_filled_from_the_current_group_and_never_a_mask(eithe
             r.linked_service("Sql", "AzureSqlDatabase", connectionString=typed.format(host)),
             parameters={"Sftp_password": r.SECURE},
         )
-    assert "linkedServices/Sftp is not restored" in str(
-        either_way.rollback("--dry-run", env={"PW": None}).json["notes"]
-    )
-    assert "current variable group" in str(either_way.rollback().json["notes"])
+    assert either_way.rollback("--dry-run", env={"PW": None}, code=3).codes == ["partial-rollback"]
+    report = either_way.rollback().json
+    assert "current variable group" in str(report["notes"])
+    assert "earlier secrets of 2 resources cannot be restored" in report["headline"]
     assert either_way.factory.contents() == before
 
 
@@ -119,7 +122,10 @@ def test_a_deleted_secret_is_named_the_rest_is_restored_and_it_can_be_supplied(e
     before = either_way.factory.contents()
     either_way.group("")
     either_way.released(r.pipeline("p", r.wait(seconds=2)))
-    result = either_way.rollback(code=1)
+    assert either_way.rollback(code=3).codes == ["partial-rollback"]
+    assert either_way.writes() == []
+    result = either_way.rollback(*PARTIAL, code=1)
+    assert "partial" in either_way.run("status", "prod", "--exit-code", code=4).out
     assert "linkedServices/Sftp is not restored" in result.err
     assert "datasets/d is not restored" in result.err
     assert either_way.factory.contents() == {"pipelines/p": before["pipelines/p"]}
@@ -129,6 +135,7 @@ def test_a_deleted_secret_is_named_the_rest_is_restored_and_it_can_be_supplied(e
         *(["--set", "Sftp_password=$(MY_SECRET)"] * (supply == "flag")), env={"MY_SECRET": "the-password"}
     )
     assert either_way.factory.contents() == before
+    either_way.run("status", "prod", "--exit-code")
 
 
 def refuse(method, ending):
@@ -162,9 +169,9 @@ def test_rollback_fails_while_the_group_still_holds_the_secret_value_that_it_sho
     for host in ("good", "bad"):
         project.group(f"parameters: {{url: 'https://{host}/?c=$(API_KEY)'}}")
         project.released(r.pipeline("p", r.web("Call", r.parameter("url"))), parameters={"url": ""})
-    assert project.rollback(code=1).codes == ["not-restored"]
+    assert project.rollback(code=3).codes == ["partial-rollback"]
     project.group("parameters: {url: 'https://good/?c=$(API_KEY)'}")
-    assert "Set the variable API_KEY" in project.rollback(code=1, env={"API_KEY": None}).err
+    assert "Set the variable API_KEY" in project.rollback(code=3, env={"API_KEY": None}).err
     project.rollback()
     assert "https://good/?c=the-api-key" in str(project.factory.contents())
 
@@ -197,7 +204,8 @@ def test_rollback_fails_where_a_secret_that_the_release_replaced_by_plain_text_c
     project.released(r.pipeline("p", r.web("Call", r.parameter("url"))), parameters={"url": r.SECURE})
     project.group("")
     project.released(r.pipeline("p", r.web("Call", "oops")))
-    assert project.rollback(code=1).codes == ["not-restored"]
+    assert project.rollback(code=3).codes == ["partial-rollback"]
+    assert project.rollback(*PARTIAL, code=1).codes == ["not-restored"]
 
 
 def test_a_second_rollback_of_a_rotated_secret_has_nothing_to_do(project):
@@ -205,8 +213,9 @@ def test_a_second_rollback_of_a_rotated_secret_has_nothing_to_do(project):
     project.publish(r.pipeline("p", r.web("Call", r.parameter("url"))), parameters={"url": r.SECURE})
     for value in ("first-secret", "second-secret"):
         project.release(env={"URL": value})
-    for value, code in (("second-secret", 1), ("second-secret", 1), ("first-secret", 0), ("first-secret", 0)):
+    for value, code in (("second-secret", 3), ("first-secret", 0), ("first-secret", 0), ("second-secret", 0)):
         project.rollback(code=code, env={"URL": value})
+    assert "first-secret" in str(project.factory.contents())
 
 
 def test_a_new_change_after_an_unfinished_release_is_rolled_back_alone(project):
@@ -239,7 +248,7 @@ def test_a_restored_hotfix_is_guarded_again(project):
 
 def test_a_trigger_that_a_rollback_brought_back_keeps_its_live_state(project):
     project.released(r.pipeline("p"), r.trigger("t", "p"))
-    project.publish(r.pipeline("p"))
+    project.publish(r.pipeline("p"), r.trigger("t2", "p"))
     project.release("--no-delete")
     project.rollback()
     project.factory.stop("t")

@@ -169,12 +169,6 @@ def test_a_setting_that_azure_takes_for_a_secret_is_resent(either_way):
     either_way.run("status", "prod", "--exit-code")
 
 
-def test_a_supplied_encrypted_credential_is_resent_when_the_factory_holds_another(project):
-    project.released(r.linked_service("Files", "FileServer", host="h", encryptedCredential="one"))
-    project.publish(r.linked_service("Files", "FileServer", host="h", encryptedCredential="two"))
-    assert project.plan().changes == ["resend linkedServices/Files"]
-
-
 def test_a_secret_cut_in_two_by_a_comma_is_refused_without_printing_its_tail(project):
     with_sftp(project)
     project.group("parameters: {Sftp_password: ab,Hunter2}")

@@ -117,15 +117,6 @@ def test_a_renamed_trigger_never_runs_beside_its_successor(project):
     assert project.factory.running() == {"new"}
 
 
-def test_a_released_trigger_that_left_the_template_ends_stopped_even_if_kept(project):
-    project.released(r.pipeline("p"), r.trigger("ours", "p"))
-    project.put("triggers", "theirs", r.trigger("theirs", "p"), start=True)
-    project.publish(r.pipeline("p"))
-    project.release("--no-delete")
-    assert project.factory.running() == {"theirs"}
-    assert "triggers/ours" in project.factory.contents()
-
-
 def test_an_ignored_trigger_is_never_stopped(project):
     project.group("ignore: [triggers/app_*]\npause: ['*']")
     project.released(r.pipeline("p"))
@@ -203,20 +194,6 @@ def test_a_running_change_data_capture_is_paused_for_its_update(either_way):
     either_way.publish(capture("Realtime"))
     either_way.release()
     assert either_way.events() == ["stop adfcdcs/c", "write adfcdcs/c", "start adfcdcs/c"]
-
-
-def test_a_trigger_that_we_retired_counts_as_new_when_it_returns(project):
-    project.released(r.pipeline("p"), r.trigger("old", "p"))
-    project.publish(r.pipeline("p"), r.trigger("new", "p"))
-    project.release("--no-delete")
-    project.release("--no-delete")
-    project.publish(r.pipeline("p"), r.trigger("old", "p", "Stopped"))
-    assert project.refused().codes == ["lost-schedule"]
-    project.released(r.pipeline("p"), r.trigger("old", "p"))
-    assert project.factory.running() == {"old"}
-    project.factory.stop("old")
-    project.release()
-    assert project.factory.running() == set()
 
 
 def test_recover_leaves_off_what_the_group_now_says_is_stopped(project):

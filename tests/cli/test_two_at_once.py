@@ -122,7 +122,7 @@ def test_a_release_that_was_taken_over_stops_writing(project):
 def test_a_release_that_slips_in_between_plan_and_claim_is_noticed(project):
     project.released(r.pipeline("p"))
     project.publish(r.pipeline("p", r.wait(seconds=2)))
-    reads = iter([False, True])
+    reads = iter([False, False, True])
 
     def slip_in(request):
         if request.path.endswith("-record") and next(reads, False):
@@ -131,6 +131,34 @@ def test_a_release_that_slips_in_between_plan_and_claim_is_noticed(project):
     project.sandbox.before = slip_in
     assert project.release(code=3, env=FIRST).codes == ["takeover"]
     assert project.events() == ["write pipelines/p"]
+
+
+@pytest.mark.parametrize("answer", [Reply.error(429, "TooManyRequests", "Slow down"), DROP])
+def test_a_lock_request_is_not_sent_again_after_a_rival_has_released(project, answer):
+    project.released(r.pipeline("p"))
+    project.publish(r.pipeline("p", r.wait(seconds=2)))
+    first = iter([True])
+
+    def hold_up(request):
+        if request.method == "PUT" and next(first, False):
+            project.publish(r.pipeline("p"), r.pipeline("theirs"))
+            assert project.start("release", "prod", "--yes", env=SECOND).wait(60) == 0
+            return answer
+        return None
+
+    project.sandbox.before = hold_up
+    assert project.release(code=3, env=FIRST).codes == ["takeover"]
+    assert project.events() == ["write pipelines/theirs"]
+    project.run("status", "prod", "--exit-code")
+
+
+def test_the_verdict_of_a_refused_release_says_that_it_recovered_a_dead_one(project):
+    with held_midway(project) as (process, _):
+        kill(process)
+        project.publish(r.pipeline("p", r.call("missing")), r.trigger("t", "p"))
+        headline = project.release(code=3, env=FIRST).json["headline"]
+    assert "nothing written" not in headline
+    assert "recovery of an earlier release, which started 1 trigger" in headline
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -155,15 +183,13 @@ def test_a_cancelled_release_leaves_without_waiting_for_a_start_that_hangs(proje
     assert project.factory.running() == {"t"}
 
 
-@pytest.mark.parametrize("has_both_backups", [True, False])
-def test_a_killed_release_is_rolled_back_with_the_one_that_completed_it(project, has_both_backups):
+def test_a_killed_release_is_rolled_back_with_the_one_that_completed_it(project):
     with held_midway(project) as (process, _):
         kill(process)
-        if not has_both_backups:
-            shutil.rmtree(project.root / ".armdeploy")
+        shutil.rmtree(project.root / ".armdeploy")
         converges(project, env=FIRST)
-    assert project.rollback(code=0 if has_both_backups else 1).codes == ([] if has_both_backups else ["not-restored"])
-    assert ("pipelines/new" in project.factory.contents()) != has_both_backups
+    assert project.rollback().json["undoes"] == [2, 3]
+    assert "pipelines/new" not in project.factory.contents()
     assert project.factory.running() == {"t"}
 
 

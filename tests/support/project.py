@@ -4,8 +4,8 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import chdir
-from dataclasses import dataclass
+from contextlib import chdir, contextmanager
+from dataclasses import dataclass, replace
 from textwrap import dedent
 
 import requests
@@ -18,6 +18,8 @@ SUBSCRIPTION, GROUP, FACTORY = "00000000-0000-0000-0000-000000000000", "rg", "ad
 TARGET = f"target: {{subscription: {SUBSCRIPTION}, resource_group: {GROUP}, factory: {FACTORY}}}"
 GROUP_PATH = f"/subscriptions/{SUBSCRIPTION}/resourceGroups/{GROUP}"
 FACTORY_PATH = f"{GROUP_PATH}/providers/Microsoft.DataFactory/factories/{FACTORY}"
+DEPLOYMENTS = "providers/Microsoft.Resources/deployments"
+RELEASING = ("-changes", "-resend", "-undo")
 COMMAND = [sys.executable, "-m", "armdeploy"]
 
 
@@ -113,9 +115,20 @@ class Project:
     def call(self, method, path, body=None, *, under=FACTORY_PATH):
         """As another client would."""
         url = f"{self.sandbox.url}{under}/{path}?api-version=2018-06-01"
-        response = requests.request(method, url, json=body, headers={"Authorization": "Bearer other"}, timeout=30)
+        with self.without_surprises():
+            response = requests.request(method, url, json=body, headers={"Authorization": "Bearer other"}, timeout=30)
         response.raise_for_status()
         return response
+
+    @contextmanager
+    def without_surprises(self):
+        """Keeps the test's own requests from being late."""
+        settings = self.sandbox.settings
+        self.sandbox.settings = replace(settings, surprises=replace(settings.surprises, late_requests=False))
+        try:
+            yield
+        finally:
+            self.sandbox.settings = settings
 
     def forget(self):
         self.sandbox.wait_until_idle()
@@ -129,6 +142,21 @@ class Project:
         return [f"{event.action} {event.key}" for event in self.factory.events]
 
     def deployments(self):
-        """The bodies submitted, other than the record's."""
-        sent = [each for each in self.writes() if each.method == "PUT" and not each.path.endswith("-record")]
-        return [json.loads(each.body)["properties"] for each in sent]
+        """The bodies submitted, each once, other than those of the record and the history."""
+        sent = [each for each in self.writes() if each.method == "PUT" and each.path.endswith(RELEASING)]
+        return [json.loads(body)["properties"] for body in dict.fromkeys(each.body for each in sent)]
+
+    def history(self, **options):
+        return self.run("history", "prod", "--format", "json", **options).json["releases"]
+
+    def stored(self):
+        """The names of the entries in the resource group's deployment history."""
+        self.sandbox.wait_until_idle()
+        return [each["name"] for each in self.call("GET", DEPLOYMENTS, under=GROUP_PATH).json()["value"]]
+
+    def prune(self, *endings):
+        """Deletes entries of the deployment history, as Azure does. By default it deletes all."""
+        while names := [name for name in self.stored() if name.endswith(endings or "")]:
+            for name in names:
+                self.call("DELETE", f"{DEPLOYMENTS}/{name}", under=GROUP_PATH)
+        self.forget()
