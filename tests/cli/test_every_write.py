@@ -1,13 +1,15 @@
-"""Fails, and then kills, a release at each of its writing requests, before and after the request takes effect."""
+"""Fails, kills and delays a release at each of its writing requests."""
 
+import os
 import shutil
 import threading
 from contextlib import contextmanager
 
 import pytest
 
-from armdeploy.sandbox import DROP, Behaviour, Reply, Sandbox, Settings
+from armdeploy.sandbox import DROP, Behaviour, Hold, Reply, Settings
 from tests.support import resources as r
+from tests.support.fixtures import SurprisingSandbox, surprises_named
 from tests.support.project import Project
 
 JOB = {"SYSTEM_JOBID": "job", "BUILD_BUILDID": "1"}
@@ -49,19 +51,24 @@ class Tripwire:
 
 @contextmanager
 def ready_to_release(folder, behaviour):
-    with Sandbox(Settings(behaviour=behaviour)) as sandbox:
+    with SurprisingSandbox(surprises_named(os.environ.get("ARMDEPLOY_TEST_SURPRISES", ""))) as sandbox:
+        sandbox.settings = Settings(behaviour=behaviour)
         project = Project(folder, sandbox)
         project.released(*version(1, "old"))
         project.publish(*version(2, "new"))
         yield project
 
 
-def at_every_write(tmp_path, behaviour, attempt):
+def every_write(tmp_path, behaviour):
     with ready_to_release(tmp_path / "undisturbed", behaviour) as project:
         project.sandbox.before = watch = Tripwire()
         project.release()
-    assert len(watch.seen) >= 12
-    for n, target in enumerate(watch.seen):
+    assert len(watch.seen) >= 15
+    return watch.seen
+
+
+def at_every_write(tmp_path, behaviour, attempt):
+    for n, target in enumerate(every_write(tmp_path, behaviour)):
         with ready_to_release(tmp_path / str(n), behaviour) as project:
             # Only a repeated request depends on timing, and may not come.
             assert attempt(project, target, project.factory.contents()) or target[2] > 0, target
@@ -124,3 +131,37 @@ def test_a_kill_at_any_write(tmp_path, behaviour, when):
         return tripwire.fired
 
     at_every_write(tmp_path, behaviour, attempt)
+
+
+RIVAL = {"SYSTEM_JOBID": "job", "BUILD_BUILDID": "2"}
+
+
+@pytest.mark.parametrize("takeover", [False, True], ids=["polite", "takeover"])
+def test_any_write_delayed_past_a_rivals_whole_release(tmp_path, takeover):
+    for n, target in enumerate(every_write(tmp_path, Behaviour())):
+        with ready_to_release(tmp_path / str(n), Behaviour()) as project:
+            hold = Hold()
+            project.sandbox.before = Tripwire(target, lambda hold=hold: hold)
+            process = project.start("release", "prod", "--yes", env=JOB)
+            while not hold.wait(0.05) and process.poll() is None:
+                pass
+            project.publish(*version(3, "theirs"))
+            rival = project.release(*["--allow", "takeover"] * takeover, code=None, env=RIVAL)
+            assert rival.code == 0 or (rival.codes == ["takeover"] and not takeover), (target, rival.text)
+            theirs = project.factory.contents()
+            if hold.request:
+                # As in Azure, a deployment takes a moment before its first write.
+                project.sandbox.on_write = None if rival.code else lambda *_, late=process: late.wait(60) and None
+                hold.land()
+            output, _ = process.communicate(timeout=60)
+            project.sandbox.wait_until_idle()
+            project.sandbox.before = project.sandbox.on_write = None
+            if rival.code:
+                assert (process.returncode, project.factory.running()) == (0, STAYING | {"new"}), (target, output)
+            else:
+                assert project.factory.contents() == theirs, (target, output)
+                assert project.factory.running() == STAYING | {"theirs"}, (target, output)
+                assert project.history()[0].items() >= {**rival.json["run"], "outcome": "done"}.items(), target
+            project.run("status", "prod", "--exit-code")
+            project.rollback("--to", "1", env=RIVAL)
+            assert project.factory.running() == STAYING | {"old"}, target
