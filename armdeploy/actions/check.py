@@ -11,7 +11,7 @@ from armdeploy.checks.environments import missing_references_offline
 from armdeploy.checks.registry import offline_advice, offline_problems, silence_problems
 from armdeploy.config.group import Flags
 from armdeploy.core.problems import Problem, Refused, counted, some_of
-from armdeploy.desired.build import build_environment
+from armdeploy.desired.global_parameters import inherits_outside, unset_outside_globals
 from armdeploy.desired.model import Environment
 from armdeploy.report.build import findings
 from armdeploy.report.document import Report
@@ -75,7 +75,7 @@ def _read_all(context: Context, chosen: Collection[str], templates: dict[str, Te
             group = context.group(name, context.flags if name in chosen else Flags())
             if group.source not in templates:
                 templates[group.source] = load_template(read_source(group.source, group.root, fetch=False))
-            result.read[name] = build_environment(templates[group.source], group, context.redactor)
+            result.read[name] = context.build(templates[group.source], group)
         except Refused as refusal:
             result.refused[name] = refusal.problems
     return result
@@ -105,5 +105,14 @@ def _warnings(environment: Environment) -> Iterator[str]:
     """Yields what may refuse a release, depending on the live factory."""
     if environment.diagnostics.template_is_empty:
         yield "The template is empty, so a release would be refused rather than empty the factory."
+    unset, outside = unset_outside_globals(environment), environment.template.outside_global_parameters
+    yield from (f"{each.location}: {each.message}" for each in outside.problems if unset)
+    if names := [
+        each.name for key, each in outside.resources.items() if key in unset and not inherits_outside(environment, each)
+    ]:
+        yield (
+            f"{environment.name} neither sets nor inherits these global parameters, which stand outside the template: "
+            f"{some_of(names)}. A release is refused if its factory lacks one."
+        )
     if masked := [each.label for each in environment.desired.resources.values() if any(masked_paths(each))]:
         yield f"These have only asterisks for a secret, and need a patch before they can be written: {some_of(masked)}."

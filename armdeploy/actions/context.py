@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from concurrent.futures import wait
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeAlias, TypeVar
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Self, TypeAlias, TypeVar
 from armdeploy.adf.resources import Target
 from armdeploy.checks.registry import validate_allowances
 from armdeploy.config.group import Flags, Group, GroupFolder, load_group
+from armdeploy.config.targets import Targets
 from armdeploy.core.problems import Problem, Refused
 from armdeploy.core.progress import Progress, Step
 from armdeploy.core.threads import spawn
@@ -20,7 +21,7 @@ from armdeploy.report.build import ReportBuilder
 from armdeploy.report.document import Report
 from armdeploy.secrets.masking import Redactor
 from armdeploy.sources.locate import read_source
-from armdeploy.sources.template import load_template
+from armdeploy.sources.template import Template, load_template
 from armdeploy.state.lock import this_owner
 from armdeploy.state.record import Owner
 from armdeploy.state.store import FactoryClients
@@ -92,8 +93,16 @@ class Context:
         return group
 
     def environment(self, group: Group, *, fetch: bool, source: str | None = None) -> Environment:
-        template = load_template(read_source(source or group.source, group.root, fetch=fetch))
-        return build_environment(template, group, self.redactor)
+        return self.build(load_template(read_source(source or group.source, group.root, fetch=fetch)), group)
+
+    def build(self, template: Template, group: Group) -> Environment:
+        built = build_environment(template, group, self.redactor)
+        clashes = () if group.approved else self._targets.clashes(group)
+        return replace(built, diagnostics=replace(built.diagnostics, problems=[*clashes, *built.diagnostics.problems]))
+
+    @cached_property
+    def _targets(self) -> Targets:
+        return Targets(self.folder)
 
     @cached_property
     def report(self) -> ReportBuilder:

@@ -38,11 +38,13 @@ class InitFlags:
         if not self.environments:
             raise _usage("Name the environments to write.", "Run `armdeploy init staging prod`, or pass --example.")
         names = [name.lower() for name in self.environments]
-        for name in self.environments:
+        for number, name in enumerate(self.environments, 1):
             is_taken = name.lower() == group.COMMON or names.count(name.lower()) > 1
             if is_taken or not re.fullmatch(r"\w[\w.-]{0,99}", name):
                 hint = f"Give each once, in letters, digits, _ and -. '{group.COMMON}' is the file that all share."
-                raise _usage(f"'{name}' cannot name an environment.", hint)
+                # An odd word may be the rest of an unquoted secret.
+                what = f"'{name}'" if is_taken else f"Argument number {number}"
+                raise _usage(f"{what} cannot name an environment.", hint)
 
     def target_of(self, environment: str) -> dict[str, str]:
         target = {key: value for key, values in self.target.items() for value in self._for(environment, values)}
@@ -183,11 +185,11 @@ def _next_steps(drafts: list[_Draft], scaffold: Scaffold, common: GroupFile | No
     shared = {key for key, value in (common and common.target) or () if value}
     for draft in drafts:
         unfilled = [f"target.{key}" for key in group.TARGET_KEYS if key not in {*draft.target, *shared}]
-        offered = len(scaffold.parameters) - len(draft.imported.values)
+        offered = len(scaffold.parameters) - len(draft.imported.values) + len(scaffold.plain_values)
         own = dict.fromkeys(draft.imported.variables)
         steps = [
             *([f"fill in {', '.join(unfilled)}"] if unfilled else []),
-            *([f"set or inherit {counted(offered, 'parameter')}"] if offered else []),
+            *([f"set or inherit {counted(offered, 'value')}"] if offered else []),
             *([f"give {some_of(own, 20)} a value, there or in the environment"] if own else []),
         ]
         if steps:

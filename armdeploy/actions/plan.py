@@ -7,8 +7,8 @@ from armdeploy.azure.factory import LiveFactory
 from armdeploy.checks.registry import CheckedPlan, offline_problems
 from armdeploy.config.group import Group
 from armdeploy.core.problems import Refused
+from armdeploy.desired.global_parameters import with_live_globals
 from armdeploy.desired.model import Environment, Goal
-from armdeploy.desired.patches import with_live_global_types
 from armdeploy.plan.planner import make_plan
 from armdeploy.plan.saved import SavedPlan
 from armdeploy.report.document import Report
@@ -23,7 +23,7 @@ def plan(context: Context, environment: str, *, out: Path | None = None) -> tupl
     goal = read_goal(context, group)
     live, snapshot = context.connect(group).read(context.progress)
     note_pending_run(context, snapshot)
-    checked = checked_plan(context, with_live_global_types(goal, live.resources), live, snapshot.record)
+    checked = checked_plan(context, completed(goal, live, snapshot.record), live, snapshot.record)
     saved = saved_form(context, checked)
     if out:
         out.write_text(saved.to_text(), encoding="utf-8")
@@ -52,6 +52,11 @@ def read_goal(context: Context, group: Group, *, needs_secrets: bool = False) ->
     if problems := group.rules.blocking([*offline_problems(goal), *missing]):
         raise Refused(*problems)
     return goal
+
+
+def completed(goal: Environment, live: LiveFactory, record: Record | None) -> Environment:
+    """Adds to the goal what depends on the live factory."""
+    return with_live_globals(goal, live.resources, lambda key: bool(record and record.state_of(key).released))
 
 
 def note_pending_run(context: Context, snapshot: StateSnapshot) -> None:

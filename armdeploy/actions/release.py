@@ -4,14 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from armdeploy.actions.context import Context
-from armdeploy.actions.plan import checked_plan, note_pending_run, read_goal, saved_form
+from armdeploy.actions.plan import checked_plan, completed, note_pending_run, read_goal, saved_form
 from armdeploy.actions.recover import recover_run
 from armdeploy.azure.factory import LiveFactory
 from armdeploy.checks.registry import CheckedPlan
 from armdeploy.config.group import Group
 from armdeploy.config.rules import Allowance
 from armdeploy.core.problems import some_of
-from armdeploy.desired.patches import with_live_global_types
 from armdeploy.plan.saved import SavedPlan
 from armdeploy.release.run import Release
 from armdeploy.report.document import Report
@@ -25,7 +24,7 @@ def release(context: Context, environment: str, *, approved: SavedPlan | None = 
     def make_plan(group: Group, approved: SavedPlan | None) -> CheckedPlan:
         goal = read_goal(context, group, needs_secrets=not dry_run)
         live, record = read_factory(context, group, dry_run=dry_run)
-        return checked_plan(context, with_live_global_types(goal, live.resources), live, record, approved)
+        return checked_plan(context, completed(goal, live, record), live, record, approved)
 
     return confirm_and_apply(context, environment, make_plan, approved=approved, dry_run=dry_run)
 
@@ -78,4 +77,5 @@ def _with_approved_options(group: Group, approved: SavedPlan | None) -> Group:
     if approved is None:
         return group
     allow = (*group.rules.allow, *map(Allowance.parse, approved.allow))
-    return replace(group, rules=replace(group.rules, allow=allow, delete=group.rules.delete and approved.delete))
+    rules = replace(group.rules, allow=allow, delete=group.rules.delete and approved.delete)
+    return replace(group, rules=rules, approved=True)

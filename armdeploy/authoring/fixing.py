@@ -9,9 +9,9 @@ from pathlib import Path
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS, TRIGGERS
 from armdeploy.adf.resources import key_of
 from armdeploy.authoring.editing import Edit, EditedFile
+from armdeploy.authoring.offers import offer_parameter, offer_plain_value, plain_value_entry
 from armdeploy.authoring.renames import Renames, Successors
-from armdeploy.authoring.scaffold import offer
-from armdeploy.authoring.secret_variables import SecretVariables, expand_as_published
+from armdeploy.authoring.secret_variables import SecretVariables
 from armdeploy.authoring.yaml_writing import scalar
 from armdeploy.config.overrides import LINKED_MASTER_PARAMETERS
 from armdeploy.config.rules import is_glob, matches
@@ -19,9 +19,11 @@ from armdeploy.core.files import display_path
 from armdeploy.core.problems import Location, Problem, counted, some_of
 from armdeploy.core.yamltext import Text
 from armdeploy.desired.model import Environment
+from armdeploy.sources.expansion import expand_as_published
 
 # After any other problem, the desired state may lack resources or properties that the template has.
-_HARMLESS_TO_DESIRED_STATE = ("stale-override", "unset-parameter", "dev-value")
+_HARMLESS_TO_DESIRED_STATE = ("stale-override", "unset-parameter", "dev-value", "placeholder", "same-factory")
+_OFFERED = {"parameters": "parameter", "global_parameters": "global parameter", "patches": "credential"}
 
 _UNSURE = "that cannot be done with certainty, as where an anchor or alias is involved; edit it yourself"
 
@@ -187,24 +189,37 @@ def _edit(file: EditedFile, wanted: dict[Edit, WrittenOverride], result: FixResu
 
 
 def offer_new(environment: Environment) -> FixResult:
-    """Adds unset parameters to the environment's file as comments, so that the user chooses their values."""
-    template, path = environment.template, list(environment.group.files)[-1]
+    """Adds what is undecided to the environment's file as comments, so that the user chooses the values."""
+    path, result = list(environment.group.files)[-1], FixResult()
     file = EditedFile(path, is_json=False)
-    new = [template.parameters[name] for name in _undecided(environment)]
-    if not (new := [parameter for parameter in new if not _is_offered(parameter.name, file.text)]):
-        return FixResult()
-    variables = SecretVariables(template, expand_as_published(template))
-    what = f"{counted(len(new), 'parameter')} as comments: {some_of(parameter.name for parameter in new)}"
-    if not file.add_comments("parameters", [offer(parameter, template, variables) for parameter in new]):
-        return FixResult(kept=[f"{display_path(path)}: found no safe place to offer {what}."])
+    for section, offers in _new_offers(environment, file.text).items():
+        what = f"{counted(len(offers), _OFFERED[section])} as comments: {some_of(offers)}"
+        if file.add_comments(section, list(offers.values())):
+            result.done.append(f"{display_path(path)}: offered {what}.")
+        else:
+            result.kept.append(f"{display_path(path)}: found no safe place to offer {what}.")
     file.save()
-    return FixResult(done=[f"{display_path(path)}: offered {what}."])
+    return result
 
 
-def _undecided(environment: Environment) -> Iterator[str]:
-    found = environment.diagnostics
+def _new_offers(environment: Environment, text: str) -> dict[str, dict[str, str]]:
+    """Returns the lines that the file lacks, by section and name."""
+    template, found = environment.template, environment.diagnostics
     unset = (each.subjects[0].lower() for each in found.problems if each.code == "unset-parameter" and each.subjects)
-    return (name for name in unset if name not in found.parameters.set_at)
+    new = [
+        template.parameters[name]
+        for name in unset
+        if name in template.parameters and name not in found.parameters.set_at
+    ]
+    offers: dict[str, dict[str, str]] = {}
+    if new := [each for each in new if not _is_offered(each.name, text)]:
+        variables = SecretVariables(template, expand_as_published(template))
+        offers["parameters"] = {each.name: offer_parameter(each, template, variables) for each in new}
+    for value in found.undecided:
+        section, entry = plain_value_entry(value)
+        if f"# {entry}   #" not in text:
+            offers.setdefault(section, {})[value.resource.name] = offer_plain_value(value)
+    return offers
 
 
 def _is_offered(name: str, text: str) -> bool:

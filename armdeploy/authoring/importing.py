@@ -1,24 +1,27 @@
 """Carries a team's parameter files and override strings over into one environment's values."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from armdeploy.authoring.secret_variables import SecretVariables
 from armdeploy.authoring.yaml_writing import flow, parameter_value, with_macros_escaped
 from armdeploy.config.group import is_target_name
 from armdeploy.config.overrides import LINKED_MASTER_PARAMETERS, Override
+from armdeploy.config.placeholders import placeholder_form
 from armdeploy.config.values import WrongType, is_vault_reference, resolve
 from armdeploy.config.variables import MACRO, Variables
 from armdeploy.core.jsonvalues import Json, strings_in
-from armdeploy.core.problems import Location, Problem, Refused
+from armdeploy.core.problems import Location, Problem, Refused, counted
 from armdeploy.core.yamltext import Text
+from armdeploy.desired.parameter_files import repeats_dev, unescaped
 from armdeploy.secrets.classifier import has_secret_ending
 from armdeploy.secrets.values import Secret, is_asterisks
 from armdeploy.sources.template import FACTORY_NAME, Parameter, Template, likely_new_name
 
-# Placeholders that a workflow or a token-replacing task fills in before ARM sees them.
-_FOREIGN = re.compile(r"\$\{\{.*\}\}|#\{[\w. -]+\}|\A__[\w.-]+__\Z")
+# Octopus Deploy's placeholder. It is too like ordinary text to refuse a release for.
+_OCTOPUS = re.compile(r"#\{[\w. -]+\}")
 
 
 @dataclass
@@ -39,12 +42,21 @@ class Imported:
 
 
 def import_overrides(
-    overrides: Iterable[Override], unread: list[Problem], template: Template, secrets: SecretVariables
+    overrides: Sequence[Override], unread: list[Problem], template: Template, secrets: SecretVariables
 ) -> Imported:
     """Converts overrides to a group's values. One with a problem in `unread` may be cut short, so it is skipped."""
     result = Imported(left_behind=list(unread))
     broken = {name.lower() for problem in unread for name in problem.subjects}
-    last = {each.name.lower(): each for each in overrides if each.name.lower() not in broken}
+    last: dict[str, Override] = {}
+    repeats: Counter[str] = Counter()
+    for each in overrides:
+        if repeats_dev(each, template):
+            repeats[each.location.file] += 1
+        elif each.name.lower() not in broken:
+            last[each.name.lower()] = unescaped(each, template)
+    for file, count in repeats.items():
+        message = f"This file names the dev factory, and holds {counted(count, 'value')} that Studio wrote."
+        result.left_behind.append(Problem("not-imported", message, "Set or inherit each of them.", Location(file)))
     unset = [parameter.name for name, parameter in template.parameters.items() if name not in last]
     for name, override in last.items():
         if fault := _fault(override, template, unset):
@@ -79,7 +91,7 @@ def _fault(override: Override, template: Template, unset: list[str]) -> tuple[st
     name, value = override.name.lower(), override.value
     if name in LINKED_MASTER_PARAMETERS and name not in template.parameters:
         return "serves linked templates", "armdeploy needs no storage account, so leave it out."
-    if any(map(_FOREIGN.search, strings_in(value))):
+    if placeholder_form(value) or any(map(_OCTOPUS.search, strings_in(value))):
         return "holds a placeholder that another tool filled in", "Set it in the group, with $(name) in its place."
     if name == FACTORY_NAME:
         if not isinstance(value, str) or not is_target_name(value):

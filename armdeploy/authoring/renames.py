@@ -10,14 +10,13 @@ from typing import NamedTuple
 from armdeploy.adf.graph import pipelines_of
 from armdeploy.adf.kinds import TRIGGERS
 from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources
-from armdeploy.authoring.secret_variables import expand_as_published
 from armdeploy.core.jsonvalues import Json, dig
 from armdeploy.core.paths import PropertyPath
 from armdeploy.core.problems import ArmdeployError
 from armdeploy.core.similarity import closest
 from armdeploy.core.yamltext import Text
 from armdeploy.desired.model import Environment
-from armdeploy.sources.expansion import Expansion
+from armdeploy.sources.expansion import Expansion, expand_as_published
 from armdeploy.sources.locate import read_source
 from armdeploy.sources.template import FACTORY_NAME, Template, load_template, name_parts, short_name, similar_parameters
 

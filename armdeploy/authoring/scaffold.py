@@ -7,14 +7,19 @@ from importlib.resources.abc import Traversable
 from pathlib import Path
 
 from armdeploy.adf.kinds import ENDPOINTS, RUNTIMES
+from armdeploy.adf.resources import GLOBALS
 from armdeploy.authoring.importing import Imported
-from armdeploy.authoring.secret_variables import SecretVariables, expand_as_published
-from armdeploy.authoring.yaml_writing import parameter_value, scalar, with_macros_escaped
+from armdeploy.authoring.offers import offer_parameter, offer_plain_value, plain_value_entry
+from armdeploy.authoring.secret_variables import SecretVariables
+from armdeploy.authoring.yaml_writing import scalar, with_macros_escaped
 from armdeploy.config.group import TARGET_KEYS
 from armdeploy.config.schema import SCHEMA_FILE
-from armdeploy.core.jsonvalues import ABSENT
+from armdeploy.desired.global_parameters import global_readers
+from armdeploy.desired.model import PlainValue
 from armdeploy.desired.parameters import has_usable_default
-from armdeploy.sources.template import FACTORY_NAME, Parameter, Template
+from armdeploy.desired.plain_values import published_plain_values
+from armdeploy.sources.expansion import expand_as_published
+from armdeploy.sources.template import FACTORY_NAME, Template
 
 ENVIRONMENT_NAME = "env"
 ENVIRONMENT_VARIABLE = f"$({ENVIRONMENT_NAME})"
@@ -26,8 +31,6 @@ _VAULT = (
 )
 _ENOUGH_FOR_A_PATTERN = 3
 
-_LONGEST = 2000
-
 
 class Scaffold:
     def __init__(self, template: Template) -> None:
@@ -35,15 +38,19 @@ class Scaffold:
         self._expansion = expand_as_published(template)
         self.secrets = SecretVariables(template, self._expansion)
         self.parameters = {name: each for name, each in template.parameters.items() if name != FACTORY_NAME}
+        self.plain_values = published_plain_values(self._expansion)
+        outside = {} if GLOBALS in self._expansion.resources else template.outside_global_parameters.resources
+        read = global_readers(self._expansion.resources.values()) if outside else {}
+        self._outside_globals = [PlainValue(each, (each.name, "value")) for key, each in outside.items() if key in read]
 
     def common(self, source: str | None) -> str:
         return _text(
             [_MODELINE, "# Read first for every environment. Paths start from the folder that holds this one."],
             _source(source) or ["# source: adf_publish   # the default; or REF:FOLDER, a folder or a template file"],
             [
-                "# Parameters that knowingly keep their value from dev, wherever an environment does not set them.",
+                "# What knowingly keeps its value from dev, wherever an environment does not set it.",
+                f"# Write a list such as {self._inherit_examples()}.",
                 "inherit:",
-                *(f"  # - {offered}" for offered in self._inheritable()),
             ],
             [
                 "# Managed elsewhere, as by Terraform: never written, stopped or deleted.",
@@ -76,6 +83,7 @@ class Scaffold:
             ],
             ["# Variables that are never shown.", "secrets:", *marked] if marked else [],
             list(self._parameters(imported)),
+            *self._plain_values(),
             [
                 "# After a release a trigger runs if it did before, and a new one if it does in dev, unless:",
                 "triggers:",
@@ -84,8 +92,8 @@ class Scaffold:
         )
 
     def _parameters(self, imported: Imported) -> Iterator[str]:
-        yield "# Each line with a # offers dev's value. Remove the # and give it this environment's,"
-        yield "# or list the name under inherit: in common.yml."
+        yield "# Decide each line with a #. Remove the first # and write this environment's value after the colon,"
+        yield "# or list the name under inherit in common.yml to keep dev's."
         if any(parameter.secure for parameter in self.parameters.values()):
             yield f"# A Key Vault reference reads {_VAULT}"
         yield "parameters:"
@@ -93,15 +101,20 @@ class Scaffold:
             if name in imported.values:
                 yield f"  {scalar(parameter.name)}: {imported.values[name]}"
             else:
-                yield f"  {offer(parameter, self.template, self.secrets)}"
+                yield f"  {offer_parameter(parameter, self.template, self.secrets)}"
 
-    def _inheritable(self) -> Iterator[str]:
+    def _plain_values(self) -> Iterable[list[str]]:
+        sections: dict[str, list[str]] = {}
+        for value in (*self._outside_globals, *self.plain_values):
+            section, _ = plain_value_entry(value)
+            sections.setdefault(section, [f"{section}:"]).append(f"  {offer_plain_value(value)}")
+        return sections.values()
+
+    def _inherit_examples(self) -> str:
         names = [each.name for each in self.parameters.values() if has_usable_default(each, self.template)]
         # Only for names of Key Vault secrets. A pattern over URLs would also inherit the next new dev URL.
-        times = sum(name.endswith("_secretName") for name in names)
-        if times >= _ENOUGH_FOR_A_PATTERN:
-            yield f'"*_secretName"   # all {times}, if every Key Vault names its secrets alike'
-        yield from (scalar(with_macros_escaped(name)) for name in names)
+        is_common = sum(name.endswith("_secretName") for name in names) >= _ENOUGH_FOR_A_PATTERN
+        return f"""[{'"*_secretName", ' if is_common else ""}PARAMETER, globalParameters/NAME, credentials/NAME]"""
 
     def _infrastructure(self) -> Iterator[str]:
         for resource_type in (RUNTIMES, ENDPOINTS):
@@ -115,20 +128,6 @@ def _source(source: str | None) -> list[str]:
 
 def _text(*paragraphs: Iterable[str]) -> str:
     return "\n\n".join(filter(None, map("\n".join, paragraphs))) + "\n"
-
-
-def offer(parameter: Parameter, template: Template, variables: SecretVariables) -> str:
-    """Returns the commented line that offers a parameter's dev value, without indentation."""
-    name, published = scalar(parameter.name), template.published_value(parameter.name)
-    if parameter.secure:
-        return f"# {name}: $({variables.whole(parameter)})   # secure: a variable, or a Key Vault reference"
-    if published is ABSENT or published is None:
-        return f"# {name}:   # {parameter.type}; dev has no value"
-    cleared = variables.clear(parameter, with_macros_escaped(published))
-    value = parameter_value(cleared.value, published)
-    if len(value) > _LONGEST:
-        return f"# {name}:   # {parameter.type}; dev's value is too long to show"
-    return f"# {name}: {value}" + ("   # dev has a secret written here" if cleared.made else "")
 
 
 def example_files() -> dict[Path, bytes]:

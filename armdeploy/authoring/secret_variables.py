@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 
-from armdeploy.adf.resources import Target
 from armdeploy.config.variables import MACRO
 from armdeploy.core.jsontext import parse_json
 from armdeploy.core.jsonvalues import Json
@@ -16,7 +15,7 @@ from armdeploy.secrets import classifier
 from armdeploy.secrets.connection_strings import parts_of
 from armdeploy.secrets.masking import mask_text
 from armdeploy.secrets.values import MASK
-from armdeploy.sources.expansion import Expansion, expand
+from armdeploy.sources.expansion import Expansion
 from armdeploy.sources.template import Parameter, Template, short_name
 
 _ONLY_MACROS = re.compile(r"(?:\$\([^()\n]+\))+")
@@ -34,10 +33,6 @@ class CleanValue:
     """The variables that now stand for its secrets."""
     kept: list[str] = field(default_factory=list)
     """The variables that it already had in a secret's place."""
-
-
-def expand_as_published(template: Template) -> Expansion:
-    return expand(template, {}, Target("subscription", "group", template.published_factory or "factory"))
 
 
 class SecretVariables:

@@ -8,7 +8,7 @@ from armdeploy.core.paths import PropertyPath, format_path, leaves, overlap
 from armdeploy.core.problems import Problem, some_of
 from armdeploy.desired.model import Goal, Replacement
 from armdeploy.secrets.masking import mask_text
-from armdeploy.secrets.values import Secret
+from armdeploy.secrets.values import SECRET_GAP, Secret, secrets_in
 
 _DOTTED = r"[a-z0-9][a-z0-9-]*+(?:\.[a-z0-9][a-z0-9-]*+)++"
 _SEGMENT = r"""[^/\s"'?;,\\]++"""
@@ -30,7 +30,7 @@ _COMMON_HOSTS = re.compile(r"(?:management|login|graph|vault|storage|database)\.
 def dev_values(goal: Goal) -> Iterator[Problem]:
     resources, origins = goal.desired.resources.values(), goal.desired.origins
     replaced: dict[str, Replacement] = {}
-    for each in goal.diagnostics.replacements:
+    for each in filter(_is_known, goal.diagnostics.replacements):
         kept = {name for _, text in _texts(each.new) for name in _NAMES.findall(text)}
         replaced.update(dict.fromkeys(sorted(_addresses(each) - kept), each))
     # Searching a body's text is far quicker than walking it. Many addresses share a few endings.
@@ -56,6 +56,15 @@ def dev_values(goal: Goal) -> Iterator[Problem]:
                 (*resource.labels, address),
                 resource.folder,
             )
+
+
+def _is_known(replacement: Replacement) -> bool:
+    """Whether the new value's address can be seen. A secret that a plan lacks may well name dev's host again."""
+    outlines = ((secret.outline or "").lower() for secret in secrets_in(replacement.new) if secret.missing)
+    return all(
+        any(not text.startswith((SECRET_GAP, f".{SECRET_GAP}"), found.end()) for found in _ADDRESSES.finditer(text))
+        for text in outlines
+    )
 
 
 def _shared_part(address: str) -> str:

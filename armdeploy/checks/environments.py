@@ -40,11 +40,12 @@ def _parameters(environment: Environment, other: Environment) -> Iterator[Proble
 def _properties(environment: Environment, other: Environment) -> Iterator[Problem]:
     """Compares patches and global parameters. A property counts as set, whichever way sets it."""
     desired, scope = environment.desired, environment.scope
+    by_name = {each.lower() for each in environment.group.inherit}
     lacking: dict[tuple[Location, str], list[Resource]] = {}
     for key, resource in other.desired.resources.items():
         is_global = key.type == GLOBAL_PARAMETERS
         could_add = is_global and not scope.owns_globals and not scope.rules.ignores(resource)
-        if key not in desired.resources and not could_add:
+        if (key not in desired.resources and not could_add) or resource.label.lower() in by_name:
             continue
         decided = [path for path, origin in desired.origins.get(key, {}).items() if path and origin.decided]
         for path, origin in other.desired.origins.get(key, {}).items():

@@ -1,10 +1,131 @@
 """Guards against a pattern in a variable group that misses what it was meant for."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import TypeAlias
 
-from armdeploy.core.problems import Problem
+from armdeploy.adf.graph import reach, referrers
+from armdeploy.adf.kinds import TRIGGERS
+from armdeploy.adf.resources import Key, Resource
+from armdeploy.config.rules import any_matches, is_glob, matches
+from armdeploy.core.problems import Problem, some_of
+from armdeploy.core.yamltext import Text
 from armdeploy.plan.model import Plan
+
+_Effects: TypeAlias = dict[Key, tuple[Resource, str]]
+"""Each resource, with the verb for what the plan does to it."""
+
+_WORD_GAP = re.compile(r"[\s_.-]+|(?<=[a-z])(?=[A-Z])")
+_LETTERS = re.compile(r"[^\W\d_]+")
+_GAP_AT_WILDCARD = re.compile(r" [*?\[]|[*?\]] ")
+
+
+def unmatched_ignores(plan: Plan) -> list[str]:
+    """Returns a note for each pattern under `ignore` that matches nothing. Only the live factory can tell."""
+    note = "under `ignore` matches nothing in the template or the factory."
+    return [f"{pattern.location}: '{pattern}' {note}" for pattern in _unmatched_ignores(plan)]
 
 
 def near_misses(plan: Plan) -> Iterator[Problem]:
-    yield from ()
+    """Refuses a pattern that matches nothing, if the plan touches something that it nearly matches."""
+    if plan.desired.restoring:
+        return
+    touched = {change.key: (change.resource, f"{change.action}s") for change in plan.changes}
+    starts = {key: (each.resource, "starts") for key, each in plan.trigger_changes.items() if each.action == "start"}
+    touched |= starts
+    for pattern in _unmatched_ignores(plan):
+        near = [(each, verb) for each, verb in touched.values() if _nearly_ignores(pattern, each, verb == "deletes")]
+        yield from _problems(pattern, "ignore", near, pattern)
+    # An exact name under `triggers` that matches nothing is refused offline.
+    yield from _trigger_misses(plan, "triggers", [each for each, _ in plan.rules.triggers if is_glob(each)], touched)
+    yield from _trigger_misses(plan, "pause", plan.rules.pause, touched)
+
+
+def _trigger_misses(plan: Plan, section: str, patterns: Iterable[Text], touched: _Effects) -> Iterator[Problem]:
+    triggers = [each for each in _everything(plan) if each.type == TRIGGERS]
+    for pattern in patterns:
+        if not any(matches(pattern, each.name, each.folder) for each in triggers):
+            effects = ({**_left_running(plan), **touched} if section == "pause" else touched).values()
+            near = [(each, verb) for each, verb in effects if each.type == TRIGGERS and _nearly(pattern, each)]
+            yield from _problems(pattern, section, near, f"{TRIGGERS}/{pattern}")
+
+
+def _everything(plan: Plan) -> Iterable[Resource]:
+    return (*plan.desired.resources.values(), *plan.scope.ignored.values(), *plan.live.resources.values())
+
+
+def _unmatched_ignores(plan: Plan) -> list[Text]:
+    resources = _everything(plan)
+    patterns = () if plan.desired.restoring else plan.rules.ignore
+    return [pattern for pattern in patterns if not any(any_matches([pattern], each) for each in resources)]
+
+
+def _left_running(plan: Plan) -> _Effects:
+    """Returns the triggers that run on while something that they reach is written."""
+    users = referrers(_everything(plan))
+    affected = reach([change.key for change in plan.of("create", "update")], users.__getitem__)
+    running = (each for key, each in plan.live.resources.items() if each.running and key not in plan.trigger_changes)
+    return {each.key: (each, "changes what is run by") for each in running if each.key in affected}
+
+
+def _problems(pattern: Text, section: str, near: list[tuple[Resource, str]], subject: str) -> Iterator[Problem]:
+    if near:
+        effects = some_of((f"{verb} {each.label}" for each, verb in near), 3)
+        yield Problem(
+            "stale-override",
+            f"'{pattern}' under `{section}` matches nothing, and the plan {effects}, which it nearly matches.",
+            f"Fix or remove the pattern. If it is meant for something else, pass --allow 'stale-override:{subject}'.",
+            pattern.location,
+            (str(subject), *(each.label for each, _ in near)),
+        )
+
+
+def _nearly_ignores(pattern: str, resource: Resource, is_deleted: bool) -> bool:
+    type_pattern, slash, name_pattern = pattern.partition("/")
+    if not slash or "@" in type_pattern:
+        return _nearly(pattern, resource)
+    if matches(type_pattern, resource.type):
+        return _nearly(name_pattern, resource)
+    # Names are often reused across types, so the wrong type counts only where the resource would be lost.
+    return is_deleted and name_pattern.lower() == resource.name.lower()
+
+
+def _nearly(pattern: str, resource: Resource) -> bool:
+    name_pattern, at, folder_pattern = pattern.partition("@")
+    if not _is_near(name_pattern or "*", resource.name):
+        return False
+    steps = resource.folder.split("/") if resource.folder else []
+    folders = ("/".join(steps[:depth]) for depth in range(1, len(steps) + 1))
+    return not at or any(_is_near(folder_pattern.strip("/"), folder) for folder in folders)
+
+
+def _is_near(pattern: str, name: str) -> bool:
+    """Whether the pattern would match with other gaps between its words, or with one typing mistake corrected."""
+    pattern, name = _spaced(pattern), _spaced(name)
+    corrected = [
+        pattern[: word.start()] + other + pattern[word.end() :]
+        for word in _LETTERS.finditer(pattern)
+        for other in _LETTERS.findall(name)
+        if _is_typo(word[0], other)
+    ]
+    # In app_*, the gap says where the word ends, so Apply is no near miss.
+    without_gaps = not _GAP_AT_WILDCARD.search(pattern) and matches(pattern.replace(" ", ""), name.replace(" ", ""))
+    return without_gaps or any(matches(each, name) for each in (pattern, *corrected))
+
+
+@lru_cache(maxsize=16384)
+def _spaced(name: str) -> str:
+    return _WORD_GAP.sub(" ", name).lower().strip()
+
+
+def _is_typo(one: str, other: str) -> bool:
+    """Whether one letter is missing, moved or wrong. Short words, such as app and api, differ on purpose."""
+    short, long = sorted((one, other), key=len)
+    if one == other or len(long) < 3 or len(long) - len(short) > 1:
+        return False
+    at = next((n for n, letter in enumerate(short) if letter != long[n]), len(short))
+    if len(short) < len(long):
+        return short[at:] == long[at + 1 :]
+    is_swap = short[at : at + 2] == long[at : at + 2][::-1] and short[at + 2 :] == long[at + 2 :]
+    return is_swap or (len(long) >= 5 and short[at + 1 :] == long[at + 1 :])

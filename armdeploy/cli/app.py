@@ -17,6 +17,7 @@ from typer import Argument, Option
 from armdeploy import __version__
 from armdeploy.cli import options
 from armdeploy.cli.terminal import CANCELLING, write
+from armdeploy.cli.usage import DiscreetCommand
 from armdeploy.core.files import display_path
 from armdeploy.core.problems import ArmdeployError, Exit, Problem, WrongUsage, counted
 
@@ -67,7 +68,7 @@ def _command(shared: Sequence[str], *examples: str) -> Callable[[Callable[..., N
         parameters = [*list(signature(function).parameters.values())[1:], *(available[key] for key in shared)]
         # Typer reads a command's options from its signature.
         run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
-        app.command(name, help=function.__doc__, epilog=_examples(*examples))(run)
+        app.command(name, cls=DiscreetCommand, help=function.__doc__, epilog=_examples(*examples))(run)
 
     return register
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from armdeploy.adf.resources import Target
+from armdeploy.adf.resources import Resource, Target
 from armdeploy.config import schema
 from armdeploy.config.overrides import Override, parse_set_flag, read_parameter_file, repeated_names
-from armdeploy.config.rules import Allowance, Rules, pattern_fault
+from armdeploy.config.rules import Allowance, Rules, any_matches, inherit_fault, pattern_fault
 from armdeploy.config.variables import Variables
 from armdeploy.core.files import display_path
 from armdeploy.core.jsonvalues import Json, digest
@@ -104,6 +104,12 @@ class Group:
     generate: list[schema.Generator]
     trigger_names: list[Text]
     rules: Rules
+    approved: bool = False
+    """True in the release of a saved plan. Its approver saw the values that would be written, and so decided them."""
+
+    def inherits(self, resource: Resource, *, by_star: bool = True) -> bool:
+        """Whether `inherit:` covers a global parameter or a credential. Of the patterns with no type, only "*" does."""
+        return any_matches((each for each in self.inherit if "/" in each or (by_star and each == "*")), resource)
 
 
 def load_group(folder: GroupFolder, environment: str, flags: Flags, environ: Mapping[str, str]) -> Group:
@@ -112,7 +118,7 @@ def load_group(folder: GroupFolder, environment: str, flags: Flags, environ: Map
     files = _read_all(paths)
     by_path = dict(zip(paths, files, strict=True))
     assignments = [parse_set_flag(assignment) for assignment in flags.assignments]
-    defined = _merged([*(file.variables for file in files), {each.name: each.value for each in assignments}])
+    defined = merged([*(file.variables for file in files), {each.name: each.value for each in assignments}])
     variables = Variables(defined, [name for file in files for name in file.secrets], environ)
 
     def last(values: Iterable[Text | None]) -> Text | None:
@@ -127,7 +133,7 @@ def load_group(folder: GroupFolder, environment: str, flags: Flags, environ: Map
                 parameter_files[path] = read_parameter_file(path)
                 overrides += parameter_files[path]
         overrides += [Override(name, value) for name, value in file.parameters.items()]
-    triggers = _merged(
+    triggers = merged(
         [{variables.expand_public(name): state for name, state in file.triggers.items()} for file in files]
     )
     inherit = [variables.expand_public(name) for file in files for name in file.inherit]
@@ -137,7 +143,8 @@ def load_group(folder: GroupFolder, environment: str, flags: Flags, environ: Map
     _refuse(
         *faults,
         *rule_faults,
-        *(pattern_fault(name, name.location, with_type=False) for name in (*inherit, *triggers)),
+        *(inherit_fault(name, name.location) for name in inherit),
+        *(pattern_fault(name, name.location, with_type=False) for name in triggers),
         *(pattern_fault(pattern, pattern.location, with_type=True) for pattern in patched),
     )
     return Group(
@@ -146,7 +153,7 @@ def load_group(folder: GroupFolder, environment: str, flags: Flags, environ: Map
         location=location,
         files=by_path,
         parameter_files=parameter_files,
-        digest=digest([file.model_dump(warnings=False, exclude_defaults=True) for file in files]),
+        digest=digest(list(map(_digested, files))),
         source=from_here(flags.source) or portable(last(file.source for file in files) or DEFAULT_SOURCE),
         sandbox_start=portable(last(file.sandbox_start for file in files) or "") or None,
         target=read_target(by_path, variables),
@@ -155,12 +162,18 @@ def load_group(folder: GroupFolder, environment: str, flags: Flags, environ: Map
         override_strings=flags.override_strings,
         assignments=assignments,
         inherit=inherit,
-        global_parameters=_merged([file.global_parameters for file in files]),
+        global_parameters=merged([file.global_parameters for file in files]),
         patches=patches,
         generate=[generator for file in files for generator in file.generate],
         trigger_names=list(triggers),
         rules=rules,
     )
+
+
+def _digested(file: schema.GroupFile) -> Json:
+    """Leaves out which global parameters and credentials are inherited. A saved plan compares their values instead."""
+    parameters_only = file.model_copy(update={"inherit": [each for each in file.inherit if "/" not in each]})
+    return parameters_only.model_dump(warnings=False, exclude_defaults=True)
 
 
 def portable(path: str) -> str:
@@ -185,7 +198,7 @@ def _read_all(paths: list[Path]) -> list[schema.GroupFile]:
     return files
 
 
-def _merged(layers: Iterable[Mapping[Text, _Value]]) -> dict[Text, _Value]:
+def merged(layers: Iterable[Mapping[Text, _Value]]) -> dict[Text, _Value]:
     """Merges mappings, ignoring case. A key that is set again moves to the end, where the last match wins."""
     entries: dict[str, tuple[Text, _Value]] = {}
     for layer in layers:
@@ -226,9 +239,9 @@ def _rules(
         *(pattern_fault(name, name.location, with_type=True) for name in ignore),
     ]
     rules = Rules(
-        triggers=tuple((str(name), state.lower()) for name, state in states.items()),
-        pause=tuple(map(str, pause)),
-        ignore=tuple(map(str, ignore)),
+        triggers=tuple((name, state.lower()) for name, state in states.items()),
+        pause=tuple(pause),
+        ignore=tuple(ignore),
         allow=tuple(map(Allowance.parse, [*allow, *flags.allow])),
         silence=tuple(map(Allowance.parse, added_up("silence"))),
         delete=flags.delete,
@@ -236,9 +249,12 @@ def _rules(
     return rules, faults
 
 
+def target_texts(files: Iterable[schema.GroupFile]) -> dict[str, Text]:
+    return {key: value for file in files for key, value in file.target or () if value is not None}
+
+
 def read_target(files: Mapping[Path, schema.GroupFile], variables: Variables) -> Target:
-    given = {key: value for file in files.values() for key, value in file.target or () if value is not None}
-    fields = {key: variables.expand_public(value) for key, value in given.items()}
+    fields = {key: variables.expand_public(value) for key, value in target_texts(files.values()).items()}
     cloud, faults = fields.pop("cloud", None), []
     for key, meaning in TARGET_KEYS.items():
         if key not in fields:

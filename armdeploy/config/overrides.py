@@ -6,12 +6,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from armdeploy.config.variables import MACRO
 from armdeploy.core.files import MEGABYTE, display_path, read_text
 from armdeploy.core.jsontext import json_spans, key_lines, parse_json
 from armdeploy.core.jsonvalues import Json, lower_keys
 from armdeploy.core.problems import Location, Problem, Refused, WrongUsage
 from armdeploy.core.yamltext import Text
-from armdeploy.secrets.classifier import is_secret_name
+from armdeploy.secrets.classifier import inline_secrets, is_named_like_secret
 
 MAX_FILE_BYTES = 4 * MEGABYTE
 SET_FLAG = Location("--set")
@@ -25,6 +26,7 @@ _GAP = re.compile(r"(?:\s|[\\`](?=[ \t]*\r?\n))*")
 _DASH_NAME = r"""-(?![0-9.]+(?:\s|\Z))([^\s"'()\[\]{}\\=]+)"""
 _NEXT_NAME = re.compile(rf"""{_DASH_NAME}(?:=|(?=\s|\Z))|-"[^"]+"(?=\s|\Z)""")
 _NAME = re.compile(rf"""(?:{_DASH_NAME}|-"([^"]+)"|"-([^"]+)")(=|(?=\s|\Z))|([\w.-]+)(=)""")
+_SECRET_WORD = re.compile(r"passw|pwd|secret|token|credential|connection_?string|key=|sig=", re.IGNORECASE)
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
@@ -39,6 +41,14 @@ class Override:
         return self.name.location
 
 
+@dataclass(frozen=True)
+class FileOverride(Override):
+    """An entry of an ARM parameter file."""
+
+    factory: str | None = None
+    """The file's factoryName."""
+
+
 def read_parameter_file(path: Path) -> list[Override]:
     name = display_path(path)
     text = read_text(path, MAX_FILE_BYTES)
@@ -49,16 +59,18 @@ def read_parameter_file(path: Path) -> list[Override]:
         hint = 'It should read {"parameters": {"name": {"value": ...}}}; the template goes under `source`.'
         raise Refused(Problem("bad-parameter-file", "This is not an ARM parameter file.", hint, Location(name)))
     keys = _names_in(text, name, nested="parameters" in top)
-    overrides, problems = [], repeated_names(keys)
+    overrides, problems = list[Override](), repeated_names(keys)
+    named = lower_keys(lower_keys(entries).get("factoryname")).get("value")
+    factory = named.strip() if isinstance(named, str) else None
     for key in keys:
         fields = lower_keys(entries.get(key))
         if "value" not in fields and "reference" not in fields:
             message = f"The parameter '{key}' has neither a value nor a reference."
             problems.append(Problem("bad-parameter-file", message, 'Write it as {"value": ...}.', key.location))
         elif "reference" in fields:
-            overrides.append(Override(key, {"reference": fields["reference"]}))
+            overrides.append(FileOverride(key, {"reference": fields["reference"]}, factory))
         elif fields["value"] is not None:
-            overrides.append(Override(key, fields["value"]))
+            overrides.append(FileOverride(key, fields["value"], factory))
     if problems:
         raise Refused(*problems)
     return overrides
@@ -69,6 +81,12 @@ def parse_set_flag(assignment: str) -> Override:
     if not equals or not name.strip():
         raise WrongUsage(Problem("usage", "--set takes NAME=VALUE.", "Put the whole in quotes if it holds spaces."))
     return Override(Text(name.strip(), SET_FLAG), Text(value, SET_FLAG))
+
+
+def may_be_cut_secret(name: str, value: str, secure: Collection[str]) -> bool:
+    """Whether a value in a flag may be only the start of a secret, so that the next words must not be repeated."""
+    is_named = name.lower() in secure or is_named_like_secret(name) or _SECRET_WORD.search(name) is not None
+    return not MACRO.fullmatch(value) and (is_named or bool(_SECRET_WORD.search(value) or inline_secrets(value)))
 
 
 def repeated_names(names: list[Text]) -> list[Problem]:
@@ -95,23 +113,21 @@ def parse_override_string(
 
     Without `secure_names`, any known name may be secure.
     """
-    known = {name.lower() for name in known_names}
+    known = {name.lower() for name in (*known_names, *LINKED_MASTER_PARAMETERS)}
     secure = known if secure_names is None else {name.lower() for name in secure_names}
     spaced = sorted((name for name in known_names if " " in name), key=len, reverse=True)
     overrides: list[Override] = []
     problems: list[Problem] = []
-    position, last_name, last_token = _skip_gap(text, 0), "", ""
+    position, last_name, may_go_on = _skip_gap(text, 0), "", False
     while position < len(text):
         where = Location(file, text.count("\n", 0, position) + 1) if file else Location(FLAG)
-        has_dash = text.startswith(("-", '"-'), position)
         name, position, joined = _read_name(text, position, spaced)
         position = position if joined else _skip_gap(text, position)
         no_value = name and not joined and _NEXT_NAME.match(text, position)
         end = position if no_value else _end_of_token(text, position)
         token = text[position:end]
-        may_go_on = (last_name.lower() in secure or is_secret_name(last_name)) and last_token[:1] != '"'
         # An unknown name is reported by name, so it must not be the rest of a secret.
-        if name and may_go_on and name.lower() not in known and not (has_dash and token and last_token):
+        if name and may_go_on and name.lower() not in known and "_properties_" not in name:
             name = ""
         try:
             overrides.append(Override(Text(name, where), Text(_value(name, text, position, end), where)))
@@ -123,8 +139,9 @@ def parse_override_string(
                 Problem("bad-overrides", f"{subject}{after} {error.args[0]}.", error.args[1], where, concerned)
             )
         position = _skip_gap(text, len(text) if end is None else end)
-        if name:
-            last_name, last_token = name, token
+        is_quoted = len(token) > 1 and token[0] == token[-1] == '"'
+        may_go_on = not name or (not is_quoted and may_be_cut_secret(name, token, secure))
+        last_name = name or last_name
     return overrides, problems
 
 
@@ -169,6 +186,7 @@ def _value(name: str, text: str, start: int, end: int | None) -> str:
         raise ValueError("opens a quote or bracket that is never closed", hint)
     if not name:
         hint = 'Put a value or name with spaces, or a value that starts with a dash, in double quotes: -"a b" "c d".'
+        hint += " The word is not shown, as it may be part of a secret."
         raise ValueError("belongs to no name", hint)
     token = text[start:end]
     if token[:1] in ("\u201c", "\u201d"):

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from armdeploy.adf.kinds import KINDS
+from armdeploy.adf.kinds import CREDENTIALS, GLOBAL_PARAMETERS, KINDS
 from armdeploy.adf.resources import Resource
 from armdeploy.core.problems import Location, Problem
 from armdeploy.core.similarity import did_you_mean
+from armdeploy.core.yamltext import Text
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,10 @@ class Allowance:
 
 @dataclass(frozen=True)
 class Rules:
-    triggers: tuple[tuple[str, str], ...] = ()
+    triggers: tuple[tuple[Text, str], ...] = ()
     """Each pattern with its state, in the order given."""
-    pause: tuple[str, ...] = ()
-    ignore: tuple[str, ...] = ()
+    pause: tuple[Text, ...] = ()
+    ignore: tuple[Text, ...] = ()
     allow: tuple[Allowance, ...] = ()
     silence: tuple[Allowance, ...] = ()
     delete: bool = True
@@ -86,6 +87,17 @@ def pattern_fault(pattern: str, where: Location, *, with_type: bool) -> Problem 
         return None
     hint = f"{did_you_mean(first, KINDS)}Write type/name, as in triggers/app_*. The types are {', '.join(KINDS)}."
     return Problem("bad-pattern", f"'{pattern}' can match no resource.", hint, where)
+
+
+def inherit_fault(pattern: str, where: Location) -> Problem | None:
+    """Returns a problem unless the pattern is for parameters, global parameters or credentials."""
+    first, slash, name = pattern.partition("/")
+    if not slash:
+        return pattern_fault(pattern, where, with_type=False)
+    if name and any(matches(first, kind) for kind in (GLOBAL_PARAMETERS, CREDENTIALS)):
+        return None
+    hint = f"Write a parameter's bare name, {GLOBAL_PARAMETERS}/NAME or {CREDENTIALS}/NAME."
+    return Problem("bad-pattern", f"'{pattern}' can match nothing that is inherited.", hint, where)
 
 
 def is_glob(pattern: str) -> bool:

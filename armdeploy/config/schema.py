@@ -110,7 +110,9 @@ class GroupFile(_Section):
     parameter_files: Several[Name] = Field([], description="Ordinary ARM parameter files.")
     parameters: dict[Name, Any] = Field({}, description="Template parameters, cast to their declared type.")
     secrets: Several[Name] = Field([], description="Variables to treat as secret wherever they are used.")
-    inherit: Several[Name] = Field([], description="Parameters that knowingly keep their published value.")
+    inherit: Several[Name] = Field(
+        [], description="What knowingly keeps its dev value: parameters, globalParameters/NAME, credentials/NAME."
+    )
     global_parameters: dict[Name, Any] = Field({}, description="Values for the factory's global parameters.")
     patches: Several[Patch] = Field([], description="Changes to any property, exported as a parameter or not.")
     triggers: dict[Name, Annotated[InstanceOf[Text], _choice(TRIGGER_STATES)]] = Field(
@@ -151,9 +153,15 @@ def _explain(detail: Any, content: Json, file: str) -> Problem:
         return Problem("bad-group", f"{what} is missing.", "Add it.", where)
     if detail["input"] is None:
         return Problem("bad-group", f"{what} has an empty entry.", 'Fill it in ("" is empty text) or remove it.', where)
+    if kind == "value_error" and _is_unfilled_patch(steps, detail["input"]):
+        return Problem("unset-parameter", "This patch has no value.", 'Give it one; "" is empty text.', where)
     if kind == "value_error":
         return Problem("bad-group", f"In {what.lower()}, {detail['ctx']['error']}.", "Fix it there.", where)
     return Problem("bad-group", f"{what} has the wrong form.", f"It takes {_EXPECTED.get(kind, 'another')}.", where)
+
+
+def _is_unfilled_patch(steps: tuple[str | int, ...], fields: Json) -> bool:
+    return steps[:1] == ("patches",) and fields.get("value", "") is None and "remove" not in fields
 
 
 def _locate(content: Json, steps: tuple[str | int, ...], where: Location) -> Location:

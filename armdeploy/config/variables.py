@@ -54,6 +54,10 @@ class Variables:
     def is_secret(self, name: str) -> bool:
         return environment_name(name) in self._secret or has_secret_ending(name)
 
+    def definitions(self) -> Mapping[str, Text]:
+        """Returns the variables of the groups and of --set as they were typed, by lower-case name."""
+        return self._defined
+
     def expand(self, text: Text, *, secure: bool = False) -> Text | Secret:
         """Expands variables. Returns a Secret if `secure`, or if any variable is secret or missing."""
         if "$(" not in text and not secure:
@@ -145,8 +149,11 @@ class Variables:
         elif macro and macro[1] and (secret or environment_name(macro[1]) == spelt):
             message = f"The variable '{name}' arrived as the unexpanded text {value}."
             hint = "The pipeline has no variable of that name here. Link the Library group that holds it."
-        elif secret and not value:
-            message, hint = f"The secret variable '{name}' is empty.", f"Give {spelt} its value."
+        elif not value:
+            message = f"The {'secret ' if secret else ''}variable '{name}' is empty."
+            hint = f"Give {spelt} its value." + (
+                "" if secret else ' If empty text is meant, write "" under `variables`.'
+            )
         else:
             return _Expansion(value, value)
         return _Expansion("", SECRET_GAP, (), ((name, Problem("missing-variable", message, hint, where)),))

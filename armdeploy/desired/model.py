@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS
-from armdeploy.adf.resources import Key, Resources, Target
+from armdeploy.adf.resources import Key, Resource, Resources, Target
 from armdeploy.config.group import Group
 from armdeploy.config.rules import Rules
 from armdeploy.core.jsonvalues import Json
-from armdeploy.core.paths import PropertyPath
+from armdeploy.core.paths import PropertyPath, value_at
 from armdeploy.core.problems import Location, Problem
 from armdeploy.sources.template import Template
 
@@ -29,6 +29,21 @@ class Origin:
     """False for a value that is only inherited."""
     set_at: Location | None = None
     """The line of the patch or global parameter; None for a template parameter."""
+
+
+INHERITED = Origin("inherited from dev", decided=False)
+
+
+@dataclass(frozen=True)
+class PlainValue:
+    """A global parameter's value or a credential's identity that dev published with no parameter in its place."""
+
+    resource: Resource
+    path: PropertyPath
+
+    @property
+    def value(self) -> Json:
+        return value_at(self.resource.properties, self.path)
 
 
 @dataclass(frozen=True)
@@ -121,6 +136,8 @@ class Diagnostics:
     template_is_empty: bool = False
     replacements: Sequence[Replacement] = ()
     parameters: ParameterUse = field(default_factory=ParameterUse)
+    undecided: Sequence[PlainValue] = ()
+    """The plain values that are neither set nor inherited."""
     stale_patches: Mapping[int, str | None] = field(default_factory=dict)
     """For each stale patch, by its position in the group, the likely new name of its resource or path."""
 

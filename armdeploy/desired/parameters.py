@@ -5,12 +5,21 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from armdeploy.config.group import Group
-from armdeploy.config.overrides import FLAG, LINKED_MASTER_PARAMETERS, SET_FLAG, Override, parse_override_string
+from armdeploy.config.overrides import (
+    FLAG,
+    LINKED_MASTER_PARAMETERS,
+    SET_FLAG,
+    Override,
+    may_be_cut_secret,
+    parse_override_string,
+)
 from armdeploy.config.rules import matches
 from armdeploy.config.values import WrongType, resolve
-from armdeploy.core.jsonvalues import ABSENT, Json
-from armdeploy.core.problems import Problem
+from armdeploy.core.jsonvalues import ABSENT, Json, strings_in
+from armdeploy.core.problems import Location, Problem
 from armdeploy.core.yamltext import Text
+from armdeploy.desired.parameter_files import is_escaped, repeats_dev, unescaped
+from armdeploy.secrets.classifier import looks_random
 from armdeploy.secrets.masking import Redactor
 from armdeploy.secrets.values import Secret, derive, secrets_in
 from armdeploy.sources.template import FACTORY_NAME, Parameter, Template, likely_new_name
@@ -27,6 +36,8 @@ class Binding:
     values: dict[str, Json] = field(default_factory=dict)
     faults: dict[str, list[Problem]] = field(default_factory=dict)
     """The problems of unusable values. They count only if a deployed resource needs the value."""
+    repeated: dict[str, Override] = field(default_factory=dict)
+    """The entries of Studio's own parameters file that only repeat dev's value, and so decide nothing."""
     unmatched: list[Override] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -43,10 +54,17 @@ def bind_parameters(template: Template, group: Group, redactor: Redactor) -> Bin
         binding.problems += problems
     for override in (*group.overrides, *from_strings, *group.assignments):
         name = override.name.lower()
-        if name in template.parameters:
-            binding.overrides[name] = override
+        if repeats_dev(override, template):
+            binding.repeated[name] = override
+        elif name in template.parameters:
+            binding.overrides[name] = unescaped(override, template)
         elif name not in LINKED_MASTER_PARAMETERS:
             binding.unmatched.append(override)
+    for name, override in binding.repeated.items() if group.approved else ():
+        parameter = template.parameters[name]
+        # An approver sees no secure value.
+        if name != FACTORY_NAME and not parameter.secure and not is_inherited(parameter, template, group):
+            binding.overrides.setdefault(name, unescaped(override, template))
     for name, override in binding.overrides.items():
         value, binding.faults[name] = _value(override, template, group)
         binding.values[name] = value
@@ -59,7 +77,8 @@ def bind_parameters(template: Template, group: Group, redactor: Redactor) -> Bin
 
 
 def is_inherited(parameter: Parameter, template: Template, group: Group) -> bool:
-    return is_own_factory(template, group) or any(matches(pattern, parameter.name) for pattern in group.inherit)
+    patterns = (pattern for pattern in group.inherit if "/" not in pattern)
+    return is_own_factory(template, group) or any(matches(pattern, parameter.name) for pattern in patterns)
 
 
 def is_own_factory(template: Template, group: Group) -> bool:
@@ -70,20 +89,25 @@ def has_usable_default(parameter: Parameter, template: Template) -> bool:
     return parameter.has_default and not (parameter.secure and _is_blank(template.published_value(parameter.name)))
 
 
-def undecided(used: Collection[str], binding: Binding, template: Template, group: Group) -> Iterator[Problem]:
+def undecided(
+    used: Collection[str], inherited: Collection[str], binding: Binding, template: Template, group: Group
+) -> Iterator[Problem]:
+    """Yields the parameters in use that have no value. `inherited` are those that only fill what is inherited."""
     for name, parameter in template.parameters.items():
         if name not in used:
             continue
         usable = has_usable_default(parameter, template)
         if name in binding.overrides:
             yield from binding.faults[name]
-        elif not (usable and is_inherited(parameter, template, group)):
+        elif not (usable and (name in inherited or is_inherited(parameter, template, group))):
             example = " as $(VARIABLE) or a Key Vault reference" if parameter.secure else ""
             why = "is neither set nor inherited" if usable else "is not set, and has no published value to inherit"
             inherit = ", or list it under `inherit` to keep its dev value" if usable else ""
+            repeat = binding.repeated.get(name)
+            studio = f" What Studio wrote in {repeat.location} decides nothing." if repeat else ""
             yield Problem(
                 "unset-parameter",
-                f"The parameter '{parameter.name}' {why}.",
+                f"The parameter '{parameter.name}' {why}.{studio}",
                 f"Set it under `parameters` in {group.location}{example}{inherit}.",
                 template.location_of(name),
                 (parameter.name,),
@@ -99,6 +123,7 @@ def overlooked(binding: Binding, template: Template, group: Group) -> list[str]:
 def stale_overrides(binding: Binding, template: Template, group: Group) -> Iterator[Problem]:
     """Yields overrides of unknown parameters. Call it last, when it is known which --set names are variables."""
     unset = [template.parameters[name].name for name in overlooked(binding, template, group)]
+    unnamed = _unnamed_assignments(template, group)
     for count, override in enumerate(binding.unmatched):
         if override.location == SET_FLAG and override.name.lower() in group.variables.used:
             continue
@@ -111,7 +136,28 @@ def stale_overrides(binding: Binding, template: Template, group: Group) -> Itera
         if override.location == SET_FLAG or override.location.file == FLAG:
             hint = f"Did you mean '{likely}'?" if likely else "Remove it."
         message = f"The template has no parameter '{override.name}'."
+        if override.location in (SET_FLAG, Location(FLAG)) and (override.name in unnamed or _is_odd(override.name)):
+            place = f"--set number {unnamed[override.name]}" if override.name in unnamed else override.location
+            message = f"A name in {place} is no parameter. It is not shown, as it may be part of a secret."
         yield Problem("stale-override", message, hint, override.location, (str(override.name),))
+
+
+def _unnamed_assignments(template: Template, group: Group) -> dict[str, int]:
+    """Numbers each --set that may be the rest of the secret before it. The task makes one --set of each line."""
+    secure = {name for name, parameter in template.parameters.items() if parameter.secure}
+    found: dict[str, int] = {}
+    may_go_on = False
+    for number, each in enumerate(group.assignments, 1):
+        if may_go_on and each.name.lower() not in template.parameters.keys() | group.variables.used:
+            found[each.name] = number
+        else:
+            may_go_on = group.variables.is_secret(each.name) or may_be_cut_secret(each.name, each.value, secure)
+    return found
+
+
+def _is_odd(name: str) -> bool:
+    """Whether a name looks more like the start of a value that holds `=`."""
+    return not re.fullmatch(r"[\w. -]+", name) or ("_" not in name and any(map(looks_random, (name, f"{name}="))))
 
 
 def _is_blank(value: Json) -> bool:
@@ -162,12 +208,12 @@ def _other_factory(override: Override, value: Json, group: Group) -> list[Proble
 def _likely_mistakes(override: Override, value: Json) -> list[str]:
     """Returns notes on a value that is sent as Microsoft's tools would send it, but is probably a mistake."""
     text = value.value if isinstance(value, Secret) else value
+    about = f"{override.location}: the value of '{override.name}'"
+    if any(is_escaped(each) and not isinstance(each, Text) for each in strings_in(override.value)):
+        return [f"{about} keeps both opening brackets, as a supplied value is literal. Remove one if it is an escape."]
     if not isinstance(text, str):
         return []
-    about = f"{override.location}: the value of '{override.name}'"
-    if text.startswith("[[") and text.endswith("]") and not isinstance(override.value, Text):
-        return [f"{about} keeps both opening brackets, as a supplied value is literal. Remove one if it is an escape."]
-    if not isinstance(value, Secret) and re.search(r"\$\{\{.*\}\}|#\{\w.*\}#|\$\([^)]*\Z", text[:1000]):
+    if not isinstance(value, Secret) and re.search(r"\$\([^)]*\Z", text[:1000]):
         return [f"{about} looks like a variable that nothing expands, and is sent as it is. Write $(name)."]
     if override.location.file == FLAG and len(text) > 1 and text[0] == text[-1] == "'":
         return [f"{about} keeps its single quotes, as in the ARM task. Use double quotes to group words."]

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS
-from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources, global_set, key_of, parse_label, split_globals
+from armdeploy.adf.resources import Key, Resource, parse_label
 from armdeploy.config.group import Group
 from armdeploy.config.rules import any_matches, is_glob
 from armdeploy.config.schema import Patch
@@ -23,10 +23,9 @@ from armdeploy.core.paths import (
     walk,
     with_value,
 )
-from armdeploy.core.problems import Problem, Refused
+from armdeploy.core.problems import Problem
 from armdeploy.core.similarity import closest, did_you_mean
 from armdeploy.core.yamltext import Text, typed
-from armdeploy.desired.model import Environment
 from armdeploy.secrets.classifier import is_secret_name
 from armdeploy.secrets.masking import Redactor
 from armdeploy.secrets.values import Secret, is_secure_string
@@ -163,6 +162,10 @@ def merge_globals(
             hint = f"{did_you_mean(name, base)}Rename or remove it, or add it in dev and publish."
             problems.append(Problem("stale-override", message, hint, name.location, (str(name),)))
             continue
+        if value is None:
+            message, hint = f"The global parameter '{name}' has no value.", 'Give it one; "" is empty text.'
+            problems.append(Problem("unset-parameter", message, hint, name.location, (f"{GLOBAL_PARAMETERS}/{name}",)))
+            continue
         try:
             merged[key], applied[key] = _entry(name, value, base.get(key), variables), name
         except WrongType as error:
@@ -205,21 +208,3 @@ def secret_from_group(group: Group, redactor: Redactor, resource: Resource, path
             redactor.learn(secret.value)
             return secret
     return None
-
-
-def with_live_global_types(environment: Environment, live: Resources) -> Environment:
-    """Gives the group's global parameters the type and spelling that the factory has, if the template has none."""
-    group, desired = environment.group, environment.desired
-    if environment.scope.owns_globals or not group.global_parameters:
-        return environment
-    given = group.global_parameters.items()
-    wanted = {name: value for name, value in given if key_of(GLOBAL_PARAMETERS, name) in desired.resources}
-    base = global_set(each for key, each in live.items() if key in desired.resources)
-    merged, _, problems = merge_globals(base.properties, wanted, group.variables, may_add=True)
-    patched = apply_patches({GLOBALS: base.with_properties(merged)}, group.patches, group.variables)
-    # The patches of all other resources match nothing here.
-    if problems := [*problems, *(each for each in patched.problems if each.code != "stale-override")]:
-        raise Refused(*problems)
-    retyped = split_globals(patched.resources)
-    resources = {key: retyped.get(key, each) for key, each in desired.resources.items()}
-    return replace(environment, desired=replace(desired, resources=resources))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from armdeploy.adf.graph import reach, referrers
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS, PIPELINES, TRIGGERS
 from armdeploy.adf.resources import GLOBALS, Key, Resource, Target, join_globals, key_of, report_order
+from armdeploy.checks.patterns import unmatched_ignores
 from armdeploy.checks.registry import CheckedPlan, plan_advice
 from armdeploy.core.files import display_path
 from armdeploy.core.jsonvalues import ABSENT, Json, dig
@@ -17,6 +18,7 @@ from armdeploy.desired.model import Origin, Revision
 from armdeploy.plan.model import Change, Plan
 from armdeploy.release.outcome import RunResult
 from armdeploy.report import document
+from armdeploy.report.held_back import held_back
 from armdeploy.secrets.classifier import find_typed_secrets, may_contain_secret
 from armdeploy.secrets.masking import DISTINCTIVE_LENGTH, Redactor, mask
 from armdeploy.secrets.values import is_secure_string
@@ -68,6 +70,7 @@ class ReportBuilder:
             "has_changes": plan.has_changes,
             "dropped_global_parameters": [each.name for each in plan.dropped_globals],
             "kept": [document.KeptEntry(resource=each.label, reason=each.reason) for each in plan.kept],
+            "held_back": held_back(plan),
             "triggers": [
                 document.TriggerEntry(
                     action=change.action, type=key.type, name=change.resource.name, reason=change.reason
@@ -98,6 +101,7 @@ class ReportBuilder:
         redactor = self.redactor.including([self._old_secrets, echoed])
         time = format_time(revision.commit_time) if revision and revision.commit_time else None
         of_plan = [*plan.diagnostics.notes, *([] if plan.record else [NO_RECORD])] if plan else []
+        of_plan += unmatched_ignores(plan) if plan else []
         every_note = dict.fromkeys([*self.notes, *of_plan, *notes])
         report = document.Report(
             command=self.command,

@@ -102,6 +102,12 @@ class KeptEntry(Model):
     reason: str
 
 
+class HeldBackEntry(Model):
+    resource: str
+    action: Literal["create", "update", "delete"] = Field(description="What the plan would otherwise do.")
+    reason: str
+
+
 class StepEntry(Model):
     title: str
     outcome: Literal["running", "done", "failed"]
@@ -158,6 +164,7 @@ class Report(Model):
     )
     dropped_global_parameters: list[str] = Field(default=[])
     kept: list[KeptEntry] = Field(default=[], description="No longer in the template, and not deleted.")
+    held_back: list[HeldBackEntry] = Field(default=[], description="The changes that `ignore` holds back.")
     triggers: list[TriggerEntry] = Field(default=[])
     steps: list[StepEntry] = Field(default=[])
     backup: str | None = None

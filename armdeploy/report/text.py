@@ -33,6 +33,7 @@ def sections(report: Report) -> list[Section]:
     resends = [change.label for change in report.of("resend")]
     triggers = (line(2, (f"{t.action:<6}", "bold"), t.name, (f"  ({t.reason})", "dim")) for t in report.triggers)
     kept = (line(2, each.resource, (f": {each.reason}", "dim")) for each in report.kept)
+    held_back = (line(2, f"{each.action:<7}", each.resource, (f": {each.reason}", "dim")) for each in report.held_back)
     steps = (line(2, f"{step.outcome:<7}{step.seconds:6.1f} s  {step.title}") for step in report.steps)
     every = [
         Section("Problems", finding_entries(report.problems, "red"), is_vital=True, lists_findings=True),
@@ -42,6 +43,7 @@ def sections(report: Report) -> list[Section]:
         Section("Allowed", finding_entries(allowed, "yellow"), lists_findings=True),
         Section("Resent, as Azure hides their secrets", [[line(2, some_of(resends, 20))]] if resends else []),
         Section("Kept, though not in the template", _each_alone(kept)),
+        Section("Held back", _each_alone(held_back)),
         Section("Advice", finding_entries(report.advice, "cyan"), lists_findings=True),
         Section("Notes", _each_alone(line(2, note) for note in report.notes)),
         Section("Steps", _each_alone(steps)),

@@ -183,6 +183,7 @@ class Found:
     resource: Resource
     uses: dict[PropertyPath, frozenset[str]]
     depends_on: list[str]
+    from_parameters: bool
 
 
 class Collector:
@@ -295,8 +296,10 @@ class Collector:
             raise entry.unusable("duplicate-resource", " appears twice; names ignore case", FIX_HINT)
         named_paths = NamedPaths(trace.value)
         uses = {named_paths.of(path): entry.evaluator.settable(reads) for path, reads in trace.reads.items()}
+        from_parameters = isinstance(body, str) and bool(uses.get(()))
         uses[()] = frozenset(entry.deciders.union(uses.get((), ())))
-        self.found[resource.key] = Found(resource, {named: used for named, used in uses.items() if used}, depends_on)
+        uses = {named: used for named, used in uses.items() if used}
+        self.found[resource.key] = Found(resource, uses, depends_on, from_parameters)
 
 
 class Dependencies:
@@ -329,6 +332,8 @@ class Expansion:
     problems: list[Problem]
     left_out_by: frozenset[str] = frozenset()
     """The parameters read by conditions that came out false."""
+    from_parameters: frozenset[Key] = frozenset()
+    """The resources whose properties are one expression that reads a parameter."""
 
 
 def expand(template: Template, values: Mapping[str, Json], target: Target) -> Expansion:
@@ -353,7 +358,13 @@ def expand(template: Template, values: Mapping[str, Json], target: Target) -> Ex
         for key, found in collector.found.items()
     }
     uses = {key: found.uses for key, found in collector.found.items()}
-    return Expansion(resources, uses, collector.problems, frozenset(collector.left_out_by))
+    from_parameters = frozenset(key for key, found in collector.found.items() if found.from_parameters)
+    return Expansion(resources, uses, collector.problems, frozenset(collector.left_out_by), from_parameters)
+
+
+def expand_as_published(template: Template) -> Expansion:
+    """Expands the template with dev's values, for a made-up subscription and resource group."""
+    return expand(template, {}, Target("subscription", "group", template.published_factory or "factory"))
 
 
 def _follow(linked: Document, entry: Entry, collector: Collector, scope: DeploymentScope, budget: Budget) -> None:

@@ -42,6 +42,11 @@ class Source:
     read_beside: Callable[[str], bytes | None] = field(default=lambda _: None, repr=False)
     """Reads a file by its path from the template's folder. Gives None if it is missing or outside the source."""
 
+    def name_beside(self, path: str) -> str:
+        """Names such a file in messages."""
+        folder_end = max(self.file.rfind("/"), self.file.rfind(":")) + 1
+        return self.file[:folder_end] + posixpath.normpath(path)
+
 
 def read_source(spec: str, root: Path, *, fetch: bool, deadline: float = FETCH_DEADLINE) -> Source:
     """Reads the template that `spec` names. `deadline` is the seconds that one git command may take."""

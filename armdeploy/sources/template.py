@@ -2,9 +2,7 @@
 
 import hashlib
 import json
-import posixpath
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, TypeAlias
@@ -16,10 +14,11 @@ from armdeploy.arm.values import find_key, identity, member
 from armdeploy.core.files import MEGABYTE, decode
 from armdeploy.core.jsontext import json_spans, key_lines, parse_json
 from armdeploy.core.jsonvalues import ABSENT, Json
-from armdeploy.core.problems import ArmdeployError, Location, Problem, Refused, some_of
+from armdeploy.core.problems import Location, Problem, Refused, some_of
 from armdeploy.core.similarity import closest
 from armdeploy.secrets.values import Secret, secrets_in
 from armdeploy.sources.locate import MAX_SIZE, Source
+from armdeploy.sources.outside_globals import OutsideGlobals, read_outside_globals
 
 FACTORY_NAME = "factoryname"
 
@@ -205,16 +204,10 @@ class Template:
             return ABSENT
 
     @cached_property
-    def published_global_parameters(self) -> dict[str, Json] | None:
-        """The global parameters that Studio wrote beside the template, or one folder above a linked master."""
-        if self.published_factory is None:
-            return None
-        path = f"globalParameters/{self.published_factory}_GlobalParameters.json"
-        with suppress(ArmdeployError):
-            data = self.source.read_beside(path) or (self.source.read_beside(f"../{path}") if self.links else None)
-            content = parse_json(decode(data, path), path) if data else None
-            return content if isinstance(content, dict) else None
-        return None
+    def outside_global_parameters(self) -> OutsideGlobals:
+        """Dev's global parameters, for a template that has none of its own."""
+        factory = self.published_factory
+        return read_outside_globals(self.source, factory, is_linked=bool(self.links)) if factory else OutsideGlobals()
 
     def location_of(self, name: str) -> Location:
         return Location(self.source.file, self._lines.get(name.lower()))
@@ -253,14 +246,8 @@ def load_template(source: Source) -> Template:
         size += len(data)
         if size > MAX_SIZE:
             raise refused("too-large", f"The master and its linked files are over {MAX_SIZE // MEGABYTE} MB together.")
-        links.append(Link(entry, read(data, _name_beside(source.file, path))))
+        links.append(Link(entry, read(data, source.name_beside(path))))
     return Template(source, hashed.hexdigest(), main, tuple(links))
-
-
-def _name_beside(file: str, path: str) -> str:
-    """Names a file beside `file`, which is a path or REF:PATH."""
-    folder_end = max(file.rfind("/"), file.rfind(":")) + 1
-    return file[:folder_end] + posixpath.normpath(path)
 
 
 def short_name(name: str) -> str:

@@ -94,10 +94,10 @@ def test_an_entry_that_an_alias_reaches_is_left_and_named(project, text):
 @pytest.mark.parametrize(
     "text",
     [
-        "parameters:  # ours\r\n«    # b: dev\r\n»    a: x\r\n",
-        "«# b: dev\n»parameters: {a: x}",
-        "inherit: a«\nparameters:\n  # b: dev\n»",
-        "inherit: a\nparameters:\n«  # b: dev\n»triggers:\n",
+        "parameters:  # ours\r\n«    # b:   # dev: dev\r\n»    a: x\r\n",
+        "«# b:   # dev: dev\n»parameters: {a: x}",
+        "inherit: a«\nparameters:\n  # b:   # dev: dev\n»",
+        "inherit: a\nparameters:\n«  # b:   # dev: dev\n»triggers:\n",
     ],
 )
 def test_a_new_parameter_is_offered_and_not_chosen(project, text):
@@ -113,7 +113,7 @@ def test_an_offer_holds_no_secret(project):
     fix(project, code=3)
     text = (project.root / "variable_groups/prod.yml").read_text()
     assert "# login: $(LOGIN)" in text
-    assert "# connection: Server=s;Password=$(CONNECTION__SECRET)" in text
+    assert "# connection:   # dev: Server=s;Password=$(CONNECTION__SECRET)" in text
 
 
 def test_a_name_that_is_only_spelt_anew_is_renamed_everywhere(project):

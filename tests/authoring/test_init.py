@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from armdeploy.config.placeholders import placeholder_form
 from tests.groups.helpers import VAULT, declared, parameter_file, place, problems, publish_parameters, values
 from tests.groups.test_schema import accepts
 from tests.support.project import FACTORY, GROUP, SUBSCRIPTION
@@ -28,7 +29,9 @@ def text_of(project, name="prod"):
 
 
 def accept_offers(project, name="prod"):
-    project.write(f"variable_groups/{name}.yml", re.sub(r"(?m)^  # ", "  ", text_of(project, name)))
+    """Removes each offer's #, and copies dev's value from its remark."""
+    text = re.sub(r"(?m)^  # ", "  ", re.sub(r"(?m)^(  # .*?:)   # dev: ", r"\1 ", text_of(project, name)))
+    project.write(f"variable_groups/{name}.yml", text)
 
 
 def test_the_example_releases_as_its_message_says(project):
@@ -185,6 +188,7 @@ def test_whatever_is_imported_reads_back_the_same(project, seed):
     rng = random.Random(seed)
     given = {f"s{n}{rng.choice(['', ' x', ': #', '-é'])}": any_text(rng) for n in range(150)}
     given |= {f"o{n}": {"k": any_value(rng)} for n in range(80)}
+    given = {name: value for name, value in given.items() if not placeholder_form(value)}
     defaults = [{"k": like} for like in (1, "text", True, {}, [])]
     publish_parameters(project, {n: declared("object", rng.choice(defaults)) if n[0] == "o" else "" for n in given})
     project.write("prod.json", parameter_file(**given))

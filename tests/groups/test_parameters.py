@@ -149,7 +149,7 @@ def test_a_parameter_file_is_literal_and_may_come_from_windows(project):
     text = '{"parameters": { // prod\r\n "containerUri": {"value": "x"},\r\n "A": {"Value": "$(x)"},}}'
     project.write("files/prod.json", text.encode("utf-16"))
     project.group(r"parameter_files: files\prod.json")
-    assert values(project) == {"a": "$(x)"}
+    assert values(project, "--allow", "placeholder:a", env={"X": "expanded"}) == {"a": "$(x)"}
 
 
 @pytest.mark.parametrize(

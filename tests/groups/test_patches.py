@@ -106,7 +106,7 @@ def test_global_parameters_merge_by_key_and_keep_their_types(project):
     published = {"Lake": ("string", "dev"), "size": ("int", 1), "kept": ("string", "dev")}
     body = {name: {"type": type, "value": value} for name, (type, value) in published.items()}
     project.publish(resource("globalparameters", "default", body))
-    common(project, "global_parameters: {lake: common, size: '5'}")
+    common(project, "global_parameters: {lake: common, size: '5'}\ninherit: globalParameters/kept")
     project.group("global_parameters: {LAKE: 007}")
     got = rendered(project)["globalParameters/default"]
     assert {name: each["value"] for name, each in got.items()} == {"Lake": "007", "size": 5, "kept": "dev"}

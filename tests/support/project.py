@@ -16,6 +16,8 @@ from tests.support.resources import template
 
 SUBSCRIPTION, GROUP, FACTORY = "00000000-0000-0000-0000-000000000000", "rg", "adf-prod"
 TARGET = f"target: {{subscription: {SUBSCRIPTION}, resource_group: {GROUP}, factory: {FACTORY}}}"
+# Most tests publish global parameters and credentials only to have some.
+INHERIT = "inherit: [globalParameters/*, credentials/*]"
 GROUP_PATH = f"/subscriptions/{SUBSCRIPTION}/resourceGroups/{GROUP}"
 FACTORY_PATH = f"{GROUP_PATH}/providers/Microsoft.DataFactory/factories/{FACTORY}"
 COMMAND = [sys.executable, "-m", "armdeploy"]
@@ -49,7 +51,7 @@ class Project:
         self.root, self.sandbox = root, sandbox
         self.factory = sandbox.add_factory(SUBSCRIPTION, GROUP, FACTORY)
         self.env = {"ARMDEPLOY_ENDPOINT": sandbox.url, "ARMDEPLOY_TIME_SCALE": "0.01"}
-        self.write("variable_groups/common.yml", f"source: publish\n{TARGET}\n")
+        self.write("variable_groups/common.yml", f"source: publish\n{TARGET}\n{INHERIT}\n")
         self.group("")
 
     def write(self, name, content):

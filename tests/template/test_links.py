@@ -35,8 +35,8 @@ def test_a_link_has_a_condition_too():
 
 
 def test_global_parameters_are_one_folder_up():
-    beside = BESIDE | {"../globalParameters/adf-dev_GlobalParameters.json": {"a": {}}}
-    assert load(master(), beside).published_global_parameters == {"a": {}}
+    beside = BESIDE | {"../globalParameters/adf-dev_GlobalParameters.json": {"a": {"type": "int", "value": 1}}}
+    assert load(master(), beside).outside_global_parameters.resources.keys() == {("globalParameters", "a")}
 
 
 @pytest.mark.parametrize(

@@ -55,12 +55,6 @@ def test_published_values():
     assert load(document(factoryName=text(" "))).published_factory is None
 
 
-@pytest.mark.parametrize(("content", "expected"), [({"a": {}}, {"a": {}}), (b"{broken", None), ([], None)])
-def test_published_global_parameters_are_never_an_error(content, expected):
-    template = load(document(), {"globalParameters/adf-dev_GlobalParameters.json": content})
-    assert template.published_global_parameters == expected
-
-
 @pytest.mark.parametrize(
     ("declaration", "good", "bad", "violation"),
     [

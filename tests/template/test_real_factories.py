@@ -1,6 +1,6 @@
 import json
 
-from armdeploy.adf.resources import Target
+from armdeploy.adf.resources import Target, global_set
 from armdeploy.core.jsonvalues import canonical
 from armdeploy.secrets.values import map_secrets
 from armdeploy.sources.expansion import expand
@@ -60,4 +60,6 @@ def test_a_linked_master_gives_what_its_full_template_gives(shared):
 
 def test_published_global_parameters_are_found(shared):
     template, _ = load_and_expand(shared / "factories/runtimes/01", ".")
-    assert template.published_global_parameters["environment"] == {"type": "string", "value": "prod"}
+    assert (
+        global_set(template.outside_global_parameters.resources.values()).properties["environment"]["value"] == "prod"
+    )

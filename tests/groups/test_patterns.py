@@ -1,0 +1,80 @@
+"""Patterns that match nothing, and what `ignore` holds back."""
+
+import pytest
+
+from tests.groups.helpers import place
+from tests.support import resources as r
+
+LOAD = r.pipeline("Load")
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        *("pipelines/Ops_job", "pipelines/opsjob", "pipelines/Ops jobs", "pipelines/Osp job", "pipelines/Ops_*"),
+        *("*/Ops-job", "pipelines/*@Operatons", "datasets/Ops job", "*ops_job"),
+    ],
+)
+def test_a_near_miss_under_ignore_does_not_delete(project, pattern):
+    project.put("pipelines", "Ops job", r.pipeline("Ops job", folder={"name": "Operations/Daily"}))
+    project.publish(LOAD)
+    project.group(f"ignore:\n- '{pattern}'")
+    (problem,) = project.refused().json["problems"]
+    assert (problem["code"], place(problem)) == ("stale-override", "prod.yml:2")
+    assert "deletes pipelines/Ops job" in problem["message"]
+    project.release("--allow", f"stale-override:{pattern}")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "name"),
+    [
+        ("app_*", "Apply"),
+        ("app_*", "api_load"),
+        ("Load 2023", "Load 2024"),
+        ("Load_UK", "Load_US"),
+        ("Import", "Export"),
+    ],
+)
+def test_a_pattern_that_matches_nothing_and_is_no_near_miss_is_only_shown(project, pattern, name):
+    project.publish(r.pipeline(name))
+    project.group(f"ignore: ['pipelines/{pattern}']")
+    assert f"'pipelines/{pattern}' under `ignore` matches nothing" in project.release().out
+
+
+def test_a_near_miss_refuses_only_when_it_is_touched(project):
+    project.released(r.pipeline("Ops job"))
+    project.group("ignore: pipelines/Ops_job")
+    project.released(r.pipeline("Ops job"), LOAD)
+    project.publish(r.pipeline("Ops job", r.wait(seconds=2)), LOAD)
+    assert project.refused().codes == ["stale-override"]
+
+
+def test_a_near_miss_under_triggers_does_not_start(project):
+    project.released(LOAD, r.trigger("Nightly load", "Load", "Stopped"))
+    project.group("triggers: {'Nigthly*': stopped}")
+    assert "'Nigthly*' under `triggers` matches no trigger" in project.plan().out
+    project.group("triggers: {'*': started, 'Nigthly*': stopped}")
+    assert "starts triggers/Nightly load" in project.refused().out
+
+
+def test_a_near_miss_under_pause_does_not_leave_its_trigger_running_through_a_change(project):
+    project.released(LOAD, r.trigger("Every minute", "Load"))
+    project.group("pause: Every_minute")
+    assert "under `pause` matches no trigger" in project.plan().out
+    project.publish(r.pipeline("Load", r.wait(seconds=2)), r.trigger("Every minute", "Load"))
+    assert project.refused().codes == ["stale-override"]
+
+
+def test_the_plan_lists_what_ignore_holds_back(project):
+    project.released(r.pipeline("x same"), r.pipeline("x edited"), r.pipeline("x gone"))
+    project.publish(r.pipeline("x same"), r.pipeline("x edited", r.wait(seconds=2)), r.pipeline("x new"))
+    project.group("ignore: pipelines/x*")
+    plan = project.plan("--exit-code").json
+    assert [f"{each['action']} {each['resource']}" for each in plan["held_back"]] == [
+        "update pipelines/x edited",
+        "delete pipelines/x gone",
+        "create pipelines/x new",
+    ]
+    for form in ("text", "markdown", "html"):
+        out = project.run("plan", "prod", "--format", form).out
+        assert "pipelines/x gone" in out.partition("Held back")[2]
