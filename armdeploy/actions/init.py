@@ -140,7 +140,7 @@ def init(context: Context, flags: InitFlags) -> InitResult:
         len(scaffold.parameters),
         read.description,
         list(files),
-        findings(left_behind, context.redactor),
+        findings([*scaffold.unread, *left_behind], context.redactor),
         [(name, draft.name, where) for draft in drafts for name, where in draft.imported.secrets.items()],
         list(_next_steps(drafts, scaffold, common, groups)),
     )

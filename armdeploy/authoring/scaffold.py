@@ -19,6 +19,7 @@ from armdeploy.desired.model import PlainValue
 from armdeploy.desired.parameters import has_usable_default
 from armdeploy.desired.plain_values import published_plain_values
 from armdeploy.sources.expansion import expand_as_published
+from armdeploy.sources.outside_globals import OutsideGlobals
 from armdeploy.sources.template import FACTORY_NAME, Template
 
 ENVIRONMENT_NAME = "env"
@@ -39,9 +40,11 @@ class Scaffold:
         self.secrets = SecretVariables(template, self._expansion)
         self.parameters = {name: each for name, each in template.parameters.items() if name != FACTORY_NAME}
         self.plain_values = published_plain_values(self._expansion)
-        outside = {} if GLOBALS in self._expansion.resources else template.outside_global_parameters.resources
-        read = global_readers(self._expansion.resources.values()) if outside else {}
-        self._outside_globals = [PlainValue(each, (each.name, "value")) for key, each in outside.items() if key in read]
+        read = {} if GLOBALS in self._expansion.resources else global_readers(self._expansion.resources.values())
+        outside = template.outside_global_parameters if read else OutsideGlobals()
+        needed = (each for key, each in outside.resources.items() if key in read)
+        self.plain_values += [PlainValue(each, (each.name, "value")) for each in needed]
+        self.unread = outside.problems
 
     def common(self, source: str | None) -> str:
         return _text(
@@ -105,7 +108,7 @@ class Scaffold:
 
     def _plain_values(self) -> Iterable[list[str]]:
         sections: dict[str, list[str]] = {}
-        for value in (*self._outside_globals, *self.plain_values):
+        for value in self.plain_values:
             section, _ = plain_value_entry(value)
             sections.setdefault(section, [f"{section}:"]).append(f"  {offer_plain_value(value)}")
         return sections.values()

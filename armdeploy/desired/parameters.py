@@ -136,7 +136,7 @@ def stale_overrides(binding: Binding, template: Template, group: Group) -> Itera
         if override.location == SET_FLAG or override.location.file == FLAG:
             hint = f"Did you mean '{likely}'?" if likely else "Remove it."
         message = f"The template has no parameter '{override.name}'."
-        if override.location in (SET_FLAG, Location(FLAG)) and (override.name in unnamed or _is_odd(override.name)):
+        if override.location in (SET_FLAG, Location(FLAG)) and (override.name in unnamed or _is_cut_value(override)):
             place = f"--set number {unnamed[override.name]}" if override.name in unnamed else override.location
             message = f"A name in {place} is no parameter. It is not shown, as it may be part of a secret."
         yield Problem("stale-override", message, hint, override.location, (str(override.name),))
@@ -155,9 +155,11 @@ def _unnamed_assignments(template: Template, group: Group) -> dict[str, int]:
     return found
 
 
-def _is_odd(name: str) -> bool:
-    """Whether a name looks more like the start of a value that holds `=`."""
-    return not re.fullmatch(r"[\w. -]+", name) or ("_" not in name and any(map(looks_random, (name, f"{name}="))))
+def _is_cut_value(override: Override) -> bool:
+    """Whether a name looks more like a secret that was given alone, and was cut at its `=`."""
+    name = override.name
+    whole = f"{name}=" if override.value in ("", "=") else name
+    return not re.fullmatch(r"[\w. -]+", name) or ("_" not in name and looks_random(whole))
 
 
 def _is_blank(value: Json) -> bool:

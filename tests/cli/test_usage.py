@@ -44,6 +44,7 @@ def test_a_word_that_the_shell_split_off(project, command, words):
         [FLAG, "-oldPassword correct -Horse9 staple"],
         ["--set", "login=first line", "--set", "Horse9=="],
         ["--set", "Horse9!x=y"],
+        ["--set", "Horse9YmFyU2VjcmV0S2V5MQ=="],
     ],
     ids=" ".join,
 )
@@ -66,6 +67,7 @@ def test_init_writes_no_file_named_after_such_a_word(project):
         ([FLAG, "-login $(PW) -gone 1"], "'gone'"),
         ([FLAG, "-login x -Gone_properties_url 1"], "'Gone_properties_url'"),
         (["--set", "size=2", "--set", "gone=1"], "'gone'"),
+        (["--set", "vaultAddressForProduction=1"], "'vaultAddressForProduction'"),
         (["--sorce", "x", "--set", "size=2"], "--sorce"),
         (["--set", "size=2", "--sorce", "x"], "--source"),
     ],

@@ -36,6 +36,7 @@ def test_a_plan_sets_the_declared_outputs_and_fills_the_summary_page(project, on
 def test_a_problem_has_its_file_and_line_and_its_text_stays_text(project, on_agent, command):
     project.publish(pipeline("p"))
     name = "100%0A;] ##vso[task.complete result=Succeeded]"
+    project.group("target: {factory: adf-other}")
     project.group(f"parameters:\n  '{name}': 1", "a;b]")
     step = on_agent(command, "a;b]")
     ((where, message),) = step.commands("task.logissue")

@@ -281,6 +281,7 @@ def test_a_broken_file_refuses_only_a_release_that_needs_it(project, content):
     assert [each["file"] for each in project.refused().json["problems"]] == [BESIDE]
     project.factory.put("globalParameters", "default", entries(stage="PROD"))
     project.release()
+    assert BESIDE in init(project).out
 
 
 def test_an_approved_plan_decides_what_it_showed(project):
