@@ -12,8 +12,8 @@ from armdeploy.checks.registry import CheckedPlan, offline_problems
 from armdeploy.config.group import Group
 from armdeploy.core.files import display_path
 from armdeploy.core.problems import Refused
+from armdeploy.desired.global_parameters import with_live_globals
 from armdeploy.desired.model import Environment, Goal
-from armdeploy.desired.patches import with_live_global_types
 from armdeploy.plan.model import Past
 from armdeploy.plan.planner import make_plan
 from armdeploy.plan.saved import SavedPlan
@@ -23,7 +23,7 @@ from armdeploy.sources.lineage import lineage_of
 from armdeploy.state.backup import backups_in, local_folder
 from armdeploy.state.history import rebuild_history
 from armdeploy.state.lock import lock_conflict
-from armdeploy.state.record import StateSnapshot
+from armdeploy.state.record import Record, StateSnapshot
 
 
 def plan(context: Context, environment: str, *, out: Path | None = None) -> tuple[Report, SavedPlan]:
@@ -35,7 +35,7 @@ def plan(context: Context, environment: str, *, out: Path | None = None) -> tupl
     live, snapshot = clients.read(context.progress)
     live = replace(live, preflight=preflight)
     note_pending_run(context, snapshot)
-    checked = checked_plan(context, group, with_live_global_types(goal, live.resources), live, snapshot)
+    checked = checked_plan(context, group, completed(goal, live, snapshot.record), live, snapshot)
     saved = saved_form(context, checked)
     if out:
         out.write_text(saved.to_text(), encoding="utf-8")
@@ -64,6 +64,11 @@ def read_goal(context: Context, group: Group, *, needs_secrets: bool = False) ->
     if problems := group.rules.blocking([*offline_problems(goal), *missing]):
         raise Refused(*problems)
     return goal
+
+
+def completed(goal: Environment, live: LiveFactory, record: Record | None) -> Environment:
+    """Adds to the goal what depends on the live factory."""
+    return with_live_globals(goal, live.resources, lambda key: bool(record and record.state_of(key).released))
 
 
 def note_pending_run(context: Context, snapshot: StateSnapshot) -> None:

@@ -9,7 +9,7 @@ from armdeploy.adf.resources import Key, Resource, Resources, Target
 from armdeploy.config.group import Group
 from armdeploy.config.rules import Rules
 from armdeploy.core.jsonvalues import Json
-from armdeploy.core.paths import PropertyPath
+from armdeploy.core.paths import PropertyPath, value_at
 from armdeploy.core.problems import Location, Problem
 from armdeploy.sources.template import Template
 
@@ -34,6 +34,21 @@ class Origin:
     """The line of the patch or global parameter; None for a template parameter."""
     parameter: str | None = None
     """The template parameter, if the value is all of that and nothing else."""
+
+
+INHERITED = Origin("inherited from dev", decided=False)
+
+
+@dataclass(frozen=True)
+class PlainValue:
+    """A global parameter's value or a credential's identity that dev published with no parameter in its place."""
+
+    resource: Resource
+    path: PropertyPath
+
+    @property
+    def value(self) -> Json:
+        return value_at(self.resource.properties, self.path)
 
 
 @dataclass(frozen=True)
@@ -131,6 +146,8 @@ class Diagnostics:
     template_is_empty: bool = False
     replacements: Sequence[Replacement] = ()
     parameters: ParameterUse = field(default_factory=ParameterUse)
+    undecided: Sequence[PlainValue] = ()
+    """The plain values that are neither set nor inherited."""
     stale_patches: Mapping[int, str | None] = field(default_factory=dict)
     """For each stale patch, by its position in the group, the likely new name of its resource or path."""
 

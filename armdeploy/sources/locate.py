@@ -44,6 +44,11 @@ class Source:
     repository: Path | None = None
     """A folder of the clone that has the commit."""
 
+    def name_beside(self, path: str) -> str:
+        """Names such a file in messages."""
+        folder_end = max(self.file.rfind("/"), self.file.rfind(":")) + 1
+        return self.file[:folder_end] + posixpath.normpath(path)
+
 
 def read_source(spec: str, root: Path, *, fetch: bool, deadline: float = FETCH_DEADLINE) -> Source:
     """Reads the template that `spec` names. `deadline` is the seconds that one git command may take."""
