@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 from armdeploy.adf.activities import Activity, activities_in
 from armdeploy.adf.expressions import expressions_in, used_global_parameters
@@ -11,7 +12,9 @@ from armdeploy.adf.resources import Key, Resource, Resources
 from armdeploy.core.jsonvalues import Json, dig, strings_in
 from armdeploy.core.paths import format_path, leaves
 from armdeploy.core.problems import some_of
-from armdeploy.secrets.classifier import could_be_real, find_typed_secrets, may_contain_secret
+from armdeploy.secrets.classifier import could_be_real
+from armdeploy.secrets.masking import mask_text
+from armdeploy.secrets.structure import SecureParameters, typed_in_secrets
 
 _SEVEN_DAYS = re.compile(r"0*7\.0?0:00:00")
 _DIFFERS_BY_ITERATION = re.compile(r"\b(?:item|items|activity|variables|utcnow|guid|rand)\s*\(", re.IGNORECASE)
@@ -32,6 +35,10 @@ class AdviceContext:
     global_parameters: set[str] | None
     """In lower case. None if the target's are not known."""
     environment_words: set[str]
+
+    @cached_property
+    def secure_parameters(self) -> SecureParameters:
+        return SecureParameters(self.published.values())
 
 
 def seven_day_timeouts(resource: Resource, _: AdviceContext) -> str | None:
@@ -108,13 +115,13 @@ def _words(name: str) -> str:
 
 def written_secret(resource: Resource, context: AdviceContext) -> str | None:
     resource = context.published.get(resource.key, resource)
-    if not may_contain_secret(resource.text):
-        return None
-    found = [(path, text) for path, text in find_typed_secrets(resource.properties) if could_be_real(path, text)]
+    # Secure input is mostly set for a secret that arrives at run time, beside text that is none.
+    typed = typed_in_secrets(resource.properties, context.secure_parameters, secure_inputs=False)
+    found = [(path, text) for path, text in typed if could_be_real(path, text)]
     if not found:
         return None
     # An activity called "Get Bearer Token_copy1" looks like a header, wherever it is named.
     names = [name for path, name in leaves(resource.properties) if path[-1:] == ("name",) and isinstance(name, str)]
     words = {word for name in names for word in name.split()[1:]}
-    paths = dict.fromkeys(format_path(path) for path, text in found if text not in words)
+    paths = dict.fromkeys(mask_text(format_path(path)) for path, text in found if text not in words)
     return f"has a secret written in it, at {some_of(paths)}" if paths else None

@@ -17,8 +17,8 @@ from armdeploy.desired.model import Origin, Revision
 from armdeploy.plan.model import Change, Plan
 from armdeploy.release.outcome import RunResult
 from armdeploy.report import document
-from armdeploy.secrets.classifier import find_typed_secrets, may_contain_secret
 from armdeploy.secrets.masking import DISTINCTIVE_LENGTH, Redactor, mask
+from armdeploy.secrets.structure import SecureParameters, typed_in_secrets
 from armdeploy.secrets.values import is_secure_string
 
 NO_RECORD = (
@@ -95,7 +95,7 @@ class ReportBuilder:
     ) -> document.Report:
         plan, target, revision = self._plan, self.target, self.revision
         echoed = typed_secrets(plan) if plan and any(map(may_echo_secrets, problems)) else []
-        redactor = self.redactor.including([self._old_secrets, echoed])
+        redactor = self.redactor.including(self._old_secrets)
         time = format_time(revision.commit_time) if revision and revision.commit_time else None
         of_plan = [*plan.diagnostics.notes, *([] if plan.record else [NO_RECORD])] if plan else []
         every_note = dict.fromkeys([*self.notes, *of_plan, *notes])
@@ -107,7 +107,7 @@ class ReportBuilder:
             target=document.TargetEntry(**vars(target), sandbox=self.sandbox) if target else None,
             source=document.SourceEntry.model_validate(vars(revision) | {"commit_time": time}) if revision else None,
             totals=_totals(plan) if plan else None,
-            problems=findings(problems, redactor),
+            problems=findings(problems, redactor, echoed),
             notes=list(map(redactor, every_note)),
         )
         return report.model_copy(update=self._planned)
@@ -151,11 +151,13 @@ def may_echo_secrets(problem: Problem) -> bool:
     return problem.code in _MAY_ECHO_SECRETS
 
 
-def findings(problems: Iterable[Problem], redactor: Redactor) -> list[document.Finding]:
+def findings(problems: Iterable[Problem], redactor: Redactor, sent: Sequence[str] = ()) -> list[document.Finding]:
+    """`sent` lists more secrets, for the messages that may echo a request."""
+    of_echo = redactor.including(sent) if sent else redactor
     return [
         document.Finding(
             code=problem.code,
-            message=(redactor if may_echo_secrets(problem) else redactor.redact_known)(problem.message),
+            message=(of_echo if may_echo_secrets(problem) else redactor.redact_known)(problem.message),
             hint=redactor.redact_known(problem.hint),
             file=problem.location.file if problem.location else None,
             line=problem.location.line if problem.location else None,
@@ -178,8 +180,12 @@ def replaced_secrets(plan: Plan) -> list[str]:
 def typed_secrets(plan: Plan) -> list[str]:
     """Lists the typed-in secrets that a release or its undo sends, since Azure's errors may echo them."""
     bodies = filter(None, (each for change in plan.changes for each in (change.resource, change.live)))
-    sent = (each for each in bodies if may_contain_secret(each.text))
-    return _distinctive(secret for each in sent for _, secret in find_typed_secrets(each.properties))
+    parameters = _secure_parameters(plan)
+    return list({secret for each in bodies for _, secret in typed_in_secrets(each.properties, parameters)})
+
+
+def _secure_parameters(plan: Plan) -> SecureParameters:
+    return SecureParameters([*plan.live.resources.values(), *plan.wanted.values(), *plan.scope.ignored.values()])
 
 
 def _distinctive(values: Iterable[Json]) -> list[str]:
@@ -192,6 +198,7 @@ class _Describer:
         self._everything = join_globals({**plan.live.resources, **plan.wanted})
         self._users = referrers(self._everything.values())
         self._renames = _renames(plan)
+        self._parameters = _secure_parameters(plan)
 
     def describe(self, change: Change) -> document.ChangeEntry:
         resource, key = change.resource, change.key
@@ -233,12 +240,12 @@ class _Describer:
             return [], 0
         from armdeploy.report.differences import explain
 
-        origins = self._origins(change.key)
-        return explain(change.comparison, self._plan.arm_secret_paths(change.key), origins, self._redactor)
+        origins, secret_paths = self._origins(change.key), self._plan.arm_secret_paths(change.key)
+        return explain(change.comparison, secret_paths, origins, self._redactor, self._parameters)
 
     def _settings(self, resource: Resource) -> list[document.Setting]:
         origins = self._origins(resource.key)
-        masked = mask(resource.properties) if origins else None
+        masked = mask(resource.properties, self._parameters) if origins else None
         return [
             document.Setting(
                 path=self._redactor(format_path(path)),

@@ -19,9 +19,9 @@ from armdeploy.desired.model import Origin
 from armdeploy.plan.compare import Comparison
 from armdeploy.report.document import Difference
 from armdeploy.report.text_diff import align, line_diff, word_diff
-from armdeploy.secrets.classifier import inline_secrets, may_contain_secret
 from armdeploy.secrets.connection_strings import differing_parts
-from armdeploy.secrets.masking import Redactor, mask
+from armdeploy.secrets.masking import Redactor, hidden_parts, mask
+from armdeploy.secrets.structure import SecureParameters
 from armdeploy.secrets.values import MASK, Secret, is_asterisks, secrets_in
 
 MOST_DIFFERENCES = 200
@@ -58,20 +58,20 @@ class Found(NamedTuple):
 
 
 def explain(
-    comparison: Comparison, secret_paths: set[PropertyPath], origins: Mapping[PropertyPath, Origin], redactor: Redactor
+    comparison: Comparison,
+    secret_paths: set[PropertyPath],
+    origins: Mapping[PropertyPath, Origin],
+    redactor: Redactor,
+    parameters: SecureParameters | None = None,
 ) -> tuple[list[Difference], int]:
     """Returns the differences, and how many more were left out."""
     old = comparison.old
     for path in secret_paths:
         old = replaced(old, path, lambda value: value if value is ABSENT or any(secrets_in(value)) else MASK)
-    found = _Differ(Node(comparison.old, _masked(old)), Node(comparison.new, _masked(comparison.new))).differences()
+    before, after = Node(comparison.old, mask(old, parameters)), Node(comparison.new, mask(comparison.new, parameters))
+    found = _Differ(before, after).differences()
     shown = [_difference(path, each, origins, redactor) for path, each in found[:MOST_DIFFERENCES]]
     return shown, len(found) - len(shown)
-
-
-def _masked(body: Json) -> Json:
-    # Most bodies have nothing to mask, which their text tells far sooner than a walk.
-    return mask(body) if may_contain_secret(canonical(body, default=lambda _: "secret")) else body
 
 
 def _difference(
@@ -220,9 +220,11 @@ class _Differ:
         if is_same_secret or (isinstance(new.true, str) and old.true == new.true):
             return
         # What stands where a secret now goes may be the old secret.
-        shown = MASK if old is not _NOTHING and any(secrets_in(new.true)) else old.masked
+        was_typed = isinstance(old.true, str) and old.true[:1] not in ("", "@")
+        is_secret_now = any(secrets_in(new.true)) or (was_typed and new.masked == MASK)
+        shown = MASK if old is not _NOTHING and is_secret_now else old.masked
         parts = differing_parts(old.true, new.true) if shown == MASK else ()
-        secret_changes = _inline_secret_changes(old.true, new.true)
+        secret_changes = _inline_secret_changes(old, new)
         self._found[steps] = Found(shown, new.masked, secret_changes=secret_changes, parts=parts)
 
     def _note_moves(self, old: list[PathStep], new: list[PathStep], steps: _Steps) -> None:
@@ -295,11 +297,8 @@ def _identity(value: Json) -> str:
     return canonical(value, default=id)
 
 
-def _inline_secret_changes(old: Json, new: Json) -> bool:
-    before, after = (
-        [found for found in inline_secrets(each) if not is_asterisks(found)] if isinstance(each, str) else []
-        for each in (old, new)
-    )
+def _inline_secret_changes(old: Node, new: Node) -> bool:
+    before, after = (hidden_parts(*each) if isinstance(each.true, str) else [] for each in (old, new))
     return bool(before and after) and before != after
 
 

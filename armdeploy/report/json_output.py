@@ -1,29 +1,34 @@
 """The report and `render`'s resources as JSON. Run as a module, it prints the report's schema."""
 
 import json
+from collections.abc import Iterable
 
 from armdeploy.adf.resources import Resource, Resources, report_order
 from armdeploy.core.jsonvalues import Json
 from armdeploy.report.document import Report
 from armdeploy.report.lines import safe_json
-from armdeploy.secrets.classifier import may_contain_secret
 from armdeploy.secrets.masking import Redactor, mask
+from armdeploy.secrets.structure import SecureParameters
 
 
 def render_json(report: Report) -> str:
     return safe_json(report.model_dump())
 
 
-def render_resources(resources: Resources, redactor: Redactor) -> str:
+def render_resources(resources: Resources, redactor: Redactor, ignored: Iterable[Resource] = ()) -> str:
+    """The `ignored` resources are not printed, but what is passed to their secure parameters is masked."""
+    parameters = SecureParameters([*resources.values(), *ignored])
     ordered = [resources[key] for key in sorted(resources, key=report_order)]
-    entries = [{"type": each.type, "name": each.name, "properties": _masked(each, redactor)} for each in ordered]
+    entries = [
+        {"type": each.type, "name": each.name, "properties": masked_body(each, redactor, parameters)}
+        for each in ordered
+    ]
     return safe_json({"resources": entries})
 
 
-def _masked(resource: Resource, redactor: Redactor) -> Json:
-    known = redactor.within(resource.text)
-    needs_masking = known or resource.secrets or may_contain_secret(resource.text)
-    return known.redact_value(mask(resource.body)) if needs_masking else resource.body
+def masked_body(resource: Resource, redactor: Redactor, parameters: SecureParameters) -> Json:
+    """Returns all of a resource's body, safe to show."""
+    return redactor.within(resource.text).redact_value(mask(resource.body, parameters))
 
 
 def schema_text() -> str:

@@ -2,38 +2,69 @@
 
 import json
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from urllib.parse import quote, quote_plus
 
-from armdeploy.core.jsonvalues import Json, map_leaves, strings_in, transform
-from armdeploy.secrets.classifier import inline_secrets, inline_spans, is_secret_property
-from armdeploy.secrets.values import MASK, SECRET_GAP, Secret, is_asterisks
-
-
-@lru_cache(maxsize=16384)
-def mask_text(text: str) -> str:
-    pieces, position = [], 0
-    for start, end in inline_spans(text):
-        pieces += [text[position:start], MASK]
-        position = end
-    return "".join(pieces) + text[position:]
-
+from armdeploy.core.jsonvalues import Json, map_leaves, strings_in
+from armdeploy.secrets.classifier import inline_secrets
+from armdeploy.secrets.inline import inline_spans
+from armdeploy.secrets.looks import Span
+from armdeploy.secrets.structure import SecureParameters, locate_secrets
+from armdeploy.secrets.values import MASK, Secret, is_asterisks
 
 DISTINCTIVE_LENGTH = 8
 """A secret that is shorter is also part of many innocent values, so finding it in one proves nothing."""
 
 
-def mask(value: Json) -> Json:
-    """Returns a copy that is safe to show."""
-    return transform(value, _mask_part)
+@lru_cache(maxsize=16384)
+def mask_text(text: str) -> str:
+    return _masked_spans(text, inline_spans(text))
 
 
-def _mask_part(value: Json, key: str) -> Json:
-    if isinstance(value, dict):
-        return {name: MASK if is_secret_property(key, value, name) else child for name, child in value.items()}
-    if isinstance(value, Secret):
-        value = value.outline.replace(SECRET_GAP, MASK) if value.outline and value.public_outline else MASK
-    return mask_text(value) if isinstance(value, str) else value
+def mask(value: Json, parameters: SecureParameters | None = None) -> Json:
+    """Returns a body that is safe to show. Without `parameters`, arguments are judged only by name and look."""
+    replacements: dict[Json, Json] = {}
+    for steps, secret, spans in locate_secrets(value, parameters):
+        if not steps:
+            return _masked_leaf(secret, spans)
+        holder = replacements
+        for step in steps[:-1]:
+            holder = holder.setdefault(step, {})
+        holder[steps[-1]] = _masked_leaf(secret, spans)
+    return _with_replacements(value, replacements) if replacements else value
+
+
+def _masked_leaf(value: Json, spans: Iterable[Span] | None) -> str:
+    return MASK if spans is None else _masked_spans(value.shown if isinstance(value, Secret) else value, spans)
+
+
+def _with_replacements(value: Json, replacements: Json) -> Json:
+    if isinstance(replacements, str):
+        return replacements
+    copy = value.copy()
+    for step, inner in replacements.items():
+        copy[step] = _with_replacements(value[step], inner)
+    return copy
+
+
+def _masked_spans(text: str, spans: Iterable[Span]) -> str:
+    pieces, position = [], 0
+    for start, end in spans:
+        pieces += [text[position:start], MASK]
+        position = end
+    return "".join(pieces) + text[position:]
+
+
+def hidden_parts(text: str, masked: str) -> list[str]:
+    """Lists what the asterisks in a masked text stand for."""
+    first, *visible = masked.split(MASK)
+    parts, position = [], len(first)
+    for number, piece in enumerate(visible, 1):
+        end = len(text) - len(piece) if number == len(visible) else text.find(piece, position + 1)
+        parts.append(text[position:end])
+        position = end + len(piece)
+    return [part for part in parts if not is_asterisks(part)]
 
 
 class Redactor:

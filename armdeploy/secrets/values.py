@@ -28,6 +28,11 @@ class Secret:
         return MASK
 
     @property
+    def shown(self) -> str:
+        """The outline with asterisks in its gaps, or only asterisks if all of it is secret."""
+        return self.outline.replace(SECRET_GAP, MASK) if self.outline and self.public_outline else MASK
+
+    @property
     def missing(self) -> bool:
         """Whether the value is unknown, and ARM cannot supply it either."""
         return self.value is None

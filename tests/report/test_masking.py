@@ -14,7 +14,12 @@ MASKED = {
     '{"c": "Server=s;Pwd=a b", "day": 1}': '{"c": "Server=s;Pwd=********", "day": 1}',
     "SELECT * FROM OPENROWSET('p', 'Uid=u;Pwd=a b', 'q')": "SELECT * FROM OPENROWSET('p', 'Uid=u;Pwd=********', 'q')",
     "SELECT f('user=u,pwd=abc x')": "SELECT f('user=u,pwd=******** x')",
+    "password=abc&day=1": "password=********&day=1",
     "run password=abc day=1": "run password=******** day=1",
+    f"?sig={'a' * 500}&day=1": "?sig=********&day=1",
+    "a -----BEGIN RSA PRIVATE KEY-----\nabc\n-----END RSA PRIVATE KEY----- b": (
+        "a -----BEGIN RSA PRIVATE KEY-----********-----END RSA PRIVATE KEY----- b"
+    ),
     "set password=abc": "set password=********",
     "user = u\npassword = abc\nday = 1": "user = u\npassword = ********\nday = 1",
     "UPDATE u SET password=1234 WHERE id = 7": "UPDATE u SET password=******** WHERE id = 7",
@@ -28,6 +33,7 @@ READABLE = [
     "UPDATE u SET a=1; UPDATE u SET password = NULL, token=NULL WHERE id = 7; SET b=2",
     "SELECT 1 FROM a JOIN b ON a.pwd=b.hash AND a.api_key=b.api_key WHERE password = old_one",
     "MERGE u USING s ON u.id=s.id WHEN MATCHED THEN UPDATE SET password=HASHBYTES('SHA2_256', s.p)",
+    "Loads basic information/data",
     "connect(password=None, day=1)",
     "import os\npassword = os.getenv('P')",
 ]
