@@ -44,6 +44,7 @@ OPTIONS = {
     "allow": Option("lines", _for("--allow", "release", "plan", "check", "rollback", "recover")),
     "planFile": Option("text", {"release": "--plan", "plan": "--out"}),
     "reports": Option("lines", _for("--report", "release", "plan", "rollback")),
+    "to": Option("text", _for("--to", "rollback")),
     "backup": Option("text", _for("--backup", "rollback")),
     "dryRun": Option("switch", _for("--dry-run", "release", "rollback")),
     "noDelete": Option("switch", _for("--no-delete", "release", "plan", "rollback")),
@@ -117,10 +118,15 @@ class Inputs:
         """Turns the secrets that the agent pasted in back into $(name), so that they are masked and sent securely."""
         names = marked_secret(self.environ)
         by_value = {self.environ.get(f"SECRET_{environment_name(name)}", ""): name for name in names}
-        values = sorted((value for value in by_value if len(value) >= DISTINCTIVE_LENGTH), key=len, reverse=True)
+        values = [value for value in by_value if len(value) > 3 and value.lower() not in ("true", "false")]
         if not values:
             return text
-        return re.sub("|".join(map(re.escape, values)), lambda found: f"$({by_value[found[0]]})", text)
+        # A short one is also part of innocent words, so it counts only where it stands alone.
+        forms = (
+            re.escape(value) if len(value) >= DISTINCTIVE_LENGTH else rf"""(?<=[=\s"']){re.escape(value)}(?![^\s"';])"""
+            for value in sorted(values, key=len, reverse=True)
+        )
+        return re.sub("|".join(forms), lambda found: f"$({by_value[found[0]]})", text)
 
 
 def _wrong(message: str) -> WrongUsage:
@@ -169,7 +175,7 @@ def _run(arguments: list[str]) -> int:
 
 
 def _attach_backups(inputs: Inputs, since: float) -> None:
-    """Adds new backups to the job's logs. A classic Release cannot publish artifacts."""
+    """Adds new backups to the job's logs, if asked to. They hold the secrets that are typed into the factory."""
     if inputs.text("attachBackup").lower() == "true":
         for backup in sorted(Path(inputs.text("groups")).absolute().parent.glob(f"{STATE_FOLDER}/{FOLDER}/*.json")):
             if backup.stat().st_mtime >= since:

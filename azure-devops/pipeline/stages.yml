@@ -20,6 +20,10 @@ parameters:
   - name: publishFolder
     type: string
     default: .
+  # A backup holds any secret that is typed into the factory, and whoever can read the run can download it.
+  - name: publishBackups
+    type: boolean
+    default: false
 
 stages:
   # One by one, since their Library groups give the same names different values.
@@ -162,10 +166,11 @@ stages:
                       env:
                         ARMDEPLOY_TOKEN: $(armdeploy.token)
                         SYSTEM_ACCESSTOKEN: $(System.AccessToken)
-                    - publish: $(Pipeline.Workspace)/project/${{ parameters.root }}/.armdeploy/backups
-                      artifact: backups-${{ target.name }}-$(System.StageAttempt)-$(System.JobAttempt)
-                      displayName: Publish the backup
-                      condition: always()
+                    - ${{ if parameters.publishBackups }}:
+                        - publish: $(Pipeline.Workspace)/project/${{ parameters.root }}/.armdeploy/backups
+                          artifact: backups-${{ target.name }}-$(System.StageAttempt)-$(System.JobAttempt)
+                          displayName: Publish the backup
+                          condition: always()
                     - publish: $(Pipeline.Workspace)/reports
                       artifact: release-${{ target.name }}-$(System.StageAttempt)-$(System.JobAttempt)
                       displayName: Publish the report

@@ -50,9 +50,11 @@ def test_a_dry_run_does_not_write_and_check_needs_nothing():
     assert (inputs(command="check").arguments(), inputs(command="check").connection) == (["check"], "")
 
 
-def test_a_pasted_secret_gets_its_name_back_unless_it_is_short():
+def test_a_pasted_secret_gets_its_name_back():
     secrets = {"VSTS_SECRET_VARIABLES": '["a.b", "c"]', "SECRET_A_B": "two\nlines.*", "SECRET_C": "x"}
     assert inputs(secrets, command="check", set="x=two\nlines.*").arguments() == ["check", "--set=x=$(a.b)"]
+    short = inputs(secrets | {"SECRET_C": "4711"}, command="check", overrideParameters='-a "4711" -b st4711 -c 4711')
+    assert short.arguments() == ["check", '--override-parameters=-a "$(c)" -b st4711 -c $(c)']
 
 
 @pytest.mark.parametrize(

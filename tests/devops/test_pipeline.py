@@ -49,11 +49,10 @@ def start(project, machine, tmp_path_factory):
 
 @pytest.fixture
 def start_prod(start, project):
-    def start_prod(allow=(), **settings):
+    def start_prod(allow=(), publish_backups=False, **settings):
         project.sandbox.set_role("token-of-reader", "reader")
-        stages = expand_file(TEMPLATE, {"environments": [PROD | settings], "requirement": ".", "allow": list(allow)})[
-            "stages"
-        ]
+        given = {"environments": [PROD | settings], "requirement": ".", "allow": list(allow)}
+        stages = expand_file(TEMPLATE, given | {"publishBackups": publish_backups})["stages"]
         return start(stages, project.root / "publish")
 
     return start_prod
@@ -112,7 +111,7 @@ def test_the_example_reaches_staging_and_prod_at_the_commit_that_was_planned(sta
     assert job.steps["Recover"].code == 0
     report = json.loads((run.artifacts["release-prod-1-1"] / "release.json").read_text())
     assert (report["verdict"], report["source"]["commit"]) == ("done", run.commits["published"])
-    assert [path.name[:5] for path in run.artifacts["backups-prod-1-1"].iterdir()] == ["prod-"]
+    assert [name for name in run.artifacts if "backup" in name] == []
 
 
 def test_a_refused_plan_is_published_and_a_run_parameter_lifts_the_guard(start_prod, project):
@@ -146,7 +145,7 @@ def test_only_the_release_gets_secrets_and_it_runs_without_changes(start_prod, p
 def test_a_kill_is_recovered_a_cancel_arrives_and_retries_publish_anew(start_prod, project, entra):
     project.released(pipeline("p"), trigger("t", "p"))
     project.publish(pipeline("p"), trigger("t", "p", interval=2))
-    run = start_prod()
+    run = start_prod(publish_backups=True)
     run.environment |= {"AZURE_AUTHORITY_HOST": entra.url, "SYSTEM_OIDCREQUESTURI": f"{entra.url}/oidctoken"}
     run.environment |= entra.trust
     names = {"SERVICE_CONNECTION_ID": CONNECTION, "CLIENT_ID": CLIENT, "TENANT_ID": TENANT}

@@ -105,9 +105,8 @@ def test_a_classic_release_with_two_artifacts_and_a_library_group(job, project):
     project.write("armdeploy/__init__.py", "raise SystemExit('The checkout was imported.')")
     job.variables = {"Api.Host": "prod.example.com"}
     job.secrets = {"Partner.Code": "code-of-the-partner", "Hook": 'a hook with "quotes'}
-    step = job.main(
-        groups="_main/variable_groups", source="_adf_publish", overrideParameters='-b "$(Hook)"', reports="r.json"
-    )
+    inputs = {"groups": "_main/variable_groups", "source": "_adf_publish", "overrideParameters": '-b "$(Hook)"'}
+    step = job.main(**inputs, reports="r.json", attachBackup="true")
     assert step.code == 0
     urls = [each["typeProperties"]["url"] for each in project.factory.contents()["pipelines/p"]["activities"]]
     assert urls == ["https://prod.example.com/code-of-the-partner", 'a hook with "quotes']
@@ -116,6 +115,16 @@ def test_a_classic_release_with_two_artifacts_and_a_library_group(job, project):
     written = [step.log, templates, *(Path(path).read_text() for path in (backup, summary, project.root / "r.json"))]
     assert [text for text in written if "code-of-the" in text or "a hook with" in text] == []
     assert job.post().log == "Nothing to recover.\n"
+
+
+def test_by_default_nothing_that_a_release_hands_to_the_agent_holds_a_typed_secret(job, project):
+    project.released(pipeline("p", web("A", "https://example.com?sig=the-old-signature")))
+    project.publish(pipeline("p", web("A", "https://example.com?sig=the-new-signature")))
+    step = job.main()
+    assert (step.code, step.commands("task.uploadfile")) == (0, [])
+    ((_, summary),) = step.commands("task.uploadsummary")
+    assert "a secret in it changes" in Path(summary).read_text()
+    assert "-signature" not in step.log + Path(summary).read_text()
 
 
 @pytest.mark.parametrize(("inputs", "code"), [({"command": "plan"}, 0), ({"source": "none/"}, 3)])
