@@ -23,7 +23,7 @@ parameters:
   # A backup holds any secret that is typed into the factory, and whoever can read the run can download it.
   - name: publishBackups
     type: boolean
-    default: false
+    default: "false"
 
 stages:
   # One by one, since their Library groups give the same names different values.
@@ -166,7 +166,7 @@ stages:
                       env:
                         ARMDEPLOY_TOKEN: $(armdeploy.token)
                         SYSTEM_ACCESSTOKEN: $(System.AccessToken)
-                    - ${{ if parameters.publishBackups }}:
+                    - ${{ if eq(parameters.publishBackups, true) }}:
                         - publish: $(Pipeline.Workspace)/project/${{ parameters.root }}/.armdeploy/backups
                           artifact: backups-${{ target.name }}-$(System.StageAttempt)-$(System.JobAttempt)
                           displayName: Publish the backup

@@ -30,8 +30,8 @@ def _evaluate(expression, scope):
 
 def _rounds(key, scope):
     """The scope of each round, if the key is an `each` or an `if`."""
-    if condition := re.fullmatch(r"\$\{\{ if (\S+) \}\}", key):
-        return [scope] if _evaluate(condition[1], scope) else []
+    if condition := re.fullmatch(r"\$\{\{ if eq\((\S+), true\) \}\}", key):
+        return [scope] if str(_evaluate(condition[1], scope)).lower() == "true" else []
     if not (loop := re.fullmatch(r"\$\{\{ each (\w+) in (\S+) \}\}", key)):
         return None
     items = _evaluate(loop[2], scope) or []
