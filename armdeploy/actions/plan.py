@@ -51,7 +51,7 @@ def render(context: Context, environment: str) -> str:
     goal = context.environment(context.group(environment), fetch=False)
     if problems := goal.scope.rules.blocking(offline_problems(goal)):
         raise Refused(*problems)
-    return render_resources(goal.desired.inputs.evaluated, context.redactor)
+    return render_resources(goal.desired.inputs.evaluated, context.redactor, goal.scope.ignored.values())
 
 
 def read_goal(context: Context, group: Group, *, needs_secrets: bool = False) -> Environment:

@@ -86,17 +86,18 @@ def _no_longer_called(plan: Plan) -> Iterator[tuple[Resource, str]]:
         running = (each for key, each in resources.items() if key.type == TRIGGERS and runs(key))
         return {pipeline for each in running for pipeline in pipelines_of(each)}
 
-    # What a trigger that the group stops has reached is no loss.
-    def ran(key: Key) -> bool:
-        return plan.runs_before(key) and (plan.runs_afterwards(key) or key not in plan.wanted)
+    def called_before(goes_on: Callable[[Key], bool]) -> set[Key]:
+        direct = run_directly(plan.live.resources, lambda key: plan.runs_before(key) and goes_on(key))
+        return {renamed.get(key, key) for key in pipelines_reached(direct, plan.live.resources) - direct}
 
-    direct, renamed = run_directly(plan.live.resources, ran), renamed_pipelines(plan)
-    before = {renamed.get(key, key) for key in pipelines_reached(direct, plan.live.resources) - direct}
-    lost = before - pipelines_reached(run_directly(plan.afterwards, plan.runs_afterwards), plan.afterwards)
-    for trigger in idle if lost else ():
-        for pipeline in sorted(pipelines_reached(pipelines_of(trigger), plan.afterwards) & lost)[:1]:
-            if plan.is_new(trigger.key) or pipeline in pipelines_of(trigger):
-                yield trigger, plan.afterwards[pipeline].label if pipeline in plan.afterwards else str(pipeline)
+    renamed = renamed_pipelines(plan)
+    after = pipelines_reached(run_directly(plan.afterwards, plan.runs_afterwards), plan.afterwards)
+    taken_out = called_before(plan.runs_afterwards) - after
+    # If the caller's trigger left the source, only a new trigger can be meant to take over.
+    lost = taken_out | (called_before(lambda key: key not in plan.wanted) - after)
+    for trigger in idle:
+        for pipeline in sorted(pipelines_of(trigger) & (lost if plan.is_new(trigger.key) else taken_out))[:1]:
+            yield trigger, trigger.references[pipeline]
 
 
 def _problem(code: str, message: str, new: Resource, *old: Resource) -> Problem:

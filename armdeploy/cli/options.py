@@ -28,7 +28,7 @@ Reports = Annotated[
 DryRun = Annotated[bool, Option("--dry-run", help="Show the plan and write nothing.")]
 
 
-_Several = list[str] | None
+Several = list[str] | None
 _FORMAT = Option("--format", case_sensitive=False, help="The form of standard output.")
 _SOURCE_HELP = "A git ref, REF:FOLDER, a folder or a template file."
 _OVERRIDES_HELP = 'In the ARM task\'s syntax: -name value -other "a b".'
@@ -47,11 +47,11 @@ class SharedOptions:
     unused_source: Annotated[str | None, Option("--source", hidden=True)] = None
     groups: Annotated[Path, Option("--groups", metavar="DIR", help="The folder of variable groups.")] = DEFAULT_GROUPS
     assignments: Annotated[
-        _Several, Option("--set", metavar="NAME=VALUE", help="Set a parameter or a variable. Repeatable.")
+        Several, Option("--set", metavar="NAME=VALUE", help="Set a parameter or a variable. Repeatable.")
     ] = None
-    overrides: Annotated[_Several, Option("--override-parameters", metavar="STRING", help=_OVERRIDES_HELP)] = None
+    overrides: Annotated[Several, Option("--override-parameters", metavar="STRING", help=_OVERRIDES_HELP)] = None
     allow: Annotated[
-        _Several, Option("--allow", metavar="CODE[:PATTERN]", help="Lift one guard for this run. Repeatable.")
+        Several, Option("--allow", metavar="CODE[:PATTERN]", help="Lift one guard for this run. Repeatable.")
     ] = None
     sandbox: Annotated[bool, Option("--sandbox", help="Use the local stand-in for Azure, kept under .armdeploy/.")] = (
         False

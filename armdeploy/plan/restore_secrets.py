@@ -170,9 +170,15 @@ class _SecretFiller:
         source = current.properties if current else {}
         for path in dict(find_typed_secrets(source)):
             old, new = value_at(self.body, path), value_at(source, path)
-            if old is ABSENT or (isinstance(old, str) and "=" in old):
-                self.body = _with_parents(self.body, path, new if old is ABSENT else with_secret_parts(old, new))
-                self.from_group.append(format_path(path))
+            if old is ABSENT:
+                self.body = _with_parents(self.body, path, new)
+            elif isinstance(old, str) and parts_of(old):
+                self.body = with_value(self.body, path, with_secret_parts(old, new))
+            elif isinstance(old, str) and old != new and old == new.partition("?")[0]:
+                self.body = with_value(self.body, path, new)
+            else:
+                continue
+            self.from_group.append(format_path(path))
 
 
 def _likely_secret(body: Json) -> str:

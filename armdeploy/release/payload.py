@@ -86,9 +86,8 @@ def _pack(resource: Resource, secret_paths: set[PropertyPath], names: dict[Secre
 
     body = resource.body
     # The service hides a linked service's passwords from a Reader; the deployment history would not.
-    typed_in = (
-        dict(find_typed_secrets(body)) if resource.kind.drops_secrets and may_contain_secret(resource.text) else ()
-    )
+    may_hide = resource.kind.drops_secrets or "securestring" in resource.text.lower()
+    typed_in = dict(find_typed_secrets(body)) if may_hide and may_contain_secret(resource.text) else ()
     for path in secret_paths.union(typed_in):
         body = replaced(body, path, as_secret)
     # Most bodies hold nothing that ARM would take for an expression or a loop, and a search beats a walk.

@@ -20,6 +20,10 @@ parameters:
   - name: publishFolder
     type: string
     default: .
+  # A backup holds any secret that is typed into the factory, and whoever can read the run can download it.
+  - name: publishBackups
+    type: boolean
+    default: "false"
 
 stages:
   # One by one, since their Library groups give the same names different values.
@@ -90,6 +94,7 @@ stages:
                   ARMDEPLOY_SOURCE: $(Pipeline.Workspace)/published/${{ parameters.publishFolder }}
                   ARMDEPLOY_TOKEN: $(armdeploy.token)
                   SYSTEM_ACCESSTOKEN: $(System.AccessToken)
+                  AGENT_PROXYPASSWORD: $(Agent.ProxyPassword)
               - publish: $(Pipeline.Workspace)/reports
                 artifact: $(armdeploy.planArtifact)
                 displayName: Publish the plan
@@ -146,6 +151,7 @@ stages:
                         ARMDEPLOY_SOURCE: $(Pipeline.Workspace)/published/${{ parameters.publishFolder }}
                         ARMDEPLOY_TOKEN: $(armdeploy.token)
                         SYSTEM_ACCESSTOKEN: $(System.AccessToken)
+                        AGENT_PROXYPASSWORD: $(Agent.ProxyPassword)
                         ${{ each secret in target.secrets }}:
                           ${{ secret.key }}: ${{ secret.value }}
                     # A ready token may have run out by now.
@@ -162,10 +168,12 @@ stages:
                       env:
                         ARMDEPLOY_TOKEN: $(armdeploy.token)
                         SYSTEM_ACCESSTOKEN: $(System.AccessToken)
-                    - publish: $(Pipeline.Workspace)/project/${{ parameters.root }}/.armdeploy/backups
-                      artifact: backups-${{ target.name }}-$(System.StageAttempt)-$(System.JobAttempt)
-                      displayName: Publish the backup
-                      condition: always()
+                        AGENT_PROXYPASSWORD: $(Agent.ProxyPassword)
+                    - ${{ if eq(parameters.publishBackups, true) }}:
+                        - publish: $(Pipeline.Workspace)/project/${{ parameters.root }}/.armdeploy/backups
+                          artifact: backups-${{ target.name }}-$(System.StageAttempt)-$(System.JobAttempt)
+                          displayName: Publish the backup
+                          condition: always()
                     - publish: $(Pipeline.Workspace)/reports
                       artifact: release-${{ target.name }}-$(System.StageAttempt)-$(System.JobAttempt)
                       displayName: Publish the report

@@ -246,7 +246,7 @@ def test_a_missing_factory_is_never_created(project):
 def test_without_permission_there_is_one_message_and_no_change(project, role):
     before = first(project)
     project.sandbox.set_role("weak", role)
-    [problem] = project.release(code=1, env={"ARMDEPLOY_TOKEN": "weak"}).json["problems"]
+    [problem] = project.release(code=3 if role == "reader" else 1, env={"ARMDEPLOY_TOKEN": "weak"}).json["problems"]
     assert "Data Factory Contributor" in problem["hint"]
     assert project.factory.contents() == before
 

@@ -202,6 +202,7 @@ def test_rollback_finds_any_earlier_release_from_an_empty_folder(either_way, see
             left_by[number] = project.factory.contents(), project.factory.running()
     for folder in (".armdeploy", "publish"):
         shutil.rmtree(project.root / folder)
+    project.group("parameters: {pw: $(PW)}")
     for target in rng.sample(sorted(left_by), 2):
         project.rollback("--to", target, *lifted)
         assert (project.factory.contents(), project.factory.running()) == left_by[target]

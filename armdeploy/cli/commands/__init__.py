@@ -1,0 +1,1 @@
+"""The commands and their options. Each imports its action when it runs, so that `--help` stays quick."""

@@ -1,0 +1,122 @@
+"""The commands that read or change a factory."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from armdeploy.cli import options
+from armdeploy.cli.registration import command
+from armdeploy.core.problems import ArmdeployError, Exit
+
+if TYPE_CHECKING:
+    from armdeploy.cli.session import Session
+
+
+@command(
+    options.PLANNING,
+    "armdeploy plan prod",
+    "armdeploy plan prod --report plan.html --out prod.plan",
+    "armdeploy plan prod --format json --exit-code",
+)
+def _plan(
+    session: "Session",
+    environment: options.Environment,
+    reports: options.Reports = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Save the plan, for `release --plan`.")] = None,
+    exit_code: Annotated[bool, Option("--exit-code", help="Exit with 4 if there are changes.")] = False,
+) -> None:
+    """Show what a release would do. It only reads."""
+    from armdeploy.actions.plan import plan
+
+    session.start_report(environment, reports or (), out)
+    if out:
+        session.reserve_plan_file(out)
+    report, _ = plan(session.context, environment, out=out)
+    session.end(report, Exit.PENDING if exit_code and report.has_changes else Exit.DONE)
+
+
+@command(
+    ("yes", *options.PLANNING),
+    "armdeploy release prod",
+    "armdeploy release prod --sandbox",
+    "armdeploy release prod --plan prod.plan --yes --report release.html",
+)
+def _release(
+    session: "Session",
+    environment: options.Environment,
+    dry_run: options.DryRun = False,
+    plan: Annotated[Path | None, Option(metavar="FILE", help="Release only if this saved plan still holds.")] = None,
+    reports: options.Reports = None,
+) -> None:
+    """Plan, confirm and apply."""
+    from armdeploy.actions.plan import load_saved_plan
+    from armdeploy.actions.release import release
+
+    session.start_report(environment, reports or (), plan)
+    approved = load_saved_plan(session.context, environment, plan) if plan else None
+    session.require_terminal(not (session.options.yes or dry_run))
+    session.end(release(session.context, environment, approved=approved, dry_run=dry_run))
+
+
+@command(
+    ("plain_form", *options.WITHOUT_SOURCE), "armdeploy status prod", "armdeploy status prod --exit-code --format json"
+)
+def _status(
+    session: "Session",
+    environment: options.Environment,
+    exit_code: Annotated[bool, Option("--exit-code", help="Exit with 4 unless all is as last released.")] = False,
+) -> None:
+    """Show the last release, drift since, and triggers that are off."""
+    from armdeploy.actions.status import status
+
+    found = status(session.context, environment)
+    session.show_status(found)
+    raise typer.Exit(Exit.PENDING if exit_code and not found.is_clean else Exit.DONE)
+
+
+@command(("plain_form", *options.WITHOUT_SOURCE), "armdeploy history prod", "armdeploy history prod --format json")
+def _history(session: "Session", environment: options.Environment) -> None:
+    """List the releases, newest first: who released what, and when."""
+    from armdeploy.actions.history import history
+
+    session.show_history(history(session.context, environment))
+
+
+@command(
+    ("yes", "allow", *options.WITHOUT_SOURCE), "armdeploy recover prod", "armdeploy recover prod --yes --allow takeover"
+)
+def _recover(session: "Session", environment: options.Environment) -> None:
+    """Clean up after a killed release, and start its triggers."""
+    from armdeploy.actions.recover import recover
+
+    result = recover(session.context, environment)
+    session.say(result.messages)
+    if result.problems:
+        raise ArmdeployError(*result.problems)
+
+
+@command(
+    ("yes", *options.PLANNING),
+    "armdeploy rollback prod",
+    "armdeploy rollback prod --to 12 --dry-run",
+)
+def _rollback(
+    session: "Session",
+    environment: options.Environment,
+    to: Annotated[
+        int | None, Option(min=0, metavar="N", help="Go back to the factory as release N left it. See `history`.")
+    ] = None,
+    backup: Annotated[
+        Path | None, Option(metavar="FILE", help="A backup file, or its folder, if Azure's history lacks it.")
+    ] = None,
+    dry_run: options.DryRun = False,
+    reports: options.Reports = None,
+) -> None:
+    """Undo the last release, or go back to an earlier one."""
+    from armdeploy.actions.rollback import rollback
+
+    session.start_report(environment, reports or (), backup)
+    session.require_terminal(not (session.options.yes or dry_run))
+    session.end(rollback(session.context, environment, to=to, backup=backup, dry_run=dry_run))
