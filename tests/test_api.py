@@ -78,7 +78,7 @@ def test_the_engine_takes_only_a_checked_plan_without_problems(project):
         group = context.group("prod")
         live, snapshot = context.connect(group).read(context.progress)
         plan = make_plan(context.environment(group, fetch=False), live, snapshot.record)
-        rest = context.connect(group), context.owner, context.progress, context.redactor, group.root
+        rest = context.connect(group), context.operator(group), context.progress, context.redactor
         with pytest.raises(TypeError, match="CheckedPlan"):
             Release(plan, *rest)
         with pytest.raises(Refused, match="template is empty"):

@@ -12,7 +12,7 @@ from armdeploy.adf.resources import Resource, keyed, parse_label
 from armdeploy.azure.client import AzureError, Interrupted
 from armdeploy.azure.deployments import HISTORY_FULL
 from armdeploy.checks.registry import CheckedPlan
-from armdeploy.core.problems import Problem, Refused
+from armdeploy.core.problems import ArmdeployError, Problem, Refused
 from armdeploy.core.progress import Progress
 from armdeploy.core.threads import spawn
 from armdeploy.plan.model import Plan
@@ -32,7 +32,7 @@ from armdeploy.state import history, transitions
 from armdeploy.state.backup import Backup
 from armdeploy.state.lock import Lock
 from armdeploy.state.record import HistoryEntry, Owner, Record, Run
-from armdeploy.state.store import FactoryClients
+from armdeploy.state.store import FactoryClients, order_of
 
 _AFTER_DEPLOYMENT: tuple[Phase, ...] = (
     phases.start_triggers,
@@ -150,6 +150,11 @@ class Release:
 
     def _end_after_takeover(self, rival: Record) -> RunResult:
         """Starts the triggers that this run stopped, unless the run that took the lock needs them off."""
+        clients = self._context.clients.unhalted()
+        cancelling = spawn(lambda: self._context.deployer.cancel_late(clients.deployments))
+        with suppress(ArmdeployError):
+            # The rival may have got further since it was seen.
+            rival = max(rival, clients.records.read_twice()[0].record or rival, key=order_of)
         if rival.pending:
             theirs = set(map(parse_label, (*rival.pending.stops, *rival.pending.writes)))
             due = [each for each in self._due() if each.key not in theirs]
@@ -157,8 +162,6 @@ class Release:
             running = set(map(parse_label, rival.running))
             stopped = self._context.triggers.log.stopped
             due = [each for key, each in {**stopped, **keyed(self._due())}.items() if key in running]
-        clients = self._context.clients.unhalted()
-        cancelling = spawn(lambda: self._context.deployer.cancel_late(clients.deployments))
         self._context.triggers.start_best_effort(clients.factory, due)
         cancelling.result()
         return self._result("cancelled", self._context.lock.lost)

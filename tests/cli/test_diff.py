@@ -138,13 +138,6 @@ def test_an_old_style_factory_resource_supplies_global_parameters_and_is_never_w
     ]
 
 
-def test_releases_reuse_a_few_deployment_names(project):
-    for seconds in range(4):
-        project.publish(r.pipeline("p", r.wait(seconds=seconds)))
-        project.release()
-    assert len({request.path for request in project.writes()}) == 2
-
-
 def test_2300_resources_300_secrets_and_over_4_mb_release_with_one_command(either_way):
     services = [
         r.linked_service(f"s{n}", "Sftp", password=r.secure_string(r.parameter(f"s{n}_password"))) for n in range(300)

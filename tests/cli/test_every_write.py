@@ -146,7 +146,7 @@ def test_any_write_delayed_past_a_rivals_whole_release(tmp_path, takeover):
             while not hold.wait(0.05) and process.poll() is None:
                 pass
             project.publish(*version(3, "theirs"))
-            rival = project.release(*["--allow", "takeover"] * takeover, code=None, env=RIVAL)
+            rival = project.release("--allow", "mass-delete", *["--allow", "takeover"] * takeover, code=None, env=RIVAL)
             assert rival.code == 0 or (rival.codes == ["takeover"] and not takeover), (target, rival.text)
             theirs = project.factory.contents()
             if hold.request:
@@ -163,5 +163,5 @@ def test_any_write_delayed_past_a_rivals_whole_release(tmp_path, takeover):
                 assert project.factory.running() == STAYING | {"theirs"}, (target, output)
                 assert project.history()[0].items() >= {**rival.json["run"], "outcome": "done"}.items(), target
             project.run("status", "prod", "--exit-code")
-            project.rollback("--to", "1", env=RIVAL)
+            project.rollback("--to", "1", "--allow", "mass-delete", env=RIVAL)
             assert project.factory.running() == STAYING | {"old"}, target

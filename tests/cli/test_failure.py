@@ -110,7 +110,7 @@ def test_undo_leaves_and_names_a_resource_whose_secret_it_cannot_fill(either_way
         r.linked_service("s", "Sftp", host="open"), r.dataset("d", "s", description="2"), r.pipeline("p", r.lookup("d"))
     )
     reject(either_way, "pipelines/p")
-    assert "linkedServices/s is not restored" in either_way.release(code=1).err
+    assert "linkedServices/s is not restored" in either_way.release("--allow", "lost-credential", code=1).err
     assert either_way.factory.contents()["datasets/d"] == r.dataset("d", "s")["properties"]
     assert "***" not in str(either_way.factory.contents())
 
@@ -268,8 +268,9 @@ def test_plain_http_is_for_loopback_only(project):
 
 @pytest.mark.parametrize("failing", ["deployment", "deletion"])
 def test_after_a_failure_an_edit_inside_a_secret_is_still_drift_and_nothing_else_is(project, failing):
-    def service(password, host="one"):
-        return r.linked_service("s", "Sftp", host=host, password=r.secure_string(password))
+    def service(password, description="one"):
+        made = r.linked_service("s", "Sftp", password=r.secure_string(password))
+        return {**made, "properties": {**made["properties"], "description": description}}
 
     project.released(service("ours"), r.pipeline("old"))
     project.publish(service("ours", "two"), r.dataset("d", "s"))

@@ -151,7 +151,7 @@ def test_a_new_event_trigger_needs_event_grid_where_its_source_is(project):
     project.released(r.pipeline("p"), r.event_trigger("off", "p", "Stopped", scope=LAKE))
     project.group("triggers: {'off': started}")
     assert "triggers/off cannot start" in project.refused().out
-    project.group("")
+    project.group("triggers: {e: started}")
     project.publish(r.pipeline("p"), r.event_trigger("e", "p", scope=LAKE))
     assert "triggers/e cannot start" in notes(project.plan())
     [problem] = project.refused().json["problems"]

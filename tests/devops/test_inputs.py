@@ -4,7 +4,7 @@ import re
 import pytest
 import typer
 
-from armdeploy.cli.registration import app
+from armdeploy.cli.app import app
 from armdeploy.cli.task import COMMANDS, OPTIONS, Inputs
 from armdeploy.core.problems import WrongUsage
 from tests.devops.steps import REPOSITORY

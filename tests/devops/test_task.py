@@ -140,7 +140,7 @@ def test_an_interrupted_release_ends_with_its_trigger_running(job, project, how)
     project.release()
     project.publish(pipeline("p"), trigger("t", "p", interval=2))
     interrupt_the_write(project.sandbox, "triggers/t", getattr(job, how))
-    step = job.main()
+    step = job.main(attachBackup="true")
     assert step.code != 0
     assert step.outputs.get("verdict") == ("cancelled" if how == "cancel" else None)
     assert bool(project.factory.running()) == (how == "cancel")

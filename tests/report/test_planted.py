@@ -93,13 +93,20 @@ def test_a_release_its_backup_record_and_templates_and_its_rollback(project, eit
     assert "typed1body" in backups
     assert given_secrets(backups) == []
     # The variable group cannot supply the secrets of what was renamed or dropped.
-    assert "Deployed, but not finished" in run_reporting(project, "rollback", "prod", "--yes", *ALLOW, code=1).out
+    run_reporting(project, "rollback", "prod", "--yes", *ALLOW, code=3)
+    partial = run_reporting(project, "rollback", "prod", "--yes", *ALLOW, "--allow", "partial-rollback", code=1)
+    assert "Deployed, but not finished" in partial.out
+    run(project, "history", "prod")
 
     records = [json.loads(each.body) for each in project.writes() if each.path.endswith("-record")]
     packed = [record["properties"]["parameters"]["record"]["value"] for record in records]
     unpacked = b"".join(zlib.decompress(base64.b64decode(each)) for each in packed).decode()
     assert "Calls" in unpacked
     assert SECRET.findall(unpacked) == []
+    entries = [json.loads(each.body)["properties"]["parameters"] for each in project.writes() if "-prod-h" in each.path]
+    kept = b"".join(zlib.decompress(base64.b64decode(each["record"]["value"])) for each in entries).decode()
+    assert "typed1body" in kept
+    assert given_secrets(kept) == []
 
     assert given_secrets(json.dumps(project.deployments()))
     for deployment in project.deployments():
