@@ -16,6 +16,7 @@ AMBIENT = (
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "without_surprises(*names): switches that ARMDEPLOY_TEST_SURPRISES leaves off")
     folder = tempfile.TemporaryDirectory()
     config.add_cleanup(folder.cleanup)
     for name in list(os.environ):

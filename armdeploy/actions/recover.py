@@ -22,7 +22,7 @@ def recover(context: Context, environment: str) -> RecoverResult:
     group = context.group(environment)
     clients = context.connect(group)
     with clients.factory.explaining_absence():
-        snapshot = clients.records.read()
+        snapshot, _ = clients.records.read_twice()
     refuse_if_locked(snapshot, context.owner, group.rules, recovering=True)
     messages, problems = list[str](), list[Problem]()
     if (record := snapshot.record) and (record.pending or record.failed_starts):

@@ -20,6 +20,7 @@ API_VERSION = "2018-06-01"
 _LISTED = [name for name, kind in KINDS.items() if not kind.parent_type and name != GLOBAL_PARAMETERS]
 # With more resources than this, listing the factory is cheaper than reading each one.
 _MOST_SINGLE_READS = 150
+_LAG = 1
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,12 @@ class Factory:
             live = head.result()
         listed = keyed(resource for found in listings.result().values() for resource in found)
         return replace(live, resources={**live.resources, **listed})
+
+    def read_after_writes(self) -> LiveFactory:
+        """Reads the factory when a deployment has just ended. The first read after a write can be an old one."""
+        self._read_head()
+        self.client.sleep(_LAG)
+        return self.read()
 
     def read_triggers(self) -> list[Resource]:
         with self.explaining_absence():

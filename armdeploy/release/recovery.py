@@ -69,7 +69,7 @@ class Recovery:
         with self._progress.step("Cancel what is still deploying, and read the factory"):
             with collecting(problems):
                 self._clients.deployments.cancel_all()
-            live = self._clients.factory.read().resources
+            live = self._clients.factory.read_after_writes().resources
         self._lock.confirm()
         record = self._lock.record
         may_still_write = bool(problems)

@@ -4,11 +4,11 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from armdeploy.adf.kinds import LINKED_SERVICES, RUNTIMES
-from armdeploy.adf.resources import Key, keyed, parse_label
+from armdeploy.adf.resources import Key, keyed, labels_of, parse_label
 from armdeploy.azure.factory import LiveFactory
 from armdeploy.config.rules import Allowance, Rules
 from armdeploy.core.jsonvalues import dig
-from armdeploy.core.problems import Problem
+from armdeploy.core.problems import Problem, some_of
 from armdeploy.plan.model import Plan
 from armdeploy.plan.planner import make_plan
 from armdeploy.plan.restore import goal_from_backup
@@ -38,21 +38,30 @@ def undo(run: RunContext, state: RunState) -> RunState:
             # After a takeover, the deployment of that name is no longer ours to cancel.
             run.lock.check()
             run.deployer.end_deployment()
-            live = run.clients.factory.read()
+            live = run.clients.factory.read_after_writes()
         before, attempted = run.plan.live.resources, run.deployer.log.attempted
         written = {
             key
             for key, each in live.resources.items()
             if each.arm_key in attempted and (key not in before or each.text != before[key].text)
         }
+        reported = {
+            each.key
+            for each in run.plan.of("create", "update")
+            if each.is_visible and each.key in run.deployer.log.written
+        }
+        if unseen := labels_of(run.plan.wanted[key] for key in reported - written):
+            problems.append(
+                Problem("not-restored", f"Azure reports {some_of(unseen)} as written, and does not show it.")
+            )
         runtimes = [live.resources[key] for key in sorted(written - before.keys()) if _awaits_node(run.plan, key)]
         result = _take_back(run, live, written - keyed(runtimes).keys(), run.backup.was_running)
         hint = "Register its node in Studio, then release again."
         kept = [
             each.problem("not-restored", f"The new {each.label} stays, as it needs a node.", hint) for each in runtimes
         ]
-        state = replace(result, problems=(*state.problems, *result.problems, *kept), deployed=False)
-        return replace(state, undone=not (result.problems or kept))
+        state = replace(result, problems=(*state.problems, *problems, *result.problems, *kept), deployed=False)
+        return replace(state, undone=not (problems or result.problems or kept))
     hint = "Release again to complete it, or run `armdeploy rollback`."
     return state.with_problems([*problems, Problem("not-restored", "The undo failed too.", hint)])
 

@@ -7,6 +7,7 @@ import pytest
 from armdeploy.sandbox import Reply
 from armdeploy.state.documents import unpack
 from tests.support import resources as r
+from tests.support.fixtures import echoing
 
 P = r.pipeline("p")
 VAULT = r.linked_service("Vault", "AzureKeyVault", baseUrl="https://kv.example.com")
@@ -77,6 +78,7 @@ def test_a_secret_entered_after_a_release_stays_guarded_through_later_ones(eithe
     assert either_way.refused("--allow", "drift").codes == ["lost-credential"]
 
 
+@echoing
 def test_a_published_encrypted_credential_is_treated_as_asterisks(either_way):
     either_way.put("linkedServices", "s", sftp(password=BY_HAND))
     shown = either_way.call("GET", "linkedservices/s").json()["properties"]["typeProperties"]

@@ -1,6 +1,5 @@
 """Fails, kills and delays a release at each of its writing requests."""
 
-import os
 import shutil
 import threading
 from contextlib import contextmanager
@@ -9,7 +8,7 @@ import pytest
 
 from armdeploy.sandbox import DROP, Behaviour, Hold, Reply, Settings
 from tests.support import resources as r
-from tests.support.fixtures import SurprisingSandbox, surprises_named
+from tests.support.fixtures import SurprisingSandbox, chosen_surprises
 from tests.support.project import Project
 
 JOB = {"SYSTEM_JOBID": "job", "BUILD_BUILDID": "1"}
@@ -51,7 +50,7 @@ class Tripwire:
 
 @contextmanager
 def ready_to_release(folder, behaviour):
-    with SurprisingSandbox(surprises_named(os.environ.get("ARMDEPLOY_TEST_SURPRISES", ""))) as sandbox:
+    with SurprisingSandbox(chosen_surprises()) as sandbox:
         sandbox.settings = Settings(behaviour=behaviour)
         project = Project(folder, sandbox)
         project.released(*version(1, "old"))

@@ -8,6 +8,7 @@ import pytest
 
 from armdeploy.sandbox import DROP, Reply
 from tests.support import resources as r
+from tests.support.fixtures import echoing
 from tests.support.project import FACTORY, GROUP, SUBSCRIPTION
 
 
@@ -103,6 +104,7 @@ def test_undo_restores_a_secret_that_it_saw_and_fills_a_hidden_one_from_the_grou
     assert any("linkedServices/Sftp" in note and "current variable group" in note for note in result.json["notes"])
 
 
+@echoing
 def test_undo_leaves_and_names_a_resource_whose_secret_it_cannot_fill(either_way):
     either_way.put("linkedServices", "s", r.linked_service("s", "Sftp", password=r.secure_string("set-by-hand")))
     either_way.put("datasets", "d", r.dataset("d", "s"))

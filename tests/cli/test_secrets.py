@@ -4,6 +4,7 @@ import json
 
 from armdeploy.sandbox import Reply
 from tests.support import resources as r
+from tests.support.fixtures import echoing
 
 SFTP = r.linked_service("Sftp", "Sftp", host="h", password=r.secure_string(r.parameter("Sftp_password")))
 SQL = r.linked_service("Sql", "AzureSqlDatabase", connectionString=r.parameter("Sql_connectionString"))
@@ -115,6 +116,7 @@ def test_asterisks_are_never_written_and_the_refusal_prints_the_patch(either_way
     assert "real-secret" in json.dumps(either_way.factory.contents())
 
 
+@echoing
 def test_asterisks_in_a_resource_that_is_not_written_do_no_harm(either_way):
     either_way.put("pipelines", "p", r.pipeline("p", r.web("Call", "u", password=r.secure_string("set-by-hand"))))
     either_way.publish(r.pipeline("p", r.web("Call", "u", password=r.secure_string("**********"))))

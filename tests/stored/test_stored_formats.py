@@ -15,6 +15,7 @@ from armdeploy.core.jsonvalues import digest
 from armdeploy.core.paths import parse_path
 from armdeploy.state.fingerprint_v1 import fingerprint
 from tests.stored.scene import publish
+from tests.support.fixtures import echoing
 from tests.support.project import GROUP_PATH
 
 VERSIONS = sorted(Path(__file__).parent.glob("v*"))
@@ -42,6 +43,7 @@ def release(project, *publishes):
 
 
 @every_version
+@echoing
 def test_a_saved_plan(project, folder):
     release(project, 1)
     publish(project, 2)
@@ -50,6 +52,7 @@ def test_a_saved_plan(project, folder):
 
 
 @every_version
+@echoing
 def test_a_record_and_its_backup(project, folder):
     release(project, 1)
     first = project.factory.contents()

@@ -26,9 +26,14 @@ def surprises_named(text):
     return replace(Surprises.all() if "1" in names else Surprises(), **dict.fromkeys(names - {"1"}, True))
 
 
+def chosen_surprises():
+    return surprises_named(os.environ.get("ARMDEPLOY_TEST_SURPRISES", ""))
+
+
 @pytest.fixture
-def project(tmp_path):
-    with SurprisingSandbox(surprises_named(os.environ.get("ARMDEPLOY_TEST_SURPRISES", ""))) as sandbox:
+def project(tmp_path, request):
+    left_out = [name for marker in request.node.iter_markers("without_surprises") for name in marker.args]
+    with SurprisingSandbox(replace(chosen_surprises(), **dict.fromkeys(left_out, False))) as sandbox:
         yield Project(tmp_path, sandbox)
 
 
@@ -46,3 +51,7 @@ def either_way(request, project):
     if request.param == "opposite":
         project.sandbox.settings = Settings(behaviour=Behaviour.opposite())
     return project
+
+
+echoing = pytest.mark.without_surprises("added_fields", "respelt_values")
+"""For a test that compares with a body that armdeploy did not write, so that it cannot know Azure's spelling."""

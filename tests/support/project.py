@@ -124,9 +124,11 @@ class Project:
 
     @contextmanager
     def without_surprises(self):
-        """Keeps the test's own requests from being late."""
+        """Keeps the test's own requests from landing late, and reads after them from lagging."""
         settings = self.sandbox.settings
-        self.sandbox.settings = replace(settings, surprises=replace(settings.surprises, late_requests=False))
+        self.sandbox.settings = replace(
+            settings, surprises=replace(settings.surprises, late_requests=False, lag_seconds=0)
+        )
         try:
             yield
         finally:
@@ -141,7 +143,9 @@ class Project:
         return [request for request in self.sandbox.requests if request.method != "GET"]
 
     def events(self):
-        return [f"{event.action} {event.key}" for event in self.factory.events]
+        events = [f"{event.action} {event.key}" for event in self.factory.events]
+        # A late request takes effect twice.
+        return list(dict.fromkeys(events)) if self.sandbox.settings.surprises.late_requests else events
 
     def deployments(self):
         """The bodies submitted, each once, other than those of the record and the history."""
