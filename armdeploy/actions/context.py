@@ -1,6 +1,6 @@
 """What every action works with: the project's folder, the caller's options and callbacks, and the way to Azure."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import wait
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -24,7 +24,7 @@ from armdeploy.secrets.masking import Redactor
 from armdeploy.sources.lineage import commit_of_folder
 from armdeploy.sources.locate import read_source
 from armdeploy.sources.template import Template, load_template
-from armdeploy.state.backup import FOLDER, SANDBOX_FOLDER
+from armdeploy.state.backup import FOLDER, SANDBOX_FOLDER, Backup, backups_in, local_folder
 from armdeploy.state.lock import this_owner
 from armdeploy.state.record import Owner
 from armdeploy.state.store import FactoryClients
@@ -91,6 +91,9 @@ class Context:
     def backup_folder(self) -> str:
         """Under `.armdeploy/`. The sandbox has its own, as its factories have the real ones' names."""
         return SANDBOX_FOLDER if self.in_sandbox else FOLDER
+
+    def local_backups(self, group: Group) -> Iterator[tuple[Path, Backup]]:
+        return backups_in(local_folder(group.root, self.backup_folder), group.target)
 
     def operator(self, group: Group) -> Operator:
         return Operator(

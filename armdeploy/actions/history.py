@@ -1,11 +1,12 @@
 """`history`: the releases of one environment, newest first."""
 
 from armdeploy.actions.context import Context
+from armdeploy.actions.plan import rebuilt_history
 from armdeploy.azure.deployments import Deployments
 from armdeploy.core.problems import Refused
 from armdeploy.core.threads import parallel_map
 from armdeploy.report.history import History, describe_history
-from armdeploy.state.history import read_backup, rebuild_history
+from armdeploy.state.history import read_backup
 from armdeploy.state.lock import lock_conflict
 from armdeploy.state.record import HistoryEntry
 
@@ -15,7 +16,7 @@ def history(context: Context, environment: str) -> History:
     clients = context.connect(group)
     with clients.factory.explaining_absence():
         snapshot, _ = clients.records.read_twice()
-    record = snapshot.record or rebuild_history(clients.deployments)
+    record = snapshot.record or rebuilt_history(context, group)
     if not record.history:
         # A mistyped factory has no history either, and this says so.
         clients.factory.read_triggers()

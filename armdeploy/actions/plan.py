@@ -1,5 +1,6 @@
 """`plan` and `render`: what a release would do, and what it would deploy. They only read."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -20,7 +21,7 @@ from armdeploy.plan.saved import SavedPlan
 from armdeploy.report.document import Report
 from armdeploy.report.json_output import render_resources
 from armdeploy.sources.lineage import lineage_of
-from armdeploy.state.backup import backups_in, local_folder
+from armdeploy.state.backup import Backup
 from armdeploy.state.history import rebuild_history
 from armdeploy.state.lock import lock_conflict
 from armdeploy.state.record import Record, StateSnapshot
@@ -103,17 +104,23 @@ def saved_form(context: Context, checked: CheckedPlan, fingerprints: Literal[1, 
 
 def _past(context: Context, group: Group, goal: Goal, snapshot: StateSnapshot) -> Past:
     if snapshot.record is None:
-        history = rebuild_history(context.connect(group).deployments) if snapshot.trace else None
-        return Past(trace=snapshot.trace or _local_trace(context, group), history=history)
+        trace = snapshot.trace or _local_trace(context, group)
+        return Past(trace=trace, history=rebuilt_history(context, group) if trace else None)
     source, deployed = goal.desired.revision, snapshot.record.last
     if not (source.repository and source.commit and deployed and deployed.commit):
         return Past()
     return Past(lineage_of(source.repository, deployed.commit, source.commit))
 
 
+def rebuilt_history(context: Context, group: Group, more: Iterable[Backup] = ()) -> Record:
+    """Returns what the backups in Azure and on this machine still tell, when the record is lost."""
+    files = [*(backup for _, backup in context.local_backups(group)), *more]
+    return rebuild_history(context.connect(group).deployments, files)
+
+
 def _local_trace(context: Context, group: Group) -> str | None:
     """Names a backup on this machine of a release that reached the factory."""
-    for path, backup in backups_in(local_folder(group.root, context.backup_folder), group.target):
+    for path, backup in context.local_backups(group):
         # A backup is written before the lock is taken. Version 1 has no number, and no record.
         if backup.record or backup.previous or backup.run.number is None:
             return f"the backup {display_path(path)}"

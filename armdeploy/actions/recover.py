@@ -53,5 +53,7 @@ def _describe(recovered: Recovered, record: Record) -> list[str]:
     again = "release again" if action == "release" else "roll back again"
     if recovered.deployed:
         return [*messages, f"The {action} was fully deployed: {again} to finish its resends and deletions."]
+    if not recovered.has_written:
+        return [*messages, f"The {action} had changed no resource, so there is nothing to roll back: {again}."]
     instead = ", or run `armdeploy rollback`" if action == "release" else ""
     return [*messages, f"The {action} was not fully deployed: {again} to complete it{instead}."]

@@ -1,18 +1,20 @@
 """`rollback`: takes the factory back to an earlier release, from the backups of the later ones."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial, reduce
 from pathlib import Path
 
 from armdeploy.actions.context import Context
-from armdeploy.actions.plan import checked_plan
+from armdeploy.actions.plan import checked_plan, rebuilt_history
 from armdeploy.actions.release import confirm_and_apply, read_factory
-from armdeploy.adf.resources import Resources
+from armdeploy.adf.resources import Resources, keyed, labels_of, parse_label
 from armdeploy.azure.factory import LiveFactory
 from armdeploy.checks.registry import CheckedPlan
 from armdeploy.config.group import Group
+from armdeploy.config.rules import Rules
 from armdeploy.core.files import display_path
-from armdeploy.core.problems import ArmdeployError, Problem, Refused, format_time
+from armdeploy.core.problems import ArmdeployError, Problem, Refused, format_time, some_of
 from armdeploy.core.threads import parallel_map
 from armdeploy.desired.model import Goal, Scope
 from armdeploy.desired.patches import patched_secret, secret_parameter
@@ -23,9 +25,10 @@ from armdeploy.plan.saved import SavedPlan
 from armdeploy.report.document import Report
 from armdeploy.state.backup import Backup, backups_in, local_folder
 from armdeploy.state.drift import drift_since_release
-from armdeploy.state.history import read_backup, rebuild_history
+from armdeploy.state.history import read_backup
 from armdeploy.state.record import HistoryEntry, Record
 from armdeploy.state.spelling import as_sent
+from armdeploy.state.triggers import is_lost
 
 
 def rollback(
@@ -36,11 +39,12 @@ def rollback(
     def make_plan(group: Group, approved: SavedPlan | None) -> CheckedPlan:
         live, snapshot = read_factory(context, group, dry_run=dry_run)
         record = snapshot.record
-        if record is None and backup:
-            record = _record_from_backup(backup, group, live)
+        given = [] if record else _given_backups(backup, group)
+        if given:
+            record = _record_from_backup(given, group, live)
             snapshot = replace(snapshot, record=record)
         if record is None:
-            record = _history_without_record(context, group, backup)
+            record = _history_without_record(context, group, given)
             if record.history:
                 snapshot = replace(
                     snapshot, trace=snapshot.trace or f"the backup of release {record.history[-1].number}"
@@ -75,12 +79,14 @@ def _goal(
     goal = goal_from_backup(backup, group.environment, group.target, Scope(group.rules), live.resources, sources)
     restoring, diagnostics = goal.desired.restoring, goal.diagnostics
     assert restoring
-    notes = [*diagnostics.notes, *map(unverified_secret, restoring.unverified), *target.notes]
+    problems, notes = _beyond_reach(backup, record, live, group.rules) if record.entries else ([], [])
+    notes += [*diagnostics.notes, *map(unverified_secret, restoring.unverified), *target.notes]
     notes += [
         f"The source could not be read for secrets: {each.message}" for each in unread if diagnostics.not_restored
     ]
     desired = replace(goal.desired, restoring=replace(restoring, to=target.number, undoes=target.undoes))
-    return replace(goal, desired=desired, diagnostics=replace(diagnostics, notes=notes))
+    diagnostics = replace(diagnostics, notes=notes, not_restored=[*diagnostics.not_restored, *problems])
+    return replace(goal, desired=desired, diagnostics=diagnostics)
 
 
 def _merged_backup(
@@ -123,22 +129,50 @@ def _missing(refusal: Refused, entry: HistoryEntry, record: Record) -> Problem:
     return replace(refusal.problems[0], hint=hint)
 
 
-def _record_from_backup(given: Path, group: Group, live: LiveFactory) -> Record | None:
-    """Returns the record that a backup file holds, if the factory is still as that run left it."""
-    backups = (
-        (each for _, each in backups_in(given, group.target)) if given.is_dir() else [Backup.read(given, group.target)]
+def _given_backups(given: Path | None, group: Group) -> list[Backup]:
+    if given is None:
+        return []
+    return (
+        [each for _, each in backups_in(given, group.target)] if given.is_dir() else [Backup.read(given, group.target)]
     )
-    newest = max(backups, key=lambda each: (each.run.time, each.run.number or 0), default=None)
+
+
+def _record_from_backup(given: Sequence[Backup], group: Group, live: LiveFactory) -> Record | None:
+    """Returns the record that the newest backup file holds, if the factory is still as that run left it."""
+    newest = max(given, key=lambda each: (each.run.time, each.run.number or 0), default=None)
     if newest is None or newest.record is None or drift_since_release(live.resources, newest.record, group.rules):
         return None
     return newest.record.changed(revision=0, writer="")
 
 
-def _history_without_record(context: Context, group: Group, given: Path | None) -> Record:
+def _history_without_record(context: Context, group: Group, given: Sequence[Backup]) -> Record:
     """Returns what is left of the history. The guard `lost-record` then refuses the rollback unless it is allowed."""
-    history = rebuild_history(context.connect(group).deployments)
-    if history.history or not given or given.is_dir():
+    history = rebuilt_history(context, group, given)
+    if history.history or len(given) != 1:
         return history
-    run = Backup.read(given, group.target).run
-    entry = HistoryEntry(run=run.changed(number=run.number or 1), outcome="unknown")
+    entry = HistoryEntry(run=given[0].run.changed(number=given[0].run.number or 1), outcome="unknown")
     return history.changed(history=(entry,), oldest_target=entry.number - 1)
+
+
+def _beyond_reach(backup: Backup, record: Record, live: LiveFactory, rules: Rules) -> tuple[list[Problem], list[str]]:
+    """Says how the factory will still differ from that release, through what people did between releases."""
+    saved = [each.resource() for each in backup.resources]
+    covered = {*keyed(saved), *map(parse_label, backup.created)}
+    drift = {
+        label: how
+        for label, how in drift_since_release(live.resources, record, rules).items()
+        if parse_label(label) not in covered
+    }
+    missing = [label for label, how in drift.items() if how == "deleted"]
+    problems = []
+    if missing and is_lost(live, record):
+        message = f"The factory was lost, and no backup holds {some_of(missing)}."
+        problems.append(Problem("not-restored", message, "Release the commit that was deployed, to rebuild it."))
+    ignored = [*labels_of(filter(rules.ignores, saved)), *filter(rules.ignores_label, backup.created)]
+    hotfixes = labels_of(each.resource() for each in backup.resources if each.hotfix)
+    lists = {
+        "These are under `ignore`, and are not rolled back": ignored,
+        "These come back as someone had edited them by hand": hotfixes,
+        "Someone added, changed or deleted these since, and they stay so": list(drift),
+    }
+    return problems, [f"{text}: {some_of(labels, 20)}." for text, labels in lists.items() if labels]

@@ -1,7 +1,9 @@
 """Guards against losing a secret that Azure hides, which nothing could bring back."""
 
+from collections import Counter
 from collections.abc import Iterator
 
+from armdeploy.adf.activities import is_activity
 from armdeploy.adf.normalization import CREDENTIAL_PATH, encrypted_credential, hides_secret, masked_paths
 from armdeploy.adf.resources import Resource
 from armdeploy.core.jsonvalues import ABSENT, Json, dig
@@ -12,6 +14,9 @@ from armdeploy.secrets.classifier import find_typed_secrets, is_secret_part
 from armdeploy.secrets.connection_strings import parts_of
 from armdeploy.secrets.values import Secret, is_asterisks
 from armdeploy.state.drift import drift_of
+
+_USER_PARTS = ("user id", "uid", "user", "username", "accountname")
+_PASSWORD_HOLDERS = ("password", "pwd", "accountKey", "sasToken")
 
 
 def masked_secrets(plan: Plan) -> Iterator[Problem]:
@@ -32,7 +37,7 @@ def masked_secrets(plan: Plan) -> Iterator[Problem]:
 def lost_credential(plan: Plan) -> Iterator[Problem]:
     for change in plan.changes:
         live, is_deleted = change.live, change.action == "delete"
-        if live is None or not hides_secret(live) or _is_ours(plan, live):
+        if live is None or not hides_secret(live) or _is_ours(plan, live, change.resource):
             continue
         if is_deleted or not (_masks_in(plan, change) or _brings_its_own(change.resource, live)):
             where = f", at {some_of(map(format_path, paths), 3)}" if (paths := list(masked_paths(live))) else ""
@@ -51,24 +56,51 @@ def _masks_in(plan: Plan, change: Change) -> list[PropertyPath]:
     return list(dict.fromkeys([*masked_paths(change.resource), *ours]))
 
 
-def _is_ours(plan: Plan, live: Resource) -> bool:
-    return plan.record is not None and plan.state_of(live.key).own_secrets and drift_of(live, plan.record) is None
+def _is_ours(plan: Plan, live: Resource, new: Resource) -> bool:
+    state = plan.state_of(live.key)
+    # Version 1 knows only that the connection string was a secure parameter, not that it held a password.
+    if state.version == 1 and new is not live and _lacks_password(new) and _lacks_password(live):
+        return False
+    return plan.record is not None and state.own_secrets and drift_of(live, plan.record) is None
 
 
 def _brings_its_own(new: Resource, live: Resource) -> bool:
-    """Whether the new body has a credential for each one that is hidden, apart from those that Azure shows."""
+    """Whether the new body has a credential in place of each hidden one. One that Azure already shows is not."""
+    if encrypted_credential(new):
+        return True
     hidden = list(masked_paths(live))
-    brought = {
+    brought = [
         path
         for path, value in _credentials_in(new)
         if (isinstance(value, Secret) and live.kind.drops_secrets)
         or not _is_shown(value, value_at(live.properties, path))
-    }
-    if encrypted_credential(new):
-        return True
-    unmatched = [path for path in hidden if not any(overlap(path, each) for each in brought)]
-    spare = [path for path in brought if not any(overlap(path, each) for each in hidden)]
-    return len(spare) >= (len(unmatched) if hidden else 1)
+    ]
+    if _lacks_password(live) and _lacks_password(new):
+        return False
+    if not hidden:
+        # Azure left the secret out, so only its purpose is known: to sign in.
+        return any("alwaysEncryptedSettings" not in path for path in brought)
+    spare = Counter(_owner(path, live) for path in brought if not any(overlap(path, each) for each in hidden))
+    needed = Counter(_owner(path, new) for path in hidden if not any(overlap(path, each) for each in brought))
+    return needed <= spare
+
+
+def _owner(path: PropertyPath, other: Resource) -> PropertyPath | None:
+    """Returns the activity or the settings that a credential is for. None if the other body lacks them: a rename."""
+    steps = path[:-1] if path[-1] == "value" else path
+    activities = [end for end in range(1, len(path)) if is_activity(path[:end])]
+    owner = path[: activities[-1]] if activities else steps[:-1]
+    return None if value_at(other.properties, owner) is ABSENT else owner
+
+
+def _lacks_password(service: Resource) -> bool:
+    """Whether its connection string names a user or an account, and nothing shows the password."""
+    settings = dig(service.properties, "typeProperties")
+    text = dig(settings, "connectionString", "value") or dig(settings, "connectionString")
+    text = (text.outline or text.value) if isinstance(text, Secret) else text
+    parts = (parts_of(text) or {}) if isinstance(text, str) else {}
+    has_own = any(dig(settings, name) for name in _PASSWORD_HOLDERS)
+    return not has_own and not parts.keys().isdisjoint(_USER_PARTS) and not any(map(is_secret_part, parts))
 
 
 def _is_shown(value: Json, live: Json) -> bool:
@@ -85,7 +117,7 @@ def _credentials_in(resource: Resource) -> Iterator[tuple[PropertyPath, Json]]:
     for path, value in walk(resource.properties):
         kind = str(dig(value, "type")).lower()
         if isinstance(value, Secret):
-            if not resource.kind.drops_secrets or _holds_secret_part(value):
+            if value.value != "" and (not resource.kind.drops_secrets or _holds_secret_part(value)):
                 yield path, value
         elif kind in ("azurekeyvaultsecret", "credentialreference") or path in typed:
             yield path, value

@@ -57,8 +57,14 @@ def running_trigger(plan: Plan) -> Iterator[Problem]:
         trigger = change.resource
         was_released = plan.record and plan.record.state_of(change.key).released
         if trigger.type == TRIGGERS and trigger.running and not was_released:
+            successors = some_of(each.label for each in plan.successors.get(change.key, ()))
+            keep = (
+                f"It may be the old name of {successors}. If it is not, list it"
+                if successors
+                else "To keep it, list it"
+            )
             yield trigger.problem(
                 "running-trigger",
                 f"{trigger.label} is running and would be deleted, and armdeploy never released it.",
-                f"To keep it, list it under `ignore`. To delete it, pass --allow 'running-trigger:{trigger.label}'.",
+                f"{keep} under `ignore`. To delete it, pass --allow 'running-trigger:{trigger.label}'.",
             )

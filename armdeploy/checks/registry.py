@@ -83,6 +83,7 @@ CHECKS: tuple[Guard | Advice, ...] = (
     Guard("lost-schedule", Allow.PATTERN, schedules.lost_schedule),
     Guard("lost-schedule", Allow.PATTERN, schedules.waiting_window),
     Guard("new-schedule", Allow.PATTERN, schedules.new_schedule),
+    Guard("new-schedule", Allow.PATTERN, schedules.double_schedule),
     Guard("missing-reference", on_plan=writes.missing_references),
     Guard("masked-secret", on_plan=credentials.masked_secrets),
     Guard("lost-credential", Allow.PATTERN, credentials.lost_credential),

@@ -96,16 +96,14 @@ def _services_with_passwords(resources: Iterable[Resource], runtimes: Collection
 
 def _has_inline_password(service: Resource) -> bool:
     """Whether the body that Azure gets holds a secret. A parameter that ARM reads from Key Vault is one too."""
-    has_separate_password = any(word in service.text.lower() for word in ('"password":', '"azurekeyvaultsecret"'))
     for path, value in walk(map_secrets(service.properties.get("typeProperties"), _as_far_as_known)):
         name = str(path[-1]) if path else ""
         if is_secure_string(value):
             is_password = _is_literal(value["value"])
         elif name.lower() == "connectionstring" and isinstance(value, str):
             parts = parts_of(value) or {}
-            # Studio makes each connection string a secure parameter, also when its password stands elsewhere.
-            is_unknown = not parts and SECRET_GAP in value and not has_separate_password
-            is_password = is_unknown or any(is_secret_part(key) and _is_literal(parts[key]) for key in parts)
+            # One that is wholly unknown may have no password. The release knows it, and judges then.
+            is_password = any(is_secret_part(key) and _is_literal(parts[key]) for key in parts)
         else:
             is_password = name != ENCRYPTED_CREDENTIAL and may_be_withheld(name) and _is_literal(value)
         if is_password:

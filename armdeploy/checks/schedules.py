@@ -8,6 +8,8 @@ from armdeploy.adf.resources import Key, Resource, Resources
 from armdeploy.core.problems import Problem
 from armdeploy.plan.model import Plan
 from armdeploy.plan.schedules import pipelines_reached, renamed_pipelines
+from armdeploy.state.fingerprint_v2 import schedule_fingerprint
+from armdeploy.state.triggers import is_lost
 
 
 def lost_schedule(plan: Plan) -> Iterator[Problem]:
@@ -23,9 +25,10 @@ def lost_schedule(plan: Plan) -> Iterator[Problem]:
             named.add(new.key)
             message = (
                 f"{old.label} runs {each.old.pipeline_name} now, and will not afterwards. "
-                f"{new.label} takes its place, but would stay stopped."
+                f"{new.label} could take its place, but would stay stopped."
             )
             yield _problem("lost-schedule", message, new, old)
+    yield from _lost_with_factory(plan)
     for trigger, pipeline in _no_longer_called(plan):
         if trigger.key not in named:
             message = (
@@ -61,13 +64,38 @@ def new_schedule(plan: Plan) -> Iterator[Problem]:
     for each in plan.successions:
         old, new = each.old.trigger, each.new.trigger
         is_carried_over = (new.key, each.new.pipeline, each.new.arguments) in carried_over
-        is_decided = plan.rules.state_for(new) or plan.returning(new) or is_carried_over
+        is_decided = plan.rules.state_for(new) or is_carried_over
         if not plan.runs_before(old.key) and plan.runs_afterwards(new.key) and not is_decided:
             message = (
                 f"This factory keeps {old.label} stopped. {new.label} takes its place, "
                 f"and would start to run {each.new.pipeline_name}."
             )
             yield _problem("new-schedule", message, new, old)
+
+
+def double_schedule(plan: Plan) -> Iterator[Problem]:
+    """Refuses to start a successor while the trigger that it replaces is kept, and runs on."""
+    for each in plan.successions if not plan.desired.restoring else ():
+        old, new = each.old.trigger, each.new.trigger
+        runs_on = old.key not in plan.wanted and plan.state_of(old.key).released and plan.runs_afterwards(old.key)
+        starts = plan.runs_afterwards(new.key) and not plan.runs_before(new.key)
+        if runs_on and starts and not plan.rules.state_for(new):
+            message = f"{old.label} is kept and runs on. {new.label} would start beside it, and do the same work."
+            yield _problem("new-schedule", message, new, old)
+
+
+def _lost_with_factory(plan: Plan) -> Iterator[Problem]:
+    """Yields the stopped successors of triggers that ran when the factory was lost."""
+    if plan.record is None or not is_lost(plan.live, plan.record):
+        return
+    ran = {each.schedule: key for key, each in plan.removed_triggers.items() if each.running and key not in plan.wanted}
+    for key, new in plan.wanted.items() if ran else ():
+        is_idle = key.type == TRIGGERS and key not in plan.record.by_key and _stays_stopped(plan, new)
+        if is_idle and (old := ran.get(schedule_fingerprint(new))):
+            message = (
+                f"{old} ran before the factory was lost. {new.label} could take its place, but would stay stopped."
+            )
+            yield _problem("lost-schedule", message, new)
 
 
 def _stays_stopped(plan: Plan, trigger: Resource) -> bool:

@@ -44,8 +44,10 @@ def _already_run(plan: Plan) -> dict[Key, tuple[str, float]]:
     found = {}
     for each in plan.successions:
         old = each.old.trigger
-        if plan.runs_before(old.key) or old.key in plan.stopped_by_hand:
-            found[each.new.trigger.key] = old.label, plan.live.time
+        state = plan.state_of(old.key)
+        if plan.runs_before(old.key) or state.has_run or not state.released:
+            end = _instant(old, "endTime") or _instant(old, "recurrence", "endTime")
+            found[each.new.trigger.key] = old.label, min(plan.live.time, end.timestamp()) if end else plan.live.time
     created = [change.resource for change in plan.of("create") if trigger_type(change.resource) == _TUMBLING]
     by_schedule = {each.schedule: (str(key), each.time) for key, each in plan.removed_triggers.items()}
     for trigger in created:
@@ -104,14 +106,18 @@ def stopped_upstream(plan: Plan) -> Iterator[Problem]:
                 )
 
 
+def _instant(trigger: Resource, *path: str) -> datetime | None:
+    time = parse_time(dig(trigger.properties, "typeProperties", *path))
+    return time.replace(tzinfo=time.tzinfo or UTC) if time else None
+
+
 def _past_windows(trigger: Resource, until: float) -> int:
     window, now = dig(trigger.properties, "typeProperties"), datetime.fromtimestamp(until, UTC)
-    start, end = (parse_time(dig(window, field)) for field in ("startTime", "endTime"))
+    start, end = _instant(trigger, "startTime"), _instant(trigger, "endTime")
     interval, frequency = str(dig(window, "interval")), str(dig(window, "frequency")).lower()
     if start is None or not interval.isdecimal() or not int(interval):
         return 0
-    start = start.replace(tzinfo=start.tzinfo or UTC)
-    end = min(now, end.replace(tzinfo=end.tzinfo or UTC)) if end else now
+    end = min(now, end) if end else now
     if frequency == "month":
         return ((end.year - start.year) * 12 + end.month - start.month - (end.day < start.day)) // int(interval)
     return int((end - start).total_seconds() // (_SECONDS.get(frequency, 86400) * int(interval)))

@@ -1,15 +1,17 @@
 """Guesses what a misspelt name means, and which new thing replaces a removed one."""
 
 import difflib
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Set
+from itertools import chain, product
 from typing import NamedTuple
 
 from armdeploy.core.jsonvalues import Json
 from armdeploy.core.paths import leaves
 
-# Past this many pairs of one kind, only identical bodies count as renamed.
+# Past this many pairs of one kind, only the promising ones are compared.
 _MOST_PAIRS = 20_000
+_RARE = 8
 
 
 class Candidate(NamedTuple):
@@ -58,11 +60,21 @@ def _scored(olds: list[Candidate], news: list[Candidate], threshold: float) -> I
         {each.name: frozenset((path, repr(leaf)) for path, leaf in leaves(each.body)) for each in side}
         for side in (olds, news)
     )
-    if len(olds) * len(news) > _MOST_PAIRS:
-        by_values = {values: name for name, values in before.items()}
-        yield from ((1, 1, by_values[values], name) for name, values in after.items() if values in by_values)
-        return
-    for old, old_values in before.items():
-        for new, new_values in after.items():
-            if (share := len(old_values & new_values) / (len(old_values | new_values) or 1)) >= threshold:
-                yield share, difflib.SequenceMatcher(None, old.lower(), new.lower()).quick_ratio(), old, new
+    pairs = product(before, after) if len(olds) * len(news) <= _MOST_PAIRS else _promising(before, after)
+    for old, new in pairs:
+        if (share := len(before[old] & after[new]) / (len(before[old] | after[new]) or 1)) >= threshold:
+            yield share, difflib.SequenceMatcher(None, old.lower(), new.lower()).quick_ratio(), old, new
+
+
+def _promising(before: Mapping[str, Set[Hashable]], after: Mapping[str, Set[Hashable]]) -> Iterator[tuple[str, str]]:
+    """Yields a few pairs for each new name: those that share the most rare values, and its neighbours by name."""
+    holders: defaultdict[Hashable, list[str]] = defaultdict(list)
+    for name, values in before.items():
+        for value in values:
+            holders[value].append(name)
+    olds = sorted(before)
+    for position, new in enumerate(sorted(after)):
+        rare = (holders[value] for value in after[new] if len(holders[value]) <= _RARE)
+        sharing = [name for name, _ in Counter(chain.from_iterable(rare)).most_common(_RARE)]
+        near = position * len(olds) // len(after)
+        yield from ((old, new) for old in sorted({*sharing, *olds[max(near - 1, 0) : near + 2]}))

@@ -149,7 +149,11 @@ class Plan(Goal):
     def returning(self, trigger: Resource) -> RemovedTrigger | None:
         """Returns what is remembered of a trigger that comes back with the schedule that it had."""
         removed = self.removed_triggers.get(trigger.key)
-        return removed if removed and self.is_new(trigger.key) and has_same_schedule(trigger, removed) else None
+        if removed is None or not self.is_new(trigger.key) or not has_same_schedule(trigger, removed):
+            return None
+        # Its schedule never ended if a successor runs it, and will go on to.
+        is_replaced = any(key in self.wanted and self.runs_before(key) for key in map(parse_label, removed.successors))
+        return None if is_replaced else removed
 
     def runs_before(self, key: Key) -> bool:
         """Whether a trigger runs, or is off only because a release failed to start it."""

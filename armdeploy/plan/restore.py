@@ -1,5 +1,6 @@
 """Makes a backup from a plan, and a desired factory from a backup. Undo and rollback are then ordinary plans."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from armdeploy.adf.graph import reach, referrers
@@ -16,6 +17,7 @@ from armdeploy.secrets.masking import DISTINCTIVE_LENGTH, Redactor
 from armdeploy.secrets.values import Secret, VaultSecret, is_asterisks, is_secure_string
 from armdeploy.state.backup import Backup, SavedResource
 from armdeploy.state.drift import drift_of, recorded_secrets
+from armdeploy.state.fingerprint_v2 import fingerprint
 from armdeploy.state.record import Run
 from armdeploy.state.spelling import as_sent
 
@@ -26,23 +28,22 @@ def make_backup(plan: Plan, run: Run, redactor: Redactor) -> Backup:
         factory=plan.desired.target.id,
         run=run,
         previous=plan.record.last if plan.record else None,
-        follows=max(
-            [
-                0,
-                *(
-                    [known.oldest_target, *(each.number for each in known.history if each.changed_factory)]
-                    if known
-                    else ()
-                ),
-            ]
-        ),
+        follows=known.last_change if known else 0,
         resources=tuple(_save(each.live, plan, redactor) for each in plan.of("update", "delete") if each.live),
         created=tuple(change.resource.label for change in plan.of("create")),
-        recreated=tuple(change.resource.label for change in plan.of("create") if plan.state_of(change.key).released),
+        recreated=dict(_recreated(plan)),
         was_running={
             each.resource.label: each.running_before or key in pending for key, each in plan.trigger_changes.items()
         },
     )
+
+
+def _recreated(plan: Plan) -> Iterator[tuple[str, str | None]]:
+    for change in plan.of("create"):
+        if (state := plan.state_of(change.key)).released:
+            # Azure's answer for a resource with a secret differs each time that it is written.
+            can_tell = state.version == 2 and not (state.etag or state.secrets)
+            yield change.resource.label, state.fingerprint if can_tell else None
 
 
 def secret_sources(plan: Plan, key: Key) -> dict[str, Json]:
@@ -119,9 +120,14 @@ def goal_from_backup(
         message = f"{resource.label} is not restored, because it needs a resource that is not restored."
         left.append(resource.problem("not-restored", message, ""))
     created = frozenset(parse_label(label) for label in backup.created if not scope.rules.ignores_label(label))
+    created -= set(map(parse_label, backup.recreated))
+    for label, before in backup.recreated.items():
+        now = resources.get(parse_label(label)) or live.get(parse_label(label))
+        if now and before and fingerprint(live.get(now.key) or now) != before and fingerprint(now) != before:
+            message = f"{label} is not restored: someone deleted it, and a release made it anew with another body."
+            left.append(now.problem("not-restored", message, "Release the older commit with --allow older-source."))
     if put_back := [label for label in backup.recreated if parse_label(label) in live]:
-        created -= set(map(parse_label, put_back))
-        notes.append(f"These stay, as a release only put them back after someone deleted them: {some_of(put_back)}.")
+        notes.append(f"These are not removed, as they were there before someone deleted them: {some_of(put_back)}.")
     touched = created.union(resources)
     has_globals = any(key.type == GLOBAL_PARAMETERS for key in touched)
     untouched = [

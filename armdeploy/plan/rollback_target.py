@@ -36,9 +36,9 @@ def rollback_target(record: Record, to: int | None, factory: str) -> RollbackTar
     changing = [each for each in later if each.changed_factory]
     # A rollback touched only what the runs that it undid had touched, and their backups are earlier.
     needed = [each for each in changing if each.run.to is None or each.run.to < number]
-    resends = [str(each.number) for each in later if not each.has_backup]
+    resends = [str(each.number) for each in later if each.totals.get("resend")]
     notes = [
-        f"A rollback cannot take back secrets that were only resent, as by release {some_of(resends)}. "
+        f"A rollback cannot take back the secrets that release {some_of(resends)} resent. "
         "If one was wrong, set the right value and release again."
     ]
     return RollbackTarget(number, needed, _still_in_effect(changing), notes if resends else [])

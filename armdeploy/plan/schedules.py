@@ -8,7 +8,7 @@ from itertools import product
 from typing import Literal, NamedTuple, TypeAlias
 
 from armdeploy.adf.activities import without_inactive
-from armdeploy.adf.graph import reach
+from armdeploy.adf.graph import pipelines_of, reach
 from armdeploy.adf.kinds import PIPELINES, TRIGGERS
 from armdeploy.adf.resources import Key, Resource, Resources, key_of, parse_label, references_in, report_order
 from armdeploy.adf.schedules import pipeline_calls
@@ -20,6 +20,7 @@ from armdeploy.state.spelling import as_sent
 
 # Lower than for a report: a rename often comes with edits, and a missed one ends a schedule.
 _LIKENESS = 0.5
+_REMARKS = ("folder", "description", "annotations")
 # Past this many pairs of equal schedules, names are paired in order and not by likeness.
 _MOST_PAIRS = 2_500
 
@@ -63,7 +64,7 @@ def pipelines_reached(pipelines: Iterable[Key], resources: Resources) -> set[Key
 
 
 def find_successions(plan: Plan, runs_afterwards: Mapping[Key, bool]) -> list[Succession]:
-    """`runs_afterwards` has the planned state of every trigger that is not ignored."""
+    """`runs_afterwards` has the planned state of each trigger to consider."""
     return _Matcher(plan, runs_afterwards).match()
 
 
@@ -144,7 +145,7 @@ class _Matcher:
 
     def _add_remembered(self) -> None:
         """Adds the successors that an earlier release found, when it kept the old trigger."""
-        by_trigger = _grouped(self._staying, lambda each: each.trigger.key)
+        by_trigger = _grouped([*self._staying, *self._arriving], lambda each: each.trigger.key)
         found = [
             Succession(old, by_trigger[key][0])
             for old in self._leaving
@@ -153,6 +154,7 @@ class _Matcher:
         ]
         self._found += found
         self._leaving = _without(self._leaving, (each.old for each in found))
+        self._arriving = _without(self._arriving, (each.new for each in found))
 
     def _add_splits_and_merges(self) -> None:
         staying = set(map(id, self._staying))
@@ -213,16 +215,43 @@ class _Matcher:
 
 
 def renamed_pipelines(plan: Plan) -> dict[Key, Key]:
-    """Maps each pipeline that left the source to the new one that is most like it, if any is."""
-    deleted = {change.key for change in plan.of("delete")}
-    gone = (
-        as_sent(each, plan.state_of(key).spelling)
-        for key, each in plan.live.resources.items()
-        if key.type == PIPELINES and key not in plan.wanted and (key in deleted or not plan.rules.delete)
-    )
-    created = (change.resource for change in plan.of("create") if change.key.type == PIPELINES)
-    removed, added = ([Candidate(PIPELINES, each.name, each.properties) for each in side] for side in (gone, created))
-    return {key_of(*old): key_of(PIPELINES, new) for old, new in likely_renames(removed, added, _LIKENESS).items()}
+    """Maps each pipeline that left the source to its likely new name. That may have come in an earlier release."""
+    live, deleted = plan.live.resources, {change.key for change in plan.of("delete")}
+    left = (key for key in live.keys() - plan.wanted.keys() if key.type == PIPELINES)
+    gone = [
+        as_sent(live[key], plan.state_of(key).spelling)
+        for key in sorted(left)
+        if key in deleted or not (plan.desired.restoring or plan.rules.ignores(live[key]))
+    ]
+    if not gone:
+        return {}
+    triggers = [each for key, each in plan.wanted.items() if key.type == TRIGGERS]
+    in_use = {
+        each for key in live if key.type == TRIGGERS and plan.runs_before(key) for each in pipelines_of(live[key])
+    }
+    of_new_triggers = {key for each in triggers if plan.is_new(each.key) for key in pipelines_of(each)}
+    of_any = {key for each in triggers for key in pipelines_of(each)}
+    first = min(plan.state_of(each.key).created_by for each in gone)
+    later = {key for key in (of_any - in_use) & plan.wanted.keys() if plan.state_of(key).created_by > first}
+    created = {change.key for change in plan.of("create") if change.key.type == PIPELINES}
+    renames = _alike(gone, [plan.wanted[key] for key in sorted(created | (later & of_new_triggers))], _LIKENESS)
+    # With nothing new about it, only a copy counts: pipelines that were generated from one template are all alike.
+    rest = [each for each in gone if each.key not in renames]
+    renames |= _alike(rest, [plan.wanted[key] for key in sorted(later - of_new_triggers)], 1)
+    return {
+        old: new
+        for old, new in renames.items()
+        if new in created or plan.state_of(new).created_by > plan.state_of(old).created_by
+    }
+
+
+def _alike(olds: list[Resource], news: list[Resource], threshold: float) -> dict[Key, Key]:
+    def candidate(pipeline: Resource) -> Candidate:
+        body = {name: each for name, each in pipeline.properties.items() if threshold < 1 or name not in _REMARKS}
+        return Candidate(PIPELINES, pipeline.name, body)
+
+    pairs = likely_renames(map(candidate, olds), map(candidate, news), threshold)
+    return {key_of(*old): key_of(PIPELINES, new) for old, new in pairs.items()}
 
 
 def _schedules_of(plan: Plan, trigger: Resource) -> list[Schedule]:

@@ -1,13 +1,14 @@
 """Decides which triggers stop, start or pause."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 
 from armdeploy.adf.graph import reach, referrers
 from armdeploy.adf.kinds import TRIGGERS
 from armdeploy.adf.resources import Key, Resource, report_order
-from armdeploy.plan.model import Plan, TriggerChange
-from armdeploy.plan.schedules import find_successions
+from armdeploy.plan.model import Plan, Succession, TriggerChange
+from armdeploy.plan.schedules import find_successions, schedules_before
 
 
 def with_trigger_changes(plan: Plan, ignored: Collection[Key]) -> Plan:
@@ -23,14 +24,9 @@ class _TriggerPlanner:
 
     def plan(self) -> Plan:
         states = {key: self._state_afterwards(trigger) for key, trigger in self._triggers.items()}
-        successions = find_successions(self._plan, {key: runs for key, (runs, _) in states.items()})
-        for each in successions:
-            old, new = each.old.trigger, each.new.trigger
-            if self._plan.desired.restoring:
-                if old.key in self._plan.stopped_by_hand and not self._plan.runs_before(new.key):
-                    states[new.key] = False, ""
-            elif old.key not in self._plan.wanted and states[new.key][0] and self._plan.state_of(old.key).released:
-                states[old.key] = False, states[old.key][1] if old.key in self._actions else f"{new.label} replaces it"
+        runs = {key: runs for key, (runs, _) in states.items()}
+        successions = find_successions(self._plan, runs | self._ignored_predecessors())
+        states |= self._after_successions(successions, runs)
         trigger_changes = {}
         for key, trigger in self._triggers.items():
             before, (after, why) = key in self._live and self._live[key].running, states[key]
@@ -40,6 +36,39 @@ class _TriggerPlanner:
         self._pause_dependents(trigger_changes)
         in_order = {key: trigger_changes[key] for key in sorted(trigger_changes, key=report_order)}
         return replace(self._plan, trigger_changes=in_order, successions=successions)
+
+    def _ignored_predecessors(self) -> dict[Key, bool]:
+        """Returns the states of released triggers that left the source and are ignored. They may have successors."""
+        plan = self._plan
+        ignored = self._live.keys() - self._triggers.keys() - plan.scope.ignored.keys()
+        left = (key for key in ignored if key.type == TRIGGERS and plan.state_of(key).released)
+        return {} if plan.desired.restoring else {key: self._live[key].running for key in left}
+
+    def _after_successions(self, successions: list[Succession], runs: dict[Key, bool]) -> dict[Key, tuple[bool, str]]:
+        """Stops each kept trigger whose schedules all go on. A rollback keeps off what a person stopped."""
+        plan = self._plan
+        if plan.desired.restoring:
+            kept_off = (each.new.trigger.key for each in successions if each.old.trigger.key in plan.stopped_by_hand)
+            return {key: (False, "") for key in kept_off if not plan.runs_before(key)}
+        continued: defaultdict[Key, dict[int, Resource]] = defaultdict(dict)
+        for each in successions:
+            old, new = each.old.trigger, each.new.trigger
+            is_same = each.old.arguments == each.new.arguments
+            # Before the first release, nothing tells a trigger of the source from one that an application made.
+            is_ours = plan.state_of(old.key).released if plan.record else is_same and each.is_pair
+            if (
+                old.key not in plan.wanted
+                and runs.get(old.key)
+                and runs[new.key]
+                and is_ours
+                and (each.is_pair or is_same)
+            ):
+                continued[old.key][id(each.old)] = new
+        return {
+            key: (False, f"{next(iter(news.values())).label} replaces it")
+            for key, news in continued.items()
+            if len(news) == len(schedules_before(plan, key))
+        }
 
     def _state_afterwards(self, trigger: Resource) -> tuple[bool, str]:
         plan, key = self._plan, trigger.key

@@ -16,10 +16,7 @@ def record_result(run: RunContext, state: RunState) -> RunState:
     problems: list[Problem] = []
     with collecting(problems), run.progress.step("Record the result"):
         observed = _after_success(run, state) if state.deployed else _after_failure(run, state)
-        is_idle = not (state.deployed or run.deployer.log.attempted)
-        run.lock.release(
-            transitions.end(run.lock.record, observed, "nothing-written" if is_idle else result_of(run, state))
-        )
+        run.lock.release(transitions.end(run.lock.record, observed, result_of(run, state)))
     return state.with_problems(
         [*problems, Problem("unsettled", "The run is not recorded as over.", RECOVER)] if problems else []
     )

@@ -31,6 +31,7 @@ class Recovered:
     problems: list[Problem]
     deployed: bool
     """Whether the dead run had deployed all its changes."""
+    has_written: bool
 
 
 class Recovery:
@@ -101,10 +102,11 @@ class Recovery:
         with self._progress.step("Record the result"):
             unseen = set(map(parse_label, pending.writes)) if may_still_write else set()
             observed = transitions.Observed(live, log.running(live), self._not_started(), {}, unseen, back.abandoned)
-            outcome: Outcome = "incomplete" if deployed else "failed" if has_written else "nothing-written"
+            unchanged: Outcome = "undone" if pending.stops else "nothing-written"
+            outcome: Outcome = "incomplete" if deployed else "failed" if has_written else unchanged
             self._lock.release(transitions.end(record, observed, outcome))
         started = [each for each in self._to_start if each.key in log.started]
-        return Recovered(started, [*problems, *back.problems, *log.failures.values()], deployed)
+        return Recovered(started, [*problems, *back.problems, *log.failures.values()], deployed, has_written)
 
     def _had_begun(self) -> bool:
         """Whether a run that deploys nothing got as far as storing its backup. It changes nothing before that."""

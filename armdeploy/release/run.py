@@ -8,11 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from armdeploy.adf.resources import Resource, keyed, parse_label
+from armdeploy.adf.resources import Key, Resource, keyed, labels_of, parse_label
 from armdeploy.azure.client import AzureError, Interrupted
 from armdeploy.azure.deployments import HISTORY_FULL
 from armdeploy.checks.registry import CheckedPlan
-from armdeploy.core.problems import ArmdeployError, Problem, Refused
+from armdeploy.core.problems import ArmdeployError, Problem, Refused, some_of
 from armdeploy.core.progress import Progress
 from armdeploy.core.threads import spawn
 from armdeploy.plan.model import Plan
@@ -172,6 +172,13 @@ class Release:
     def _result(self, result: Result, *more: Problem) -> RunResult:
         state, not_restored = self._state, self._context.plan.diagnostics.not_restored
         problems, notes = [*state.problems, *more, *not_restored], [*self._notes, *state.notes]
+        changes, repeated = self._context.plan.trigger_changes, self._context.triggers.log.repeated_stops
+        if unsure := labels_of(
+            each.resource for key, each in changes.items() if key in repeated and each.running_after
+        ):
+            notes.append(
+                f"The stop of {some_of(unsure)} had to be sent again, and a copy may land late. Check `status` soon."
+            )
         return RunResult(result, list(dict.fromkeys(problems)), notes, self._backup_file, self._run, state.unverified)
 
 
@@ -222,12 +229,17 @@ def _inputs(plan: Plan) -> str | None:
     return None if plan.desired.restoring else values_digest(plan.desired)[:12]
 
 
+def _ignored_and_missing(plan: Plan) -> list[Key]:
+    missing = plan.record.by_key.keys() - plan.live.resources.keys() if plan.record else ()
+    return [key for key in missing if plan.rules.ignores_label(str(key))]
+
+
 def _intent_of(plan: Plan) -> transitions.Intent:
     triggers = plan.trigger_changes.values()
     return transitions.Intent(
         live=plan.live,
         has_record=plan.record is not None,
-        ignored=plan.scope.ignored_keys(plan.live.resources),
+        ignored={*plan.scope.ignored_keys(plan.live.resources), *_ignored_and_missing(plan)},
         wanted=plan.wanted,
         writes={change.key: change.action for change in plan.of("create", "update", "resend")},
         deletes=[change.key for change in plan.of("delete")],

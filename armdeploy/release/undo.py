@@ -119,7 +119,7 @@ def _plan_undo(run: RunContext, live: LiveFactory, keys: Collection[Key], was_ru
     backup = run.backup.changed(
         resources=[saved for saved in run.backup.resources if saved.resource().key in keys],
         created=[label for label in run.backup.created if parse_label(label) in keys],
-        recreated=(),
+        recreated={},
         was_running=was_running,
     )
     # All that the undo deletes was created a moment ago.

@@ -58,8 +58,8 @@ class Backup(StoredFormat):
     """The number of the last run before it that changed the factory."""
     resources: tuple[SavedResource, ...] = ()
     created: tuple[str, ...] = ()
-    recreated: tuple[str, ...] = ()
-    """Those of `created` that an earlier release had, and that someone deleted."""
+    recreated: dict[str, str | None] = {}  # noqa: RUF012
+    """Those of `created` that an earlier release had, and that someone deleted. Each with its fingerprint."""
     was_running: dict[str, bool] = {}  # noqa: RUF012
     record: Record | None = None
     """The record as the run left it. Only the file has it, for a rollback after the record is lost."""
@@ -80,7 +80,11 @@ class Backup(StoredFormat):
             previous=earlier.previous,
             resources=(*earlier.resources, *(one for one in self.resources if one.resource().key not in seen)),
             created=(*created, *(label for label in self.created if parse_label(label) not in seen)),
-            recreated=(*earlier.recreated, *(label for label in self.recreated if parse_label(label) not in seen)),
+            recreated={
+                label: each
+                for label, each in (*self.recreated.items(), *earlier.recreated.items())
+                if label in earlier.recreated or parse_label(label) not in seen
+            },
             was_running=earlier.was_running | later_states,
         )
 

@@ -2,7 +2,7 @@
 
 import base64
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from armdeploy.azure.client import AzureError, Reply
@@ -41,8 +41,8 @@ def unpack(packed: str) -> str:
         return ""
 
 
-def write_document(deployments: Deployments, purpose: str, packed: str) -> None:
-    """Writes a document. If an earlier write is still running, it waits, and counts the next try as a retry."""
+def write_document(deployments: Deployments, purpose: str, packed: str) -> bool:
+    """Writes a document, after any earlier write has ended. Returns whether a copy of the request may land late."""
     is_short = len(packed) <= _LONGEST_PARAMETER
     body = request_body({"record": {"type": "string"}}, {"record": {"value": packed if is_short else ""}}, [])
     if not is_short:
@@ -51,13 +51,17 @@ def write_document(deployments: Deployments, purpose: str, packed: str) -> None:
             for number, start in enumerate(range(0, len(packed), _LONGEST_OUTPUT))
         }
 
+    check, repeats = deployments.client.before_retry, list[object]()
+    deployments = replace(deployments, client=replace(deployments.client, before_retry=lambda: repeats.append(check())))
+
     def try_again() -> bool:
-        deployments.client.before_retry()
+        check()
         return deployments.try_submit(purpose, body) is not None
 
     if not (deployments.try_submit(purpose, body) or deployments.client.poll(try_again, _DEADLINE)):
         reason = "An earlier write is still running."
         raise AzureError(f"write {deployments.name(purpose)}", 409, "DeploymentActive", reason)
+    return bool(repeats)
 
 
 def read_document(deployments: Deployments, purpose: str) -> Document | None:

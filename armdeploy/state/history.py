@@ -1,6 +1,6 @@
 """The numbered releases of a factory: which are kept, and their backups in the deployment history."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from armdeploy.azure.deployments import Deployments
 from armdeploy.core.problems import Problem, Refused
@@ -34,20 +34,21 @@ def next_number(record: Record | None) -> int:
 
 
 def with_entry(record: Record, entry: HistoryEntry, parts: int) -> Record:
-    """Adds an entry. Slots are reused in turn, so a late write meets its own slot and not the next release's."""
-    slots = tuple((record.next_slot + part) % SLOTS for part in range(parts))
-    overwritten = [each for each in record.history if set(each.slots).intersection(slots)]
-    history = (*record.history, entry.changed(slots=slots))
-    return _without(record.changed(history=history, next_slot=(record.next_slot + parts) % SLOTS), overwritten)
+    """Adds an entry. It takes the next free slots in turn, so a late write meets its own slot and no later one's."""
+    while True:
+        needed = [each for each in record.history if each.changed_factory and each.slots]
+        taken = {slot for each in needed for slot in each.slots}
+        runs = ([(record.next_slot + skip + part) % SLOTS for part in range(parts)] for skip in range(SLOTS))
+        if (slots := next((each for each in runs if taken.isdisjoint(each)), None)) is not None:
+            history = (*record.history, entry.changed(slots=tuple(slots)))
+            return record.changed(history=history, next_slot=(slots[-1] + 1) % SLOTS if slots else record.next_slot)
+        record = _without(record, needed[:1])
 
 
 def with_outcome(record: Record, outcome: Outcome) -> Record:
     """Ends the running entry, if there is one, and drops the oldest entries."""
     if not record.history or (entry := record.history[-1]).outcome != "running":
         return record
-    if outcome == "undone" and entry.slots:
-        # Its backup is of no use, and repeated failures must not push good releases out.
-        record, entry = record.changed(next_slot=entry.slots[0]), entry.changed(slots=())
     history = (*record.history[:-1], entry.changed(outcome=outcome))
     changing = [each for each in history if each.changed_factory]
     others = [each for each in history if not each.changed_factory]
@@ -87,23 +88,29 @@ def read_backup(deployments: Deployments, entry: HistoryEntry) -> Backup:
     return found
 
 
-def rebuild_history(deployments: Deployments) -> Record:
+def rebuild_history(deployments: Deployments, files: Iterable[Backup] = ()) -> Record:
     """Makes a record that has only a history, from the backups that outlived a lost record."""
     documents = parallel_map(range(SLOTS), lambda slot: read_document(deployments, slot_name(slot)))
     packed = {slot: document.packed for slot, document in documents.items() if document}
-    entries = {}
+    # A file without a record is from a run that was killed, or that never got the lock.
+    ended = sorted((each for each in files if each.record), key=lambda each: each.run.time)
+    entries = {each.run.number or 0: (each.record.history[-1].changed(slots=()), each) for each in ended if each.record}
     for first in packed:
         slots = [first]
         while len(packed[slots[-1]]) == PART_SIZE and len(slots) < _MOST_PARTS and (slots[-1] + 1) % SLOTS in packed:
             slots.append((slots[-1] + 1) % SLOTS)
         if (backup := _parsed(deployments, "".join(map(packed.__getitem__, slots)))) and backup.run.number:
-            entries[backup.run.number] = HistoryEntry(run=backup.run, outcome="unknown", slots=tuple(slots)), backup
+            known = entries[backup.run.number][0] if backup.run.number in entries else None
+            entry = (
+                known if known and known.run.id == backup.run.id else HistoryEntry(run=backup.run, outcome="unknown")
+            )
+            entries[backup.run.number] = entry.changed(slots=tuple(slots)), backup
     # Go back for as long as each backup's predecessor is there too.
     history, number = list[HistoryEntry](), max(entries, default=0)
     while number in entries and len(history) < KEPT:
         entry, backup = entries.pop(number)
         history, number = [entry, *history], backup.follows
-    next_slot = (history[-1].slots[-1] + 1) % SLOTS if history else 0
+    next_slot = next(((each.slots[-1] + 1) % SLOTS for each in reversed(history) if each.slots), 0)
     return Record(factory=deployments.target.id, history=tuple(history), oldest_target=number, next_slot=next_slot)
 
 

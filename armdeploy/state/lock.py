@@ -4,7 +4,7 @@ Azure has no atomic lock, and any request can land late. So the record has two c
 
 1. writes its claim to the first copy, and reads both. It gives way if either has moved since its plan.
 2. writes the second copy, and reads both again. Only then does it deploy.
-3. writes its result to both.
+3. writes its result to the second copy, and then to the first.
 
 One late request overwrites only one copy, with a lower revision. Requests at the same instant stay best effort.
 """
@@ -15,6 +15,7 @@ import secrets
 import socket
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
@@ -27,7 +28,7 @@ from armdeploy.azure.deployments import HISTORY_FULL
 from armdeploy.config.rules import Rules
 from armdeploy.core.problems import ArmdeployError, Problem, Refused, format_time
 from armdeploy.core.progress import Progress
-from armdeploy.core.threads import raise_first, run_in_order, spawn
+from armdeploy.core.threads import spawn
 from armdeploy.state.record import LOCK_TIMEOUT, Owner, Record, StateSnapshot
 from armdeploy.state.store import COPY, RECORD, FactoryClients, order_of
 
@@ -35,6 +36,8 @@ HEARTBEAT = 60
 
 # What each write adds to the revision that the plan read. A later step outranks any earlier step of a rival.
 _NO_CHANGE, _CLAIM, _HELD, _ENDED = 1, 2, 3, 4
+# In seconds. No rival can take over and finish while a write that is this prompt is under way.
+_PROMPT = 2
 _running_here: set[str] = set()
 
 # A job's id alone repeats from run to run.
@@ -75,8 +78,10 @@ class Lock:
         records, record = self._clients.records, self._at(_NO_CHANGE, final)
         first = records.read_cached()
         self._refuse_if_moved(first)
-        # Not the first copy, where a rival's late claim would erase it, unless that is missing.
-        self._write_any(self._clients, (COPY,) if first else (COPY, RECORD), record, self._refuse_if_moved_now, RECORD)
+        # To the second copy, since a rival's late claim would erase it from the first.
+        self._write_copy(record, self._refuse_if_moved_now)
+        if first is None:
+            records.write(RECORD, record, self._refuse_if_moved_now)
 
     @contextmanager
     def held(self, progress: Progress) -> Iterator[None]:
@@ -86,7 +91,7 @@ class Lock:
         try:
             with progress.step("Lock the factory"):
                 self._claim()
-            self._copied = spawn(self._write_copy)
+            self._copied = spawn(self._show_held)
             spawn(self._heartbeat)
             yield
         finally:
@@ -107,23 +112,31 @@ class Lock:
         self._require_held(self._clients)
 
     def release(self, final: Record, clients: FactoryClients | None = None) -> None:
+        """Writes the result to one copy after the other, so that one fault cannot make both land late."""
         self._released.set()
-        using = clients or self._clients
+        using, record = clients or self._clients, self._at(_ENDED, final)
+        check = partial(self._require_held, using)
         with self._writing:
-            self._require_held(using)
-            self._write_any(using, (RECORD, COPY), self._at(_ENDED, final), partial(self._require_held, using))
+            check()
+            began = time.monotonic()
+            try:
+                may_land_again = using.records.write(COPY, record, check)
+            except AzureError:
+                using.records.write(RECORD, record, check)
+            else:
+                if time.monotonic() - began > _PROMPT * using.client.time_scale:
+                    check()
+                if not may_land_again:
+                    with suppress(AzureError):
+                        using.records.write(RECORD, record, check)
         self.final = final
 
     def _claim(self) -> None:
-        def before_retry() -> None:
-            self._was_repeated = True
-            self._refuse_if_moved_now()
-
         records = self._clients.records
         self._refuse_if_moved(records.read_cached())
         self.may_be_held = True
         with self._writing:
-            records.write(RECORD, self._at(_CLAIM, self.record), before_retry)
+            self._was_repeated = records.write(RECORD, self._at(_CLAIM, self.record), self._refuse_if_moved_now)
         self._refuse_if_moved_now()
 
     def _refuse_if_moved_now(self) -> None:
@@ -162,33 +175,20 @@ class Lock:
     def _at(self, step: int, record: Record) -> Record:
         return record.changed(revision=self._base[0] + step, writer=self.record.writer)
 
-    def _write_copy(self) -> None:
-        # The first copy alone still holds the lock, as it must when the deployment history is full.
+    def _show_held(self) -> None:
+        # The first copy alone still holds the lock.
         with self._writing, suppress(AzureError):
             if not self._released.is_set():
-                self._write_any(self._clients, (COPY,), self._at(_HELD, self.record), self.check, RECORD)
+                self._write_copy(self._at(_HELD, self.record), self.check)
 
-    def _write_any(
-        self,
-        clients: FactoryClients,
-        names: tuple[str, ...],
-        record: Record,
-        before_retry: Callable[[], None],
-        if_full: str | None = None,
-    ) -> None:
-        """Writes these copies at once. One is enough. With no room in the history, it writes `if_full` instead."""
-        errors = run_in_order(
-            {name: [] for name in names}, lambda name: clients.records.write(name, record, before_retry)
-        )
-        raise_first(error for error in errors.values() if not isinstance(error, AzureError))
-        if len(errors) == len(names):
-            if (
-                if_full is None
-                or if_full in names
-                or any(getattr(each, "code", "") != HISTORY_FULL for each in errors.values())
-            ):
-                raise_first(errors.values())
-            clients.records.write(str(if_full), record, before_retry)
+    def _write_copy(self, record: Record, before_retry: Callable[[], None]) -> None:
+        """Writes the second copy, or the first if the deployment history has no room for a second."""
+        try:
+            self._clients.records.write(COPY, record, before_retry)
+        except AzureError as error:
+            if error.code != HISTORY_FULL:
+                raise
+            self._clients.records.write(RECORD, record, before_retry)
 
     def _heartbeat(self) -> None:
         with suppress(Interrupted):
@@ -196,7 +196,7 @@ class Lock:
                 # The next heartbeat makes up for one that fails.
                 with suppress(ArmdeployError):
                     self.check()
-                    self._write_copy()
+                    self._show_held()
 
 
 def _who(record: Record | None) -> str:

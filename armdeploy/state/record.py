@@ -39,6 +39,10 @@ class ResourceState(Model):
     etag: str | None = None
     """Kept only for a resource with secrets. It shows an edit that Azure hides."""
     spelling: Spelling = {}  # noqa: RUF012
+    created_by: int = 0
+    """For a pipeline: the number of the release that created it, if known. A later one may be a copy of an earlier."""
+    has_run: bool = False
+    """For a trigger: whether it was ever seen running."""
     schedule: str | None = None
     """For a trigger: a hash of its pipelines and their arguments."""
     retired: bool = False
@@ -58,6 +62,7 @@ class RemovedTrigger(Model):
     schedule: str | None = None
     running: bool = True
     """False if a person had stopped it."""
+    successors: tuple[str, ...] = ()
 
 
 class Owner(Model):
@@ -82,6 +87,8 @@ class Run(Model):
     source: str
     commit: str | None = None
     commit_time: int | None = None
+    git_mode: bool = False
+    """Whether the source was Git-mode files. Their commits cannot be compared with those of a publish branch."""
     groups_commit: str | None = None
     """It ends in `-dirty` if the variable groups had changes that were not committed."""
     allowed: tuple[str, ...] = ()
@@ -196,6 +203,11 @@ class Record(StoredFormat):
     def new_triggers(self) -> set[Key]:
         """Triggers that exist but still count as new, because armdeploy chose their state and no person did."""
         return {*map(parse_label, self.never_started), *(key for key, entry in self.by_key.items() if entry.retired)}
+
+    @property
+    def last_change(self) -> int:
+        """The number of the last run that changed the factory."""
+        return max([self.oldest_target, *(each.number for each in self.history if each.changed_factory)])
 
     def state_of(self, key: Key) -> ResourceState:
         return self.by_key.get(key) or _UNKNOWN

@@ -88,12 +88,13 @@ class RecordStore:
             self._watch_until = time.monotonic() + _WATCH_FOR
             spawn(keep_reading)
 
-    def write(self, name: str, record: Record, before_retry: Callable[[], object]) -> None:
+    def write(self, name: str, record: Record, before_retry: Callable[[], object]) -> bool:
+        """Writes one copy. Returns whether the request was repeated, so that it may land again."""
         client = replace(self._deployments.client, before_retry=before_retry)
         packed = pack(record.to_text())
         self._parsed[packed] = record
         try:
-            write_document(replace(self._deployments, client=client), name, packed)
+            return write_document(replace(self._deployments, client=client), name, packed)
         finally:
             self._written_at = time.monotonic()
             self._watch_until = self._watch_until if record.pending else 0

@@ -8,7 +8,8 @@ idle --begin--> pending --end--> idle
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from armdeploy.adf.kinds import TRIGGERS
+from armdeploy.adf.kinds import PIPELINES, TRIGGERS
+from armdeploy.adf.normalization import encrypted_credential
 from armdeploy.adf.resources import Key, Resource, Resources, labels_of, parse_label
 from armdeploy.azure.factory import LiveFactory
 from armdeploy.core.jsonvalues import Json
@@ -72,8 +73,14 @@ def begin(record: Record, run: Run, owner: Owner, intent: Intent) -> Record:
     """Marks a run as pending. Old and intended bodies are both accepted, so that half-applied work is not drift."""
     live = intent.live.resources
     resources = {**live, **intent.wanted}
-    found = {key: _state_at_start(key, record, intent) for key in resources}
+    found = {key: _state_at_start(key, record, run, intent) for key in resources}
     states = {key: state for key, state in found.items() if state}
+    # What someone deleted stays known, unless a release no longer wants it.
+    missing = {
+        label: state
+        for label, state in record.entries.items()
+        if (key := parse_label(label)) not in resources and (intent.restoring or key in intent.ignored)
+    }
     changing = [key for key, action in intent.writes.items() if action != "resend"]
     handovers = {key: [new for new in news if new.key in intent.starts] for key, news in intent.successors.items()}
     pending = PendingRelease(
@@ -99,9 +106,9 @@ def begin(record: Record, run: Run, owner: Owner, intent: Intent) -> Record:
         never_started=_labels(still_new | ((created | record.new_triggers) & intent.wanted.keys()), resources),
         running=_labels((key for key, each in live.items() if each.kind.pausable and each.running), live),
         stopped_by_hand=_labels(_kept_off(record, intent), resources),
-        removed_triggers=removed_triggers(intent.live, record) | dict(_being_removed(record, intent, states)),
+        removed_triggers=removed_triggers(intent.live, record) | dict(_being_removed(record, intent)),
         rolled_back=record.rolled_back | dict(_being_rolled_back(record, intent)),
-        entries={resources[key].label: state for key, state in states.items()},
+        entries=missing | {resources[key].label: state for key, state in states.items()},
     )
 
 
@@ -109,8 +116,13 @@ def end(record: Record, observed: Observed, outcome: Outcome) -> Record:
     pending, now = record.pending, observed.resources
     assert pending
     is_deployed = outcome in ("done", "incomplete")
+    # Secrets are resent only after everything is deployed.
+    reached = set(map(parse_label, record.entries if is_deployed else pending.writes))
+    deletes = set(map(parse_label, pending.deletes))
     found = {
-        label: _state_at_end(parse_label(label), state, record, observed) for label, state in record.entries.items()
+        label: _state_at_end(key, state if key in reached else state.changed(intended=None), record, observed)
+        for label, state in record.entries.items()
+        if (key := parse_label(label)) in now or key not in deletes
     }
     entries = {label: state for label, state in found.items() if state}
     running = set(observed.running)
@@ -173,9 +185,10 @@ def has_written(record: Record, live: Resources) -> bool:
     return any(is_changed) or not deleted <= live.keys()
 
 
-def _state_at_start(key: Key, record: Record, intent: Intent) -> ResourceState | None:
+def _state_at_start(key: Key, record: Record, run: Run, intent: Intent) -> ResourceState | None:
     old, live, wanted = record.state_of(key), intent.live.resources.get(key), intent.wanted.get(key)
-    if key in intent.ignored and intent.has_record:
+    is_untouched = key in intent.ignored or (intent.restoring and not wanted and key not in intent.deletes)
+    if is_untouched and intent.has_record:
         return record.by_key.get(key)
     paths = {*old.secret_paths, *(wanted.secrets if wanted else ())}
     is_ours = live is not None and intent.has_record and drift_of(live, record) is None
@@ -185,6 +198,7 @@ def _state_at_start(key: Key, record: Record, intent: Intent) -> ResourceState |
         own_secrets=old.own_secrets and is_ours,
         retired=False,
         successors=(),
+        created_by=(run.number or 0) if key.type == PIPELINES and not (live or old.released) else old.created_by,
     )
     if live and wanted and key not in intent.writes:
         # It is as armdeploy would write it, whoever did.
@@ -192,8 +206,9 @@ def _state_at_start(key: Key, record: Record, intent: Intent) -> ResourceState |
     elif live and (is_ours or not intent.has_record):
         state = _accepted(state, live, paths)
     else:
-        hotfix = fingerprint(live) if live else None
-        state = state.changed(fingerprint=None, intended=None, hotfix=hotfix, secrets=_texts(paths), etag=None)
+        # The fingerprint of a missing resource says that it was there, and how.
+        before, hotfix = (None, fingerprint(live)) if live else (old.fingerprint, None)
+        state = state.changed(fingerprint=before, intended=None, hotfix=hotfix, secrets=_texts(paths), etag=None)
     if wanted and key in intent.writes:
         return state.changed(intended=loose_fingerprint(wanted, paths, record.added_keys))
     if wanted or key.type != TRIGGERS:
@@ -206,21 +221,27 @@ def _state_at_start(key: Key, record: Record, intent: Intent) -> ResourceState |
 def _state_at_end(key: Key, state: ResourceState, record: Record, observed: Observed) -> ResourceState | None:
     live = observed.resources.get(key)
     if written := observed.written.get(key):
+        # A value that was accepted as spelling stays so, though a rollback sends Azure's form of it.
+        accepted = {path: pair for path, pair in state.spelling.items() if pair[0].startswith("#")}
         state = _accepted(state, written.seen, written.sent.secrets).changed(
-            spelling=written.spelling, secret_sources=written.secret_sources, own_secrets=True
+            spelling=accepted | written.spelling,
+            secret_sources=written.secret_sources,
+            # A pointer that was sent leads to a secret that someone else entered.
+            own_secrets=not encrypted_credential(written.sent),
         )
         if written.is_hotfix:
             state = state.changed(fingerprint=None, hotfix=state.fingerprint, etag=None)
     elif key in observed.unseen:
         return state
     elif live is None:
-        return None
+        return state.changed(intended=None) if state.fingerprint and state.released else None
     elif state.intended and _is_as_before(live, state):
         state = state.changed(intended=None)
     elif is_as_intended(live, state, record):
         # Written by a run that died, so where its secrets came from is not known.
         state = _accepted(state, live, state.secret_paths).changed(own_secrets=bool(state.secrets), secret_sources={})
-    return state.changed(retired=False) if state.retired and key in observed.running else state
+    is_newly_running = key in observed.running and (state.retired or not state.has_run)
+    return state.changed(retired=False, has_run=True) if is_newly_running else state
 
 
 def _is_as_before(live: Resource, state: ResourceState) -> bool:
@@ -245,17 +266,19 @@ def _kept_off(record: Record, intent: Intent) -> set[Key]:
     return keys | {new.key for key in keys if intent.restoring for new in intent.successors.get(key, ())}
 
 
-def _being_removed(
-    record: Record, intent: Intent, states: Mapping[Key, ResourceState]
-) -> Iterable[tuple[str, RemovedTrigger]]:
+def _being_removed(record: Record, intent: Intent) -> Iterable[tuple[str, RemovedTrigger]]:
     """Yields the triggers that the run deletes or retires. What a rollback removes is new if it returns."""
     pending = record.pending_restarts
     for key in {*intent.deletes, *(intent.stops.keys() - intent.starts.keys() - intent.wanted.keys())}:
         trigger = intent.live.resources[key]
         was_running = (trigger.running or key in pending) and not intent.restoring
         if key.type == TRIGGERS and (was_running or key in intent.stopped_by_hand):
-            schedule = schedule_fingerprint(trigger, states[key].secret_paths)
-            yield trigger.label, RemovedTrigger(time=intent.live.time, schedule=schedule, running=was_running)
+            schedule = schedule_fingerprint(trigger, record.state_of(key).secret_paths)
+            successors = tuple(labels_of(intent.successors.get(key, ())))
+            removed = RemovedTrigger(
+                time=intent.live.time, schedule=schedule, running=was_running, successors=successors
+            )
+            yield trigger.label, removed
 
 
 def _being_rolled_back(record: Record, intent: Intent) -> Iterable[tuple[str, str | None]]:

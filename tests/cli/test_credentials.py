@@ -48,6 +48,15 @@ LOSSES = {
         sftp("edited", passPhrase=FROM_VAULT),
     ),
     "one of two in a pipeline": ("pipelines", caller(BY_HAND, BY_HAND), caller(FROM_VAULT)),
+    "for an empty one": ("linkedServices", sftp(password=BY_HAND), sftp("edited", password=r.secure_string(""))),
+    "for another activity's": ("pipelines", caller(BY_HAND, "@item()"), caller("@item()", FROM_VAULT)),
+    "for one with another purpose": (
+        "linkedServices",
+        sql("Server=a;User ID=u;Password=entered-by-hand"),
+        r.linked_service(
+            "s", "AzureSqlDatabase", connectionString="Server=a;User ID=u", servicePrincipalKey=FROM_VAULT
+        ),
+    ),
     "deleted": ("linkedServices", sftp(password=BY_HAND), r.pipeline("other")),
 }
 
@@ -199,3 +208,15 @@ def test_nothing_that_is_stored_holds_a_secret_that_azure_hides(project):
     texts += [path.read_text() for path in (project.root / ".armdeploy/backups").iterdir()]
     assert sum("linkedServices/s" in text for text in texts) > 5
     assert not [text for text in texts if "the-password" in text or "encryptedCredential" in text]
+
+
+def test_a_pointer_that_the_group_sent_does_not_make_its_secret_ours(project):
+    project.put("linkedServices", "s", sql("Server=a;Password=entered-by-hand"))
+    pointer = project.call("GET", "linkedservices/s").json()["properties"]["typeProperties"]["encryptedCredential"]
+    project.group(
+        f"patches: [{{resource: '*/s', path: typeProperties.encryptedCredential, value: {pointer}, add: true}}]"
+    )
+    project.released(sql("Server=a", "edited"))
+    project.group("")
+    project.publish(sql("Server=a", "edited again"))
+    assert project.refused().codes == ["lost-credential"]

@@ -8,9 +8,9 @@ from dataclasses import replace
 import pytest
 
 from armdeploy import Project as Api
-from armdeploy.sandbox import Behaviour, Reply
+from armdeploy.sandbox import DROP, Behaviour, Hold, Reply
 from tests.support import resources as r
-from tests.support.project import DEPLOYMENTS, GROUP, GROUP_PATH, SUBSCRIPTION
+from tests.support.project import DEPLOYMENTS, FACTORY, GROUP, GROUP_PATH, SUBSCRIPTION
 
 PIPELINE_RUN = {
     "SYSTEM_JOBID": "job",
@@ -128,13 +128,16 @@ def test_rollback_goes_to_any_release_and_forward_again_from_any_machine(either_
     assert either_way.factory.contents() == {}
 
 
-@pytest.mark.parametrize("later", ["resend", "undone failure"])
+@pytest.mark.parametrize("later", ["resend", "undone failure", "failed stop"])
 def test_rollback_does_not_guess_after_a_later_release_that_left_no_change(project, later):
     secret = r.linked_service("s", "Sftp", password=r.secure_string("a-secret"))
     for n in (1, 2):
         before = project.factory.contents()
         project.released(*version(n), secret)
+    if later == "failed stop":
+        project.sandbox.before = lambda request: Reply.error(400, "No", "No") if "/stop" in request.path else None
     project.release() if later == "resend" else fail_a_release(project, 3)
+    project.sandbox.before = None
     assert "--to 1" in project.rollback(code=3).err
     assert project.rollback("--to", 1).json["undoes"] == [2]
     assert project.factory.contents() == before
@@ -194,10 +197,10 @@ def test_a_lost_record_is_refused_while_a_trace_is_left(project, trace):
     assert project.refused().codes == ["lost-record"]
     project.release("--allow", "lost-record", "--allow", "running-trigger")
     project.run("status", "prod", "--exit-code")
-    if trace == "in Azure":
-        assert outcomes(project) == [(3, "release", "done"), (2, "release", "unknown"), (1, "release", "unknown")]
-        project.rollback("--to", 1)
-        assert project.factory.contents() == states[0]
+    earlier = "unknown" if trace == "in Azure" else "done"
+    assert outcomes(project) == [(3, "release", "done"), (2, "release", earlier), (1, "release", earlier)]
+    project.rollback("--to", 1)
+    assert project.factory.contents() == states[0]
 
 
 @pytest.mark.parametrize("has_hotfix", [False, True])
@@ -240,4 +243,58 @@ def test_a_release_of_5000_resources_fits_under_64_kb(project):
     assert "armdeploy-adf-prod-h02" in project.stored()
     move_to_an_empty_machine(project)
     project.rollback()
+    assert project.factory.contents() == before
+
+
+def test_a_rollback_does_not_pretend_to_rebuild_a_lost_factory(project):
+    states = release(project, 1, 2)
+    project.sandbox.remove_factory(SUBSCRIPTION, GROUP, FACTORY)
+    project.factory = project.sandbox.add_factory(SUBSCRIPTION, GROUP, FACTORY)
+    assert project.rollback("--to", 2, code=3).codes == ["partial-rollback"]
+    project.release()
+    project.rollback("--to", 1)
+    assert (project.factory.contents(), project.factory.running()) == (states[0], {"t"})
+
+
+@pytest.mark.parametrize(("seconds", "code"), [(1, 0), (2, 3)])
+def test_a_rollback_over_a_resource_that_was_deleted_by_hand_and_made_again(project, seconds, code):
+    project.released(r.pipeline("p"), r.pipeline("q"))
+    project.factory.delete("pipelines", "p")
+    project.released(r.pipeline("p", r.wait(seconds=seconds)), r.pipeline("q", description="2"))
+    project.rollback(code=code)
+    assert "pipelines/p" in project.factory.contents()
+
+
+def test_a_rollback_names_what_it_leaves_and_status_still_shows_it(project):
+    project.released(*version(1), r.pipeline("other"), r.pipeline("gone"))
+    project.released(*version(2), r.pipeline("other"), r.pipeline("gone"))
+    project.put("pipelines", "other", r.pipeline("other", description="by hand"))
+    project.factory.delete("pipelines", "gone")
+    project.group("ignore: [pipelines/p]")
+    notes = str(project.rollback().json["notes"])
+    assert "not rolled back: pipelines/p" in notes
+    for text in (notes, project.run("status", "prod", "--exit-code", code=4).out):
+        assert all(label in text for label in ("pipelines/other", "pipelines/gone"))
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_every_unanswered_write_of_a_release_may_land_after_the_next_release(project, fails):
+    """The copies of the result, and the backup. The lock's own two writes get their answers."""
+    release(project, 1)
+    holds, seen = {}, []
+
+    def hold(request):
+        name = request.path.rpartition("-")[2]
+        seen.append(name) if request.method == "PUT" else None
+        is_late = request.method == "PUT" and (name == "h01" or (name in ("record", "copy") and seen.count(name) > 1))
+        return holds.setdefault(name, Hold(DROP)) if is_late else None
+
+    project.sandbox.before = hold
+    fail_a_release(project, 2) if fails else release(project, 2)
+    project.sandbox.before = None
+    before = project.factory.contents()
+    release(project, 3)
+    assert len([each.land() for each in holds.values()]) >= 2
+    move_to_an_empty_machine(project)
+    assert project.rollback().json["undoes"] == [3]
     assert project.factory.contents() == before

@@ -284,3 +284,83 @@ def test_an_upstream_window_does_not_leave_under_an_ignored_one_that_runs(projec
     project.put("triggers", "theirs", r.window("theirs", "q", after="up"), start=True)
     project.publish(P, Q)
     assert project.refused().codes == ["lost-schedule"]
+
+
+P2 = r.pipeline("p2", *LOAD)
+
+
+@pytest.mark.parametrize("trigger_too", [True, False])
+def test_a_renamed_pipeline_may_arrive_a_release_before_the_old_one_leaves(project, trigger_too):
+    project.released(*PADDING, P, trigger("old", "p"))
+    project.released(*PADDING, P, trigger("old", "p"), P2, *[stopped("new", "p2")] * trigger_too)
+    project.publish(*PADDING, P2, stopped("new", "p2"))
+    assert project.refused().codes == ["lost-schedule"]
+
+
+def test_a_rename_whose_start_failed_is_still_one_at_the_next_release(project):
+    project.released(P, trigger("old", "p"))
+    project.publish(P2, trigger("new", "p2"))
+    project.sandbox.before = refuse("/new/start")
+    for _ in range(2):
+        project.release(code=1)
+        assert project.factory.running() == {"old"}
+    project.sandbox.before = None
+    project.release("--no-delete")
+    assert project.factory.running() == {"new"}
+
+
+def test_renames_are_found_among_hundreds(project):
+    def jobs(name, make):
+        pipelines = [
+            r.pipeline(f"{name} {n}", r.web("Call", f"https://h/{n}"), folder={"name": name}) for n in range(150)
+        ]
+        return [*pipelines, *(make(f"{name} {n}", f"{name} {n}") for n in range(150))]
+
+    project.released(*jobs("old", trigger))
+    project.publish(*jobs("new", stopped))
+    assert len(project.plan("--allow", "mass-delete", code=3).json["problems"]) == 150
+
+
+def test_no_delete_does_not_run_a_schedule_twice_at_the_first_release(project):
+    project.put("pipelines", "p", P)
+    project.put("triggers", "old", trigger("old", "p"), start=True)
+    project.publish(P, trigger("new", "p"))
+    project.release("--no-delete")
+    assert project.factory.running() == {"new"}
+
+
+@pytest.mark.parametrize("kept_by", ["ignore", "--no-delete"])
+def test_a_successor_does_not_start_beside_an_old_trigger_that_is_kept(project, kept_by):
+    project.released(P, Q, trigger("old", "p", "q"))
+    project.publish(P, Q, trigger("new", "p"))
+    project.group("ignore: [triggers/old]" if kept_by == "ignore" else "")
+    assert project.refused(*["--no-delete"] * (kept_by != "ignore")).codes == ["new-schedule"]
+
+
+def test_a_returning_trigger_takes_the_state_of_its_successor_into_account(project):
+    project.released(P, trigger("t", "p"))
+    project.released(P, trigger("t2", "p"))
+    project.publish(P, trigger("t2", "p"), stopped("t", "p"))
+    assert project.plan().json["schedules"] == []
+    project.factory.stop("t2")
+    project.publish(P, stopped("t", "p"))
+    assert project.refused().codes == ["new-schedule"]
+
+
+def test_a_rename_is_noticed_in_a_factory_that_was_made_again(project):
+    project.released(P, trigger("old", "p"))
+    project.sandbox.remove_factory(SUBSCRIPTION, GROUP, FACTORY)
+    project.factory = project.sandbox.add_factory(SUBSCRIPTION, GROUP, FACTORY)
+    project.publish(P, stopped("new", "p"))
+    assert project.refused().codes == ["lost-schedule"]
+
+
+def test_backfill_goes_by_when_the_predecessor_ran(project):
+    old = r.window("old", "p", start=hours_ago(9), endTime=hours_ago(5))
+    project.released(P, old)
+    project.group("triggers: {old: stopped}")
+    project.release()
+    project.group("triggers: {new: started}")
+    project.publish(P, r.window("new", "p", start=hours_ago(9)))
+    assert "4 windows" in project.refused().err
+    project.released(P, r.window("new", "p", start=old["properties"]["typeProperties"]["endTime"]))

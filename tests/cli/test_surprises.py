@@ -85,6 +85,8 @@ def test_another_value_fails_the_release_until_it_is_accepted_for_good(project):
     assert project.plan().changes == []
     publish("30.00:00:00", "edited")
     project.release()
+    project.rollback()
+    project.release()
     publish("40.00:00:00")
     assert project.release(code=1).codes == ["mismatch"]
 

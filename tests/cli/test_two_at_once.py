@@ -301,4 +301,4 @@ def test_a_killed_rotation_does_not_count_as_deployed(project):
     project.released(r.pipeline("p", r.web("Call", r.parameter("url"))), parameters={"url": r.SECURE})
     project.env["URL"] = "second-secret"
     signalled(project, signal.SIGKILL, "-changes", "release")
-    assert "not fully deployed" in project.run("recover", "prod", "--yes", env=FIRST).out
+    assert "had changed no resource" in project.run("recover", "prod", "--yes", env=FIRST).out
