@@ -1,4 +1,4 @@
-"""`init`: writes new variable groups for a published factory, or the example."""
+"""`init`: writes new variable groups for a published or a live factory, or the example."""
 
 import os
 import re
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from armdeploy.actions.context import Context
+from armdeploy.actions.init_trial import Trial, WorkedOut, work_out
 from armdeploy.authoring.importing import Imported, import_overrides
 from armdeploy.authoring.scaffold import ENVIRONMENT_NAME, ENVIRONMENT_VARIABLE, Scaffold, example_files
 from armdeploy.config import group
@@ -15,13 +16,15 @@ from armdeploy.config.overrides import MAX_FILE_BYTES, Override, parse_override_
 from armdeploy.config.schema import SCHEMA_FILE, GroupFile, read_group_file, schema_text
 from armdeploy.config.variables import Variables
 from armdeploy.core.files import DEFAULT_GROUPS, create_all, display_path, read_text
-from armdeploy.core.problems import Location, Problem, Refused, WrongUsage, counted, some_of
+from armdeploy.core.problems import Problem, Refused, WrongUsage, counted, some_of
 from armdeploy.core.similarity import did_you_mean
 from armdeploy.core.yamltext import MAX_BYTES
 from armdeploy.report.build import findings
 from armdeploy.report.document import Finding
 from armdeploy.sources.locate import read_source
 from armdeploy.sources.template import Template, load_template
+
+_ONLY_NEW = "Name only new environments. `armdeploy check --fix` brings a group up to date."
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,9 @@ class InitFlags:
     parameter_files: Sequence[str]
     override_files: Sequence[str]
     override_strings: Sequence[str]
+    tools_configs: Sequence[str] = ()
+    tools_filters: Sequence[str] = ()
+    from_factory: bool = False
 
     def validate(self) -> None:
         if not self.environments:
@@ -45,6 +51,15 @@ class InitFlags:
                 # An odd word may be the rest of an unquoted secret.
                 what = f"'{name}'" if is_taken else f"Argument number {number}"
                 raise _usage(f"{what} cannot name an environment.", hint)
+        from_arm = self.parameter_files or self.override_files or self.override_strings
+        if sum(map(bool, (from_arm, self.tools_configs, self.from_factory))) > 1 or (from_arm and self.tools_filters):
+            hint = "Choose one: --from-factory, the files of azure.datafactory.tools, or ARM's parameters."
+            raise _usage("The values cannot come from two places.", hint)
+
+    def tools_files_of(self, environment: str) -> tuple[list[Path], list[Path]]:
+        """Returns the config files and the filter files."""
+        configs, filters = (self._for(environment, each) for each in (self.tools_configs, self.tools_filters))
+        return list(map(Path, configs)), list(map(Path, filters))
 
     def target_of(self, environment: str) -> dict[str, str]:
         target = {key: value for key, values in self.target.items() for value in self._for(environment, values)}
@@ -98,8 +113,11 @@ class InitResult:
     source: str
     files: list[Path]
     not_imported: list[Finding]
-    secrets: list[tuple[str, str, Location]]
-    """Each variable that stands for a secret, with its environment and where the secret stood."""
+    secrets: list[tuple[str, str, str]]
+    """Each variable that stands for a secret, with its environment and what it holds."""
+    plans: list[str]
+    """For each factory that was read, what a plan finds now."""
+    undecided: list[str]
     next_steps: list[str]
 
 
@@ -113,6 +131,8 @@ def init_example() -> None:
 
 def init(context: Context, flags: InitFlags) -> InitResult:
     flags.validate()
+    if context.in_sandbox and not flags.from_factory:
+        raise _usage("--sandbox says where --from-factory reads.", "Add --from-factory, or leave --sandbox out.")
     groups = context.groups
     folder = group.GroupFolder.open(groups) if groups.is_dir() else group.GroupFolder(groups, {})
     common = read_group_file(folder.files[group.COMMON]) if group.COMMON in folder.files else None
@@ -125,24 +145,43 @@ def init(context: Context, flags: InitFlags) -> InitResult:
     shared_source = None if source == group.DEFAULT_SOURCE else source
     texts = {} if common else {groups / f"{group.COMMON}.yml": scaffold.common(shared_source)}
     own_source = source if common and source != (common.source or group.DEFAULT_SOURCE) else None
+    worked_out: dict[str, WorkedOut] = {}
     for draft in drafts:
         path = folder.files.get(draft.name.lower(), groups / f"{draft.name}.yml")
-        texts[path] = scaffold.environment(draft.name, draft.target, draft.imported, own_source)
+        configs, filters = flags.tools_files_of(draft.name)
+        if os.path.lexists(path):
+            # Before anyone signs in.
+            message = f"Nothing was written, as this would replace {display_path(path)}."
+            raise Refused(Problem("file-exists", message, _ONLY_NEW))
+        if flags.from_factory or configs or filters:
+            trial = Trial(context, folder, scaffold, draft.name, draft.target, own_source)
+            worked_out[draft.name] = work_out(trial, configs, filters, from_factory=flags.from_factory)
+            texts[path] = worked_out[draft.name].text
+        else:
+            texts[path] = scaffold.environment(draft.name, draft.target, draft.imported, own_source)
     if not os.path.lexists(groups / SCHEMA_FILE):
         texts[groups / SCHEMA_FILE] = schema_text()
     files = {path: text.encode() for path, text in texts.items()}
     if large := [display_path(path) for path, data in files.items() if len(data) > MAX_BYTES]:
         hint = "Import less: a group can name a parameter file under `parameter_files`."
         raise Refused(Problem("too-large", f"Nothing was written, as {large[0]} would be over 1 MB.", hint))
-    create_all(files, "Name only new environments. `armdeploy check --fix` brings a group up to date.")
-    left_behind = dict.fromkeys(problem for draft in drafts for problem in draft.imported.left_behind)
+    create_all(files, _ONLY_NEW)
+    left_behind = [problem for draft in drafts for problem in draft.imported.left_behind]
+    secrets = [
+        (name, each.name, f"the secret in {at}") for each in drafts for name, at in each.imported.secrets.items()
+    ]
+    for name, each in worked_out.items():
+        left_behind += each.left_behind
+        secrets += [(variable, name, meaning) for variable, meaning in each.secrets.items()]
     return InitResult(
         len(scaffold.parameters),
         read.description,
         list(files),
-        findings([*scaffold.unread, *left_behind], context.redactor),
-        [(name, draft.name, where) for draft in drafts for name, where in draft.imported.secrets.items()],
-        list(_next_steps(drafts, scaffold, common, groups)),
+        findings([*scaffold.unread, *dict.fromkeys(left_behind)], context.redactor),
+        secrets,
+        [each.plan for each in worked_out.values() if each.plan],
+        [f"{name}: {text}" for name, each in worked_out.items() for text in each.undecided],
+        list(_next_steps(drafts, worked_out, scaffold, common, context)),
     )
 
 
@@ -181,12 +220,20 @@ def _source_in(common: GroupFile | None, context: Context) -> str:
     return group.portable(Variables(common.variables, common.secrets, context.environ).expand_public(common.source))
 
 
-def _next_steps(drafts: list[_Draft], scaffold: Scaffold, common: GroupFile | None, groups: Path) -> Iterator[str]:
+def _next_steps(
+    drafts: list[_Draft],
+    worked_out: dict[str, WorkedOut],
+    scaffold: Scaffold,
+    common: GroupFile | None,
+    context: Context,
+) -> Iterator[str]:
     shared = {key for key, value in (common and common.target) or () if value}
     for draft in drafts:
         unfilled = [f"target.{key}" for key in group.TARGET_KEYS if key not in {*draft.target, *shared}]
         offered = len(scaffold.parameters) - len(draft.imported.values) + len(scaffold.plain_values)
-        own = dict.fromkeys(draft.imported.variables)
+        own = list(dict.fromkeys(draft.imported.variables))
+        if draft.name in worked_out:
+            offered, own = 0, worked_out[draft.name].variables
         steps = [
             *([f"fill in {', '.join(unfilled)}"] if unfilled else []),
             *([f"set or inherit {counted(offered, 'value')}"] if offered else []),
@@ -194,6 +241,10 @@ def _next_steps(drafts: list[_Draft], scaffold: Scaffold, common: GroupFile | No
         ]
         if steps:
             yield f"In {draft.name}.yml: {'; '.join(steps)}."
+    groups = context.groups
     elsewhere = "" if groups == DEFAULT_GROUPS else f" --groups {shlex.quote(display_path(groups))}"
-    yield f"armdeploy check{elsewhere}"
-    yield f"armdeploy release {drafts[0].name} --sandbox{elsewhere}"
+    if any(each.plan for each in worked_out.values()):
+        yield from (f"armdeploy plan {name}{' --sandbox' * context.in_sandbox}{elsewhere}" for name in worked_out)
+    else:
+        yield f"armdeploy check{elsewhere}"
+        yield f"armdeploy release {drafts[0].name} --sandbox{elsewhere}"

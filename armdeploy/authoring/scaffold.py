@@ -8,6 +8,7 @@ from pathlib import Path
 
 from armdeploy.adf.kinds import ENDPOINTS, RUNTIMES
 from armdeploy.adf.resources import GLOBALS
+from armdeploy.authoring.entries import Entries, Entry
 from armdeploy.authoring.importing import Imported
 from armdeploy.authoring.offers import offer_parameter, offer_plain_value, plain_value_entry
 from armdeploy.authoring.secret_variables import SecretVariables
@@ -20,7 +21,7 @@ from armdeploy.desired.parameters import has_usable_default
 from armdeploy.desired.plain_values import published_plain_values
 from armdeploy.sources.expansion import expand_as_published
 from armdeploy.sources.outside_globals import OutsideGlobals
-from armdeploy.sources.template import FACTORY_NAME, Template
+from armdeploy.sources.template import FACTORY_NAME, Parameter, Template
 
 ENVIRONMENT_NAME = "env"
 ENVIRONMENT_VARIABLE = f"$({ENVIRONMENT_NAME})"
@@ -36,11 +37,11 @@ _ENOUGH_FOR_A_PATTERN = 3
 class Scaffold:
     def __init__(self, template: Template) -> None:
         self.template = template
-        self._expansion = expand_as_published(template)
-        self.secrets = SecretVariables(template, self._expansion)
+        self.expansion = expand_as_published(template)
+        self.secrets = SecretVariables(template, self.expansion)
         self.parameters = {name: each for name, each in template.parameters.items() if name != FACTORY_NAME}
-        self.plain_values = published_plain_values(self._expansion)
-        read = {} if GLOBALS in self._expansion.resources else global_readers(self._expansion.resources.values())
+        self.plain_values = published_plain_values(self.expansion)
+        read = {} if GLOBALS in self.expansion.resources else global_readers(self.expansion.resources.values())
         outside = template.outside_global_parameters if read else OutsideGlobals()
         needed = (each for key, each in outside.resources.items() if key in read)
         self.plain_values += [PlainValue(each, (each.name, "value")) for each in needed]
@@ -63,20 +64,13 @@ class Scaffold:
         )
 
     def environment(self, name: str, target: Mapping[str, str], imported: Imported, source: str | None) -> str:
+        """Returns a group that offers each value which was not imported."""
         uses_its_name = any(ENVIRONMENT_VARIABLE in value for value in target.values())
         its_name = f"  {'' if uses_its_name else '# '}{ENVIRONMENT_NAME}: {scalar(name)}"
         own = [each for each in dict.fromkeys(imported.variables) if each not in imported.marked]
         marked = [f"  - {scalar(each)}" for each in dict.fromkeys(imported.marked)]
         return _text(
-            [_MODELINE, f"# armdeploy release {name}"],
-            _source(source),
-            [
-                "target:",
-                *(
-                    f"  {key}: {scalar(target[key])}" if key in target else f"  {key}:   # {meaning}"
-                    for key, meaning in TARGET_KEYS.items()
-                ),
-            ],
+            *_heading(name, target, source),
             [
                 "# For $(name). A name that is not here comes from the environment, as every secret should.",
                 "variables:",
@@ -93,6 +87,9 @@ class Scaffold:
                 '  # "*": started',
             ],
         )
+
+    def offer(self, parameter: Parameter, reason: str) -> Entry:
+        return Entry(offer_parameter(parameter, self.template, self.secrets).removeprefix("# "), reason, is_offer=True)
 
     def _parameters(self, imported: Imported) -> Iterator[str]:
         yield "# Decide each line with a #. Remove the first # and write this environment's value after the colon,"
@@ -122,7 +119,24 @@ class Scaffold:
     def _infrastructure(self) -> Iterator[str]:
         for resource_type in (RUNTIMES, ENDPOINTS):
             yield f"{resource_type}/*"
-            yield from (escape(each.label) for each in self._expansion.resources.values() if each.type == resource_type)
+            yield from (escape(each.label) for each in self.expansion.resources.values() if each.type == resource_type)
+
+
+def worked_out_environment(
+    name: str, target: Mapping[str, str], source: str | None, entries: Entries, *, defines_its_name: bool
+) -> str:
+    """Returns a group whose entries come from a live factory, or from another tool's files."""
+    its_name = ["variables:", f"  {ENVIRONMENT_NAME}: {scalar(name)}"] if defines_its_name else []
+    return _text(*_heading(name, target, source), its_name, *entries.paragraphs())
+
+
+def _heading(name: str, target: Mapping[str, str], source: str | None) -> list[list[str]]:
+    lines = (
+        f"  {key}: {scalar(target[key])}" if key in target else f"  {key}:   # {meaning}"
+        for key, meaning in TARGET_KEYS.items()
+    )
+    cloud = [f"  cloud: {scalar(target['cloud'])}"] if "cloud" in target else []
+    return [[_MODELINE, f"# armdeploy release {name}"], _source(source), ["target:", *lines, *cloud]]
 
 
 def _source(source: str | None) -> list[str]:

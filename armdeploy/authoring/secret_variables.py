@@ -155,8 +155,13 @@ def _stems(template: Template) -> dict[str, str]:
     return stems
 
 
-def _spellings(name: str) -> Iterator[str]:
+def variable_stem(name: str) -> str:
+    """Spells a name so that a shell and a pipeline both take it for a variable."""
     stem = "_".join(re.findall(r"[A-Z0-9]+", short_name(name).upper()))
-    stem = f"ADF_{stem}".rstrip("_") if _RESERVED.match(stem) else stem
+    return f"ADF_{stem}".rstrip("_") if _RESERVED.match(stem) else stem
+
+
+def _spellings(name: str) -> Iterator[str]:
+    stem = variable_stem(name)
     yield stem
     yield from (f"{stem}_{number}" for number in count(2))

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from armdeploy.config.values import WrongType, resolve, type_of
 from armdeploy.config.variables import Variables
-from armdeploy.core.jsonvalues import Json, canonical, map_leaves
+from armdeploy.core.jsonvalues import Json, canonical, dig, map_leaves
 from armdeploy.core.problems import Refused
 from armdeploy.core.yamltext import parse_yaml
 
@@ -38,6 +38,13 @@ def parameter_value(value: Json, published: Json) -> str:
         return flow(value)
     keys_escaped = re.sub(r'"(?:[^"\\]|\\.)*"(:)?', _escape_key, json.dumps(value, ensure_ascii=False))
     return _quoted(keys_escaped)
+
+
+def global_parameter_value(value: Json, declared: Json, published: Json) -> str:
+    """Writes a global parameter's value, with its type unless it is text on both sides."""
+    text = _quoted(value) if isinstance(value, str) else parameter_value(value, dig(published, "value"))
+    is_text = str(declared).lower() == "string" == str(dig(published, "type") or "string").lower()
+    return text if is_text else f"{{type: {scalar(str(declared))}, value: {text}}}"
 
 
 def _key(text: str) -> str:

@@ -135,11 +135,14 @@ class Session:
             show(history_lines(history))
 
     def show_init(self, result: "InitResult") -> None:
+        self.display.close()
         self.say([f"Read {counted(result.parameters, 'parameter')} from {result.source}."])
         self.say(f"Wrote {display_path(path)}" for path in result.files)
-        secrets = (line(2, (name, "bold"), f" for {env}: the secret in {where}") for name, env, where in result.secrets)
+        secrets = (line(2, (name, "bold"), f" for {env}: {meaning}") for name, env, meaning in result.secrets)
         show(finding_section("Not carried over", result.not_imported, "yellow"))
         show(section("Secrets, which were not written: set these in the environment", secrets))
+        show(section("With these groups", (line(2, each) for each in result.plans)))
+        show(section("Left to decide", (line(2, each) for each in result.undecided)))
         show(section("Next", (line(2, step) for step in result.next_steps)))
 
     def show_example(self) -> None:

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 from typer.main import get_command
 
-from armdeploy.cli.registration import app
+from armdeploy.cli.app import app
 from tests.support.resources import pipeline
 
 

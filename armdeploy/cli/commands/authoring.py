@@ -17,11 +17,13 @@ if TYPE_CHECKING:
 
 
 @command(
-    ("source", "groups"),
+    ("source", "groups", "sandbox", "verbose"),
     "armdeploy init --example",
+    "armdeploy init prod --from-factory --subscription ID --resource-group rg-sales-prod --factory adf-sales-prod",
     "armdeploy init staging prod --resource-group 'rg-sales-$(env)' --factory 'adf-sales-$(env)'",
     "armdeploy init staging prod --parameter-file staging=test.json --parameter-file prod=live.json",
     "armdeploy init prod --source build/arm --override-parameters-file overrides.txt",
+    "armdeploy init prod --source factory --tools-config factory/deployment/config-prod.csv",
 )
 def _init(
     session: "Session",
@@ -32,6 +34,10 @@ def _init(
         options.Several, Option(metavar="[ENV=]NAME", help="The target's resource group.")
     ] = None,
     factory: Annotated[options.Several, Option(metavar="[ENV=]NAME", help="The target factory.")] = None,
+    cloud: Annotated[options.Several, Option(metavar="[ENV=]NAME", help="public, usgov or china.")] = None,
+    from_factory: Annotated[
+        bool, Option("--from-factory", help="Take the values from the target factory. It only reads.")
+    ] = False,
     parameter_file: Annotated[
         options.Several, Option(metavar="[ENV=]FILE", help="Import an ARM parameter file.")
     ] = None,
@@ -41,19 +47,27 @@ def _init(
     override_parameters_file: Annotated[
         options.Several, Option(metavar="[ENV=]FILE", help="Import that string from a file.")
     ] = None,
+    tools_config: Annotated[
+        options.Several, Option(metavar="[ENV=]FILE", help="Import azure.datafactory.tools' CSV or JSON config.")
+    ] = None,
+    tools_filter: Annotated[options.Several, Option(metavar="[ENV=]FILE", help="Import that tool's filter.")] = None,
 ) -> None:
-    """Write variable groups for a published factory. Offline.
+    """Write variable groups for a published factory. Offline, except with --from-factory.
 
     It never overwrites a file or writes a secret. An option is for every environment, or after ENV= for one.
     """
     from armdeploy.actions.init import InitFlags, init, init_example
 
     target = {"subscription": subscription or (), "resource_group": resource_group or (), "factory": factory or ()}
+    target["cloud"] = cloud or ()
     imports = parameter_file or (), override_parameters_file or (), override_parameters or ()
+    tools = tools_config or (), tools_filter or ()
 
     if not example:
-        session.show_init(init(session.context, InitFlags(environments or (), target, *imports)))
-    elif any([environments, session.options != options.SharedOptions(), *target.values(), *imports]):
+        session.show_init(init(session.context, InitFlags(environments or (), target, *imports, *tools, from_factory)))
+    elif any(
+        [environments, session.options != options.SharedOptions(), *target.values(), *imports, *tools, from_factory]
+    ):
         raise WrongUsage(Problem("usage", "--example takes no environment or other option.", "Run it alone."))
     else:
         init_example()

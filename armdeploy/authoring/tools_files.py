@@ -1,0 +1,181 @@
+"""Reads the config and filter files of azure.datafactory.tools, also as Excel saves them."""
+
+import csv
+import io
+import re
+from bisect import bisect
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Generic, Literal, TypeAlias, TypeVar
+
+from armdeploy.core.files import MEGABYTE, decode, display_path, read_bytes
+from armdeploy.core.jsontext import json_spans, parse_json
+from armdeploy.core.jsonvalues import Json, lower_keys
+from armdeploy.core.problems import Location, Problem, Refused
+
+MAX_BYTES = MEGABYTE
+
+Action: TypeAlias = Literal["update", "add", "remove"]
+_Item = TypeVar("_Item")
+
+_COLUMNS = ("type", "name", "path", "value")
+_SIGNS: dict[str, Action] = {"+": "add", "-": "remove"}
+_ACTIONS: dict[str, Action] = {"update": "update", "add": "add", "remove": "remove"}
+_DELIMITERS = ",;\t|"
+_SEPARATOR_LINE = re.compile(r'"?sep=', re.IGNORECASE)
+# Excel takes a cell that starts with a sign for a formula, unless it is typed after an apostrophe.
+_SIGN = re.compile(r"(?:[='](?=[+-]))?([+-]?)\s*")
+_RULE = re.compile(r"(?P<type>[^.@]++)\.(?P<name>[^@]++)(?:@(?P<folder>.*))?")
+
+
+@dataclass(frozen=True)
+class Row:
+    """One change to a property."""
+
+    type: str | None
+    """None in the JSON form, which gives only the name."""
+    name: str
+    action: Action
+    path: str
+    value: Json
+    location: Location
+    is_cut: bool = False
+    """Whether it has more cells than columns, so that its value is not whole."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    includes: bool
+    type: str
+    name: str
+    folder: str | None
+    location: Location
+
+
+@dataclass
+class ToolsFile(Generic[_Item]):
+    name: str
+    items: list[_Item] = field(default_factory=list)
+    left_behind: list[Problem] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def skip(self, where: Location, message: str, hint: str) -> None:
+        self.left_behind.append(Problem("not-imported", message, hint, where))
+
+
+def read_config(path: Path) -> ToolsFile[Row]:
+    file = ToolsFile[Row](display_path(path))
+    text = _read(path, file.notes)
+    is_json = path.suffix.lower() == ".json" or text.lstrip().startswith("{")
+    (_read_json if is_json else _read_csv)(text, file)
+    return file
+
+
+def read_filter(path: Path) -> ToolsFile[Rule]:
+    file = ToolsFile[Rule](display_path(path))
+    for number, line in enumerate(io.StringIO(_read(path, file.notes), newline=None), 1):
+        where = Location(file.name, number)
+        words = () if _is_skipped(line) else (word.strip().strip('"').strip() for word in re.split("[,;\t]", line))
+        for sign, rest in map(_split_sign, filter(None, words)):
+            if rule := _RULE.fullmatch("*.*" if rest == "*" else rest):
+                file.items.append(Rule(sign != "-", rule["type"].strip(), rule["name"], rule["folder"], where))
+            else:
+                file.skip(where, "This is not a rule.", "Write it as +type.name or -type.name@folder.")
+    return file
+
+
+def _read(path: Path, notes: list[str]) -> str:
+    data, name = read_bytes(path, MAX_BYTES), display_path(path)
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise _bad("This is an Excel workbook.", "Save it as CSV.", Location(name))
+    try:
+        return decode(data, name)
+    except Refused as refusal:
+        # Excel's plain CSV is in the computer's code page, which the file does not name.
+        where = refusal.problems[0].location
+        notes.append(f"{where} is not UTF-8, and was read as Windows-1252. Check its accented letters in the group.")
+        try:
+            return data.decode("cp1252")
+        except UnicodeDecodeError:
+            raise refusal from None
+
+
+def _bad(message: str, hint: str, where: Location) -> Refused:
+    return Refused(Problem("bad-import", message, hint, where))
+
+
+def _is_skipped(line: str) -> bool:
+    bare = line.strip().lstrip('"' + _DELIMITERS + " ")
+    return not bare or line.lstrip('" \t').startswith("#") or bool(_SEPARATOR_LINE.match(line))
+
+
+def _split_sign(text: str) -> tuple[str, str]:
+    found = _SIGN.match(text)
+    return (found[1], text[found.end() :]) if found else ("", text)
+
+
+def _read_csv(text: str, file: ToolsFile[Row]) -> None:
+    lines = enumerate(io.StringIO(text, newline=None), 1)
+    number, header = next(((number, line) for number, line in lines if not _is_skipped(line)), (1, ""))
+    delimiter = next((each for each in header if each in _DELIMITERS), ",")
+    columns = [name.lower() for name in re.findall(r"\w+", header)]
+    if sorted(columns) != sorted(_COLUMNS):
+        hint = f"The first row must be {','.join(_COLUMNS)}. A filter goes after --tools-filter."
+        raise _bad("This is not the header of a config file.", hint, Location(file.name, number))
+    for where, cells in _records(lines, delimiter, file.name):
+        cell = dict(zip(columns, [*cells, "", "", ""], strict=False))
+        if empty := [name for name in _COLUMNS[:3] if not cell[name].strip()]:
+            file.skip(where, f"This row has no {empty[0]}.", f"Give it the columns {', '.join(_COLUMNS)}.")
+        else:
+            sign, path = _split_sign(cell["path"].strip())
+            action, is_cut = _SIGNS.get(sign, "update"), any(cells[len(columns) :])
+            file.items.append(
+                Row(cell["type"].strip(), cell["name"].strip(), action, path, cell["value"], where, is_cut)
+            )
+
+
+def _records(lines: Iterator[tuple[int, str]], delimiter: str, name: str) -> Iterator[tuple[Location, list[str]]]:
+    """Yields each row's cells. Comments are skipped first, as a quote in one must not open a cell."""
+
+    def record(first: str, taken: list[str]) -> Iterator[str]:
+        yield first
+        for _, line in lines:
+            taken.append(line)
+            yield line
+        raise csv.Error("a quote is never closed")
+
+    for number, line in lines:
+        if _is_skipped(line):
+            continue
+        taken, where = [line], Location(name, number)
+        try:
+            cells = next(csv.reader(record(line, taken), delimiter=delimiter, skipinitialspace=True))
+        except csv.Error as error:
+            raise _bad(f"This row cannot be read: {error}.", "Fix its quotes.", where) from None
+        # Spaces around a cell count only inside its quotes.
+        typed = "".join(taken)
+        yield where, [cell if '"{}"'.format(cell.replace('"', '""')) in typed else cell.strip() for cell in cells]
+
+
+def _read_json(text: str, file: ToolsFile[Row]) -> None:
+    hint = 'Write it as {"NAME": [{"name": PATH, "value": VALUE}]}.'
+    content = parse_json(text, file.name)
+    if not isinstance(content, dict) or isinstance(content.get("parameters"), dict):
+        raise _bad("This is not a config file.", f"{hint} ARM's file goes after --parameter-file.", Location(file.name))
+    breaks = [found.start() for found in re.finditer("\n", text)]
+    for member in json_spans(text).entries:
+        name = str(member.key and member.key.text)
+        is_list = text[member.value.start] == "["
+        for span in [each.value for each in member.value.entries] if is_list else [member.value]:
+            where = Location(file.name, bisect(breaks, span.start) + 1)
+            fields = lower_keys(parse_json(text[span.start : span.end], file.name))
+            action = _ACTIONS.get(str(fields.get("action") or "update").lower())
+            if not isinstance(fields.get("name"), str):
+                if name != "$schema":
+                    file.skip(where, "This entry names no path.", hint)
+            elif action is None:
+                file.skip(where, "This entry's action is unknown.", f"Write one of {', '.join(_ACTIONS)}.")
+            else:
+                sign, path = _split_sign(fields["name"].strip())
+                file.items.append(Row(None, name, _SIGNS.get(sign, action), path, fields.get("value"), where))

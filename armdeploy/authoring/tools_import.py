@@ -1,0 +1,302 @@
+"""Turns the rows of azure.datafactory.tools' config files into the entries of a variable group."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from glob import escape
+from typing import TypeAlias
+
+from armdeploy.adf import kinds
+from armdeploy.adf.resources import GLOBALS, Key, global_set, key_of
+from armdeploy.authoring.entries import Entries, Entry, item, patch
+from armdeploy.authoring.scaffold import Scaffold
+from armdeploy.authoring.secret_gaps import GapVariables, with_gaps
+from armdeploy.authoring.tools_files import Row, ToolsFile
+from armdeploy.authoring.tools_filter import TOOLS_TYPES
+from armdeploy.authoring.tools_values import NotCarried, TeamVariables, parse_tools_path
+from armdeploy.authoring.yaml_writing import flow, global_parameter_value, scalar, with_macros_escaped
+from armdeploy.config.rules import is_glob, matches
+from armdeploy.core.jsonvalues import ABSENT, Json, dig, map_leaves
+from armdeploy.core.paths import Named, PathStep, PropertyPath, children, format_path, overlap, value_at, with_value
+from armdeploy.core.problems import some_of
+from armdeploy.core.similarity import did_you_mean
+from armdeploy.desired.model import Environment
+from armdeploy.desired.parameters import has_usable_default
+from armdeploy.secrets.classifier import has_secret_ending
+from armdeploy.secrets.structure import SecureParameters
+from armdeploy.secrets.values import SECRET_GAP, Secret, is_secure_string
+from armdeploy.sources.expansion import Expansion
+from armdeploy.sources.template import Template
+
+Unsettled: TypeAlias = set[tuple[Key, PropertyPath]]
+
+# The order in which the JSON form looks for a name.
+_SEARCHED = (
+    *(kinds.LINKED_SERVICES, kinds.PIPELINES, kinds.DATASETS, kinds.DATAFLOWS, kinds.TRIGGERS, kinds.RUNTIMES),
+    *(kinds.GLOBAL_PARAMETERS, kinds.CREDENTIALS, kinds.NETWORKS, kinds.ENDPOINTS),
+)
+# Finding a likely name compares with every resource.
+_MOST_SUGGESTIONS = 20
+
+
+@dataclass(frozen=True)
+class _Edit:
+    key: Key
+    path: PropertyPath
+    value: Json
+    """ABSENT to remove the property."""
+    old: Json
+
+
+class ToolsImport:
+    """Applies rows to dev's resources as that tool would, and notes an entry for each."""
+
+    def __init__(self, template: Template, dev: Expansion, entries: Entries, variables: GapVariables) -> None:
+        self._entries, self._variables, self._team = entries, variables, TeamVariables()
+        self._factory = template.published_factory or ""
+        self._outside = {} if GLOBALS in dev.resources else template.outside_global_parameters.resources
+        self._resources = {GLOBALS: global_set(self._outside.values()), **dev.resources}
+        self._published = self._resources[GLOBALS].properties
+        self._secure = SecureParameters(dev.resources.values())
+        self._globals: dict[str, Json] = {}
+        self._globals_are_patched = False
+        self._triggers: dict[str, str] = {}
+        self._suggestions = 0
+        self.unsettled: Unsettled = set()
+        """The places whose row was not carried over. Dev's value is not what the team wants there."""
+
+    def add(self, file: ToolsFile[Row]) -> None:
+        carried = []
+        for row in file.items:
+            try:
+                self._carry(row)
+                carried.append(row)
+            except NotCarried as error:
+                file.skip(row.location, f"The row for {row.name} {error.args[0]}.", error.args[1])
+        file.items = carried
+
+    def finish(self) -> None:
+        entries = self._entries
+        # That tool deploys every global parameter in the factory's file. `inherit` would only add missing ones.
+        for each in self._outside.values():
+            if each.name not in self._globals and (GLOBALS, (each.name, "value")) not in self.unsettled:
+                blanked = dig(with_gaps(each.properties), each.name, "value")
+                value = self._variables.fill(blanked, each.name, each.label)
+                self._globals[each.name] = self._global(each.name, value, each.properties)
+        entries.global_parameters += [Entry(f"{scalar(name)}: {text}") for name, text in self._globals.items()]
+        if any(key.type == kinds.TRIGGERS for key in self._resources):
+            reason = (
+                "As with that tool, each trigger gets the state that it has in dev. Without this, it keeps its own."
+            )
+            entries.triggers.append(Entry(f'"*": {self._triggers.pop("*", "template")}', reason))
+            entries.triggers += [Entry(f"{flow(name)}: {state}") for name, state in self._triggers.items()]
+        entries.secrets = list(dict.fromkeys(entries.secrets))
+
+    @staticmethod
+    def _global(name: str, value: Json, published: Json) -> str:
+        return global_parameter_value(value, dig(published, name, "type"), published.get(name))
+
+    def _carry(self, row: Row) -> None:
+        keys, path = self._matching(row), parse_tools_path(row.path)
+        if keys == [GLOBALS]:
+            if len(path) < 2 or str(path[0]).lower() != "globalparameters":
+                raise NotCarried("changes the factory itself", "Set that where the factory is created.")
+            path = path[1:]
+        found = {key: _spelt(self._resources[key].properties, path) for key in keys}
+        try:
+            if row.is_cut:
+                raise NotCarried("has more than four columns", "Put its value in double quotes.")
+            if keys == [GLOBALS] and not matches(row.name, self._factory):
+                raise NotCarried("names another factory than the source's", f"Write {self._factory} as its name.")
+            if keys[0].type == kinds.TRIGGERS and format_path(path).lower() == "runtimestate":
+                self._set_state(row)
+                return
+            edits = [edit for key in keys if (edit := self._edit(row, key, found[key], path))]
+        except NotCarried:
+            self.unsettled.update(found.items())
+            raise
+        if not edits:
+            raise NotCarried(f"names {format_path(path)}, which the source lacks", "Fix the path, or drop the row.")
+        for edit in edits:
+            resource = self._resources[edit.key]
+            self._resources[edit.key] = resource.with_properties(with_value(resource.properties, edit.path, edit.value))
+        self.unsettled -= {(edit.key, edit.path) for edit in edits}
+        self._write(row, edits, is_everywhere=row.action != "add" or len(edits) == len(keys))
+
+    def _matching(self, row: Row) -> list[Key]:
+        if row.type is not None and row.type.lower() not in TOOLS_TYPES:
+            raise NotCarried("has an unknown type", f"The types are {', '.join(TOOLS_TYPES)}.")
+        types = _SEARCHED if row.type is None else [TOOLS_TYPES[row.type.lower()]]
+        for resource_type in types:
+            if resource_type == kinds.GLOBAL_PARAMETERS:
+                keys = [GLOBALS] if row.type or matches(row.name, self._factory) else []
+            elif is_glob(row.name):
+                keys = [key for key in self._resources if key.type == resource_type and matches(row.name, key.name)]
+            else:
+                keys = [key] if (key := key_of(resource_type, row.name)) in self._resources else []
+            if keys:
+                return keys
+        self._suggestions += 1
+        names = (each.name for each in self._resources.values() if each.type in types)
+        likely = did_you_mean(row.name, names) if self._suggestions <= _MOST_SUGGESTIONS else ""
+        raise NotCarried("matches no resource of the source", f"{likely}Fix the name, or drop the row.")
+
+    def _set_state(self, row: Row) -> None:
+        text = "stopped" if row.action == "remove" else self._team.read(str(row.value).strip())
+        if text.lower() not in ("started", "stopped") and not self._team.is_only_variables(text):
+            raise NotCarried("has an unknown state", "Write Started or Stopped.")
+        name = with_macros_escaped(row.name.lower() if is_glob(row.name) else self._name_of(row))
+        self._triggers = {} if name == "*" else {key: state for key, state in self._triggers.items() if key != name}
+        self._triggers[name] = self._team.as_macros(text.lower())
+
+    def _name_of(self, row: Row) -> str:
+        return self._resources[key_of(kinds.TRIGGERS, row.name)].name
+
+    def _edit(self, row: Row, key: Key, found: PropertyPath, path: PropertyPath) -> _Edit | None:
+        """Returns what a row does to one resource. `found` is as much of the path as the resource has."""
+        old, missing = value_at(self._resources[key].properties, found), path[len(found) :]
+        if missing and not (row.action == "add" and isinstance(old, dict) and all(type(s) is str for s in missing)):
+            if isinstance(old, Secret) and row.action == "update" and format_path(missing).lower() == "value":
+                # One secure parameter stands for the whole SecureString.
+                return _Edit(key, found, {"type": "SecureString", "value": self._value(row, "")}, old)
+            return None
+        if row.action == "remove":
+            return _Edit(key, found, ABSENT, old)
+        if not missing:
+            is_text = is_secure_string(old) and not str(row.value).lstrip().startswith("{")
+            return _Edit(key, (*found, "value"), self._value(row, ""), "") if is_text else self._update(row, key, found)
+        value = self._value(row, ABSENT)
+        for step in reversed(missing[1:]):
+            value = {step: value}
+        return _Edit(key, (*found, missing[0]), value, ABSENT)
+
+    def _update(self, row: Row, key: Key, path: PropertyPath) -> _Edit:
+        old = value_at(self._resources[key].properties, path)
+        return _Edit(key, path, self._value(row, old), old)
+
+    def _value(self, row: Row, old: Json) -> Json:
+        if row.value is None:
+            raise NotCarried("has no value", "Give it one.")
+        return self._team.convert(row.value, old)
+
+    def _write(self, row: Row, edits: Sequence[_Edit], *, is_everywhere: bool) -> None:
+        """Writes one patch with the row's wildcard if that does the same, so that it covers later resources too."""
+        first, values = edits[0], [self._blanked(edit) for edit in edits]
+        shapes = {
+            (format_path(edit.path).lower(), repr(value), edit.old is ABSENT)
+            for edit, value in zip(edits, values, strict=True)
+        }
+        is_pattern = is_glob(row.name) and first.key != GLOBALS and is_everywhere and len(shapes) == 1
+        for edit, blanked in zip(edits[:1] if is_pattern else edits, values, strict=False):
+            resource = self._resources[edit.key]
+            owner = row.name if is_pattern else resource.name
+            label = f"{resource.type}/{owner}"
+            steps = [step for step in edit.path if isinstance(step, str) and step != "value"]
+            name = "_".join(([] if edit.key == GLOBALS else [owner]) + steps[-1:])
+            filled = self._variables.fill(blanked, name, f"the value in {row.location}")
+            value = map_leaves(filled, lambda leaf: self._team.as_macros(leaf) if isinstance(leaf, str) else leaf)
+            if (
+                edit.key == GLOBALS
+                and edit.path[1:] == ("value",)
+                and row.action == "update"
+                and not self._globals_are_patched
+            ):
+                self._globals[str(edit.path[0])] = self._global(str(edit.path[0]), value, self._published)
+            else:
+                self._globals_are_patched |= edit.key == GLOBALS
+                self._entries.patches += map(Entry, _patches(label, edit, value))
+
+    def _blanked(self, edit: _Edit) -> Json:
+        """Returns the edit's value with gaps for its secrets. A variable in a secret's place stays, and is marked."""
+        if edit.value is ABSENT:
+            return ABSENT
+        body = self._resources[edit.key].properties
+        body = map_leaves(body, lambda leaf: "" if isinstance(leaf, Secret) else leaf)
+        positions = _positions(body, edit.path)
+        return self._keeping_variables(edit.value, dig(with_gaps(body, self._secure), *positions))
+
+    def _keeping_variables(self, value: Json, blanked: Json) -> Json:
+        if isinstance(blanked, dict):
+            return {key: self._keeping_variables(value[key], child) for key, child in blanked.items()}
+        if isinstance(blanked, list):
+            return [self._keeping_variables(*pair) for pair in zip(value, blanked, strict=True)]
+        if not isinstance(value, str):
+            return blanked
+        hidden = "".join(each for each, shown in zip(value, blanked, strict=True) if shown == SECRET_GAP)
+        names = self._team.names_in(hidden)
+        self._entries.secrets += [Entry(item(name)) for name in names if not has_secret_ending(name)]
+        pairs = zip(value, blanked, strict=True)
+        return "".join(each if self._team.is_only_variables(each) else shown for each, shown in pairs)
+
+
+def _patches(label: str, edit: _Edit, value: Json) -> Iterator[str]:
+    # A patch gives an object's fields the types of the old ones, so the old object goes first.
+    is_replaced = isinstance(value, dict) and edit.old is not ABSENT and isinstance(edit.path[-1], str)
+    if is_replaced:
+        yield patch(label, edit.path)
+    yield patch(label, edit.path, value, add=is_replaced or (edit.old is ABSENT and value is not ABSENT))
+
+
+def _spelt(body: Json, path: PropertyPath) -> PropertyPath:
+    """Returns as much of a path as the body has, in the body's own spelling."""
+    found: list[PathStep] = []
+    for step in path:
+        members = list(children(body))
+        if isinstance(step, int):
+            match = members[step : step + 1] if isinstance(body, list) else []
+        else:
+            match = [each for each in members if _word(each) == _word(step)]
+        if not match:
+            break
+        found.append(step if step in match else match[0])
+        body = children(body)[found[-1]]
+    return tuple(found)
+
+
+def _word(step: PathStep) -> str:
+    return (step.name if isinstance(step, Named) else str(step)).lower()
+
+
+def _positions(body: Json, path: PropertyPath) -> Iterator[str | int]:
+    for step in path:
+        members = children(body)
+        yield step if isinstance(step, str) else list(members).index(step)
+        body = members[step]
+
+
+def inherit_the_rest(built: Environment, scaffold: Scaffold, entries: Entries, unsettled: Unsettled) -> list[str]:
+    """Decides what no row sets: that tool deploys dev's value there. Returns what is left for the user."""
+    template, use = built.template, built.diagnostics.parameters
+    places: dict[Key, list[PropertyPath]] = {}
+    for key, path in unsettled:
+        places.setdefault(key, []).append(path)
+
+    def is_unsettled(key: Key, path: PropertyPath) -> bool:
+        return any(overlap(path, each) for each in places.get(key, ()))
+
+    uses = scaffold.expansion.uses
+    held = {
+        name
+        for key in places
+        for path, names in uses.get(key, {}).items()
+        if path and is_unsettled(key, path)
+        for name in names
+    }
+    left, reason = [], "That tool keeps dev's value wherever no row sets one."
+    for name, parameter in scaffold.parameters.items():
+        if name not in use.used or name in use.set_at:
+            continue
+        if name not in held and has_usable_default(parameter, template):
+            entries.inherit.append(Entry(item(escape(parameter.name)), reason))
+        elif name not in held and parameter.secure:
+            entries.parameters.append(Entry(f"{scalar(parameter.name)}: $({scaffold.secrets.whole(parameter)})"))
+        else:
+            entries.parameters.append(scaffold.offer(parameter, "No row that was carried over sets these."))
+            left.append(parameter.name)
+    for value in built.diagnostics.undecided:
+        if is_unsettled(value.resource.arm_key, value.path):
+            entries.offer_plain_value(value, "No row that was carried over sets these.")
+            left.append(value.resource.label)
+        else:
+            entries.inherit.append(Entry(item(escape(value.resource.label)), reason))
+    entries.inherit = list(dict.fromkeys(entries.inherit))
+    return [f"Set or inherit {some_of(left)}."] if left else []
