@@ -14,6 +14,7 @@ from armdeploy.core.files import display_path
 from armdeploy.core.problems import Refused
 from armdeploy.desired.global_parameters import with_live_globals
 from armdeploy.desired.model import Environment, Goal
+from armdeploy.desired.once import with_live_values
 from armdeploy.plan.model import Past
 from armdeploy.plan.planner import make_plan
 from armdeploy.plan.saved import SavedPlan
@@ -68,7 +69,8 @@ def read_goal(context: Context, group: Group, *, needs_secrets: bool = False) ->
 
 def completed(goal: Environment, live: LiveFactory, record: Record | None) -> Environment:
     """Adds to the goal what depends on the live factory."""
-    return with_live_globals(goal, live.resources, lambda key: bool(record and record.state_of(key).released))
+    goal = with_live_globals(goal, live.resources, lambda key: bool(record and record.state_of(key).released))
+    return with_live_values(goal, live.resources, live.time)
 
 
 def note_pending_run(context: Context, snapshot: StateSnapshot) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from armdeploy.adf.addresses import HOST_ENDING
 from armdeploy.core.jsonvalues import Json
 from armdeploy.core.paths import PropertyPath, format_path, leaves, overlap
 from armdeploy.core.problems import Problem, some_of
@@ -19,9 +20,6 @@ _ADDRESSES = re.compile(
     rf"({_RESOURCE_ID})|(?:://(?:[^\s/@]++@)?|\\\\|tcp:|(?:server|source|host|hostname|address)\s*=\s*(?!tcp:))({_DOTTED})"
 )
 _BARE_HOST = re.compile(rf"\s*({_DOTTED})(?:[:,][0-9]+|\\\w+|/.*)?\s*")
-_HOST_ENDING = re.compile(
-    r"\.(?:com|net|org|io|cn|us|uk|de|eu|au|ca|gov|cloud|local|internal|corp|lan)\Z|\A[0-9.]{7,}\Z"
-)
 _HOST_PROPERTY = re.compile(r"host|server|endpoint|domain|url|uri", re.IGNORECASE)
 # The same in every environment, whatever else an override changed.
 _COMMON_HOSTS = re.compile(r"(?:management|login|graph|vault|storage|database)\.(?:azure|microsoft|windows|core)")
@@ -38,7 +36,8 @@ def dev_values(goal: Goal) -> Iterator[Problem]:
     for resource in resources if replaced else ():
         if not (resource.secrets or any(map(resource.text.lower().__contains__, search_terms))):
             continue
-        decided = [path for path, origin in origins.get(resource.key, {}).items() if origin.decided and path]
+        own = origins.get(resource.key, {}).items()
+        decided = [path for path, origin in own if path and origin.decided and not origin.replaced]
         found: dict[str, list[str]] = {}
         for path, text in _texts(resource.properties):
             addresses = [address for address in _addresses_in(text) if address in replaced]
@@ -50,8 +49,10 @@ def dev_values(goal: Goal) -> Iterator[Problem]:
             yield Problem(
                 "dev-value",
                 f"{resource.label} still holds {address} at {some_of(paths, 3)}, though '{by.name}' replaces it.",
-                f"Set the parameter behind it, or add a patch: {{resource: {resource.arm_label}, path: '{paths[0]}', "
-                f"value: ...}}. If this is intended, pass --allow 'dev-value:{resource.label}'.",
+                f"Add `replace: {{{address}: ...}}`, set the parameter behind it, or add a patch: "
+                f"{{resource: {resource.arm_label}, path: '{paths[0]}', value: ...}}. "
+                f"`replace` leaves secrets, and what `inherit` names exactly. "
+                f"If this is intended, pass --allow 'dev-value:{resource.label}'.",
                 by.location,
                 (*resource.labels, address),
                 resource.folder,
@@ -92,6 +93,6 @@ def _addresses(replacement: Replacement) -> set[str]:
         found |= {match[1] or match[2] for match in _ADDRESSES.finditer(text)}
         bare = _BARE_HOST.fullmatch(text)
         last_word = str(path[-1]) if path else re.split(r"[_.]", replacement.name)[-1]
-        if bare and (_HOST_ENDING.search(bare[1]) or _HOST_PROPERTY.search(last_word)):
+        if bare and (HOST_ENDING.search(bare[1]) or _HOST_PROPERTY.search(last_word)):
             found.add(bare[1])
     return {address for address in found if not _COMMON_HOSTS.match(address)}

@@ -7,12 +7,18 @@ from typing import Annotated, Literal
 from typer import Argument, Context, Option
 
 from armdeploy.core.files import DEFAULT_GROUPS
+from armdeploy.core.problems import Refused
 from armdeploy.report.formats import Format
 
 
 def complete_environment(context: Context, incomplete: str) -> list[str]:
-    names = sorted(path.stem for path in Path(context.params.get("groups") or DEFAULT_GROUPS).glob("*.y*ml"))
-    return [name for name in names if name != "common" and name.startswith(incomplete)]
+    from armdeploy.config.folder import GroupFolder  # Too slow to load for --help.
+
+    try:
+        names = GroupFolder.open(Path(context.params.get("groups") or DEFAULT_GROUPS)).environments
+    except Refused:
+        return []
+    return [name for name in names if name.startswith(incomplete)]
 
 
 Environment = Annotated[

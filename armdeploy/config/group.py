@@ -3,21 +3,23 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
 from armdeploy.adf.resources import Resource, Target
 from armdeploy.config import schema
+from armdeploy.config.folder import COMMON as COMMON
+from armdeploy.config.folder import GroupFolder as GroupFolder
 from armdeploy.config.overrides import Override, parse_set_flag, read_parameter_file, repeated_names
+from armdeploy.config.replacing import Replacer
 from armdeploy.config.rules import Allowance, Rules, any_matches, inherit_fault, pattern_fault
 from armdeploy.config.variables import Variables
 from armdeploy.core.files import display_path
 from armdeploy.core.jsonvalues import Json, digest
-from armdeploy.core.problems import Location, Problem, Refused, WrongUsage, collecting_refusals
+from armdeploy.core.problems import Location, Problem, Refused, collecting_refusals
 from armdeploy.core.similarity import did_you_mean
 from armdeploy.core.yamltext import Text
-
-COMMON = "common"
 
 DEFAULT_SOURCE = "adf_publish"
 
@@ -28,46 +30,6 @@ TARGET_KEYS = {
     "resource_group": "the resource group's name",
     "factory": "the factory's name",
 }
-
-
-@dataclass(frozen=True)
-class GroupFolder:
-    path: Path
-    files: dict[str, Path]
-    """By lower-case name, without the suffix."""
-
-    @classmethod
-    def open(cls, path: Path) -> "GroupFolder":
-        if not path.is_dir():
-            hint = "Run `armdeploy init ENV...` to write it, `armdeploy init --example` to try, or pass --groups DIR."
-            raise Refused(Problem("no-groups", f"There is no folder {display_path(path)}.", hint))
-        files: dict[str, Path] = {}
-        for file in sorted(path.iterdir()):
-            is_group = file.suffix.lower() in (".yml", ".yaml") and not file.name.startswith(".")
-            if is_group and files.setdefault(file.stem.lower(), file) != file:
-                message = f"{display_path(file)} and {display_path(files[file.stem.lower()])} name the same group."
-                raise Refused(Problem("bad-group", message, "Keep one of the two."))
-        return cls(path, files)
-
-    @property
-    def root(self) -> Path:
-        """The folder that paths in the groups start from."""
-        absolute = self.path.absolute()
-        return (absolute.resolve() if absolute.name == ".." else absolute).parent
-
-    @property
-    def environments(self) -> list[str]:
-        return [file.stem for name, file in self.files.items() if name != COMMON]
-
-    def files_for(self, environment: str) -> list[Path]:
-        """Returns an environment's files, in the order that they are read."""
-        if environment.lower() not in self.files.keys() - {COMMON}:
-            known = f"It has {', '.join(self.environments)}." if self.environments else "Run `armdeploy init ENV...`."
-            message = f"There is no environment '{environment}' in {display_path(self.path)}."
-            raise WrongUsage(
-                Problem("unknown-environment", message, did_you_mean(environment, self.environments) + known)
-            )
-        return [self.files[name] for name in (COMMON, environment.lower()) if name in self.files]
 
 
 @dataclass(frozen=True)
@@ -100,12 +62,20 @@ class Group:
     """The values of --set. Each is a parameter or a variable."""
     inherit: list[Text]
     global_parameters: dict[Text, Json]
+    replacer: Replacer[Text]
+    renames: dict[Text, Text]
+    """The new name of each `type/name`."""
     patches: list[schema.Patch]
     generate: list[schema.Generator]
     trigger_names: list[Text]
     rules: Rules
     approved: bool = False
     """True in the release of a saved plan. Its approver saw the values that would be written, and so decided them."""
+
+    @cached_property
+    def inherited_by_name(self) -> frozenset[str]:
+        """The entries of `inherit:` in lower case. What stands here by its exact name is safe from `replace`."""
+        return frozenset(each.lower() for each in self.inherit)
 
     def inherits(self, resource: Resource, *, by_star: bool = True) -> bool:
         """Whether `inherit:` covers a global parameter or a credential. Of the patterns with no type, only "*" does."""
@@ -125,6 +95,10 @@ def load_group(folder: GroupFolder, environment: str, flags: Flags, environ: Map
         given = [value for value in values if value is not None]
         return variables.expand_public(given[-1]) if given else None
 
+    def pairs(layers: Iterable[Mapping[Text, Text]]) -> dict[Text, Text]:
+        latest = merged({variables.expand_public(old): new for old, new in layer.items()} for layer in layers)
+        return {old: variables.expand_public(new) for old, new in latest.items()}
+
     overrides, parameter_files, faults = [], {}, list[Problem]()
     for file in files:
         for name in map(variables.expand_public, file.parameter_files):
@@ -139,10 +113,16 @@ def load_group(folder: GroupFolder, environment: str, flags: Flags, environ: Map
     inherit = [variables.expand_public(name) for file in files for name in file.inherit]
     patches = [patch for file in files for patch in file.patches]
     patched = [variables.expand_public(patch.resource) for patch in patches]
+    words = pairs(file.replace for file in files)
     rules, rule_faults = _rules(files, triggers, variables, flags)
     _refuse(
         *faults,
         *rule_faults,
+        *(
+            Problem("bad-group", "An entry under `replace` has no word to look for.", "Remove it.", word.location)
+            for word in words
+            if not word.strip()
+        ),
         *(inherit_fault(name, name.location) for name in inherit),
         *(pattern_fault(name, name.location, with_type=False) for name in triggers),
         *(pattern_fault(pattern, pattern.location, with_type=True) for pattern in patched),
@@ -163,6 +143,8 @@ def load_group(folder: GroupFolder, environment: str, flags: Flags, environ: Map
         assignments=assignments,
         inherit=inherit,
         global_parameters=merged([file.global_parameters for file in files]),
+        replacer=Replacer(words),
+        renames=pairs(file.rename for file in files),
         patches=patches,
         generate=[generator for file in files for generator in file.generate],
         trigger_names=list(triggers),
@@ -192,7 +174,14 @@ def _read_all(paths: list[Path]) -> list[schema.GroupFile]:
         with collecting_refusals(problems):
             files.append(schema.read_group_file(path))
     for file in files:
-        for names in (file.variables, file.parameters, file.global_parameters, file.triggers):
+        for names in (
+            file.variables,
+            file.parameters,
+            file.global_parameters,
+            file.triggers,
+            file.replace,
+            file.rename,
+        ):
             problems += repeated_names(list(names))
     _refuse(*problems)
     return files

@@ -81,15 +81,20 @@ class TargetSection(_Section):
 
 class Patch(_Section):
     resource: Name = Field(description="type/name, or a pattern such as pipelines/Load*.")
-    path: Name = Field(description="Under properties, as in activities[Call API].typeProperties.url.")
+    path: Name = Field(
+        description="Under properties, as in activities[Call API].policy.retry. A step may be a pattern."
+    )
     value: Any = Field(None, description="The new value.")
     remove: bool = Field(False, description="Remove the property, in place of giving a value.")
     add: bool = Field(False, description="The property need not be in the template yet.")
+    once: bool = Field(False, description="Write the value only where the factory has none. It may hold $(NOW).")
 
     @model_validator(mode="after")
     def _does_one_thing(self) -> Self:
         if self.remove == (self.value is not None):
             raise ValueError("a patch takes either `value` or `remove: true`")
+        if self.remove and self.once:
+            raise ValueError("`once` needs a `value`, so it cannot go with `remove`")
         return self
 
 
@@ -100,9 +105,10 @@ class Generator(_Section):
 
 
 class GroupFile(_Section):
-    """An armdeploy variable group: common.yml, or one environment's file."""
+    """An armdeploy variable group: common.yml, one environment's file, or a base file that others extend."""
 
     version: Annotated[Literal[1], BeforeValidator(typed)] = Field(1, description="The version of this format.")
+    extends: Several[Name] = Field([], description="Files that name no factory, read after common.yml and before this.")
     source: Scalar | None = Field(None, description="A git ref (adf_publish by default), REF:FOLDER, folder or file.")
     sandbox_start: Scalar | None = Field(None, description="The source that a new --sandbox factory starts from.")
     target: TargetSection | None = Field(None, description="The factory to release to.")
@@ -114,6 +120,10 @@ class GroupFile(_Section):
         [], description="What knowingly keeps its dev value: parameters, globalParameters/NAME, credentials/NAME."
     )
     global_parameters: dict[Name, Any] = Field({}, description="Values for the factory's global parameters.")
+    replace: dict[Name, Scalar] = Field(
+        {}, description="Dev's words and this environment's, for parameters, global parameters, hosts and resource ids."
+    )
+    rename: dict[Name, Name] = Field({}, description="For type/name, its name here. Every reference to it follows.")
     patches: Several[Patch] = Field([], description="Changes to any property, exported as a parameter or not.")
     triggers: dict[Name, Annotated[InstanceOf[Text], _choice(TRIGGER_STATES)]] = Field(
         {}, description="The state of triggers after a release, by name or pattern. The last match wins."

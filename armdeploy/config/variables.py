@@ -1,5 +1,6 @@
 """Expands `$(name)` from the variable groups and the environment."""
 
+import copy
 import json
 import re
 from collections.abc import Iterable, Mapping
@@ -16,6 +17,8 @@ MAX_DEPTH = 50
 MAX_LENGTH = MEGABYTE
 
 MACRO = re.compile(r"\$\$\(|\$\(([^()\n]+)\)")
+NOW = "$(NOW)"
+"""In a patch with `once`, the time of the release. It stays in the value until a plan is made."""
 
 
 def marked_secret(environ: Mapping[str, str]) -> list[str]:
@@ -26,6 +29,11 @@ def marked_secret(environ: Mapping[str, str]) -> list[str]:
 def environment_name(name: str) -> str:
     """Spells a variable's name as a pipeline agent does in the environment."""
     return re.sub(r"[. ]", "_", name).upper()
+
+
+def shell_name(name: str) -> str:
+    """Spells a variable's name so that a shell can export it. An agent keeps hyphens, which no shell takes."""
+    return re.sub(r"\W", "_", name).upper()
 
 
 @dataclass(frozen=True)
@@ -41,8 +49,9 @@ class Variables:
     def __init__(self, defined: Mapping[Text, Text], secrets: Iterable[str], environ: Mapping[str, str]) -> None:
         self._defined = {name.lower(): value for name, value in defined.items()}
         self._environ = environ
-        self._marked = {environment_name(name) for name in marked_secret(environ)}
-        self._secret = self._marked | {environment_name(name) for name in secrets}
+        self._marked = {shell_name(name) for name in marked_secret(environ)}
+        self._secret = self._marked | {shell_name(name) for name in secrets}
+        self._leaves_now = False
         self._resolved: dict[tuple[str, bool], _Expansion] = {}
         self.used: set[str] = set()
         """The lower-case names of the variables that were read."""
@@ -52,7 +61,13 @@ class Variables:
         self.secret_values: list[str] = []
 
     def is_secret(self, name: str) -> bool:
-        return environment_name(name) in self._secret or has_secret_ending(name)
+        return shell_name(name) in self._secret or has_secret_ending(name)
+
+    def leaving_now(self) -> "Variables":
+        """Returns a view that leaves `$(NOW)` as it is, unless it is set. Problems go to the same lists."""
+        view = copy.copy(self)
+        view._leaves_now, view._resolved = True, {}
+        return view
 
     def definitions(self) -> Mapping[str, Text]:
         """Returns the variables of the groups and of --set as they were typed, by lower-case name."""
@@ -134,19 +149,29 @@ class Variables:
         return _Expansion(result.text, SECRET_GAP, (name,), result.absent)
 
     def _from_environment(self, name: str, where: Location, secure: bool) -> _Expansion:
-        spelt = environment_name(name)
-        spellings = [spelt, name, *([f"SECRET_{spelt}"] if spelt in self._marked else [])]
+        spelt, by_agent = shell_name(name), environment_name(name)
+        spellings = [
+            by_agent,
+            name,
+            *([f"SECRET_{by_agent}", f"SECRET_{spelt}"] if spelt in self._marked else []),
+            spelt,
+        ]
         value = next((self._environ[spelling] for spelling in spellings if spelling in self._environ), None)
         secret = secure or self.is_secret(name)
         macro = MACRO.fullmatch(value or "")
-        if value is None:
+        if value is None and f"$({spelt})" == NOW:
+            if self._leaves_now:
+                return _Expansion(NOW, NOW)
+            message = f"{NOW} is the time of the release only in the value of a patch with `once: true`."
+            hint = "Anywhere else it would change with every release. Add `once: true`, or set a variable of that name."
+        elif value is None:
             message = f"The variable '{name}' is not set."
             hint = (
                 f"{did_you_mean(name, self._defined.keys() - {name.lower()})}Set {spelt} in the environment"
                 f"{' (in a pipeline, map a secret with `env`)' if secret else ' or under `variables`'}; "
                 "write $$( for a literal $(."
             )
-        elif macro and macro[1] and (secret or environment_name(macro[1]) == spelt):
+        elif macro and macro[1] and (secret or shell_name(macro[1]) == spelt):
             message = f"The variable '{name}' arrived as the unexpanded text {value}."
             hint = "The pipeline has no variable of that name here. Link the Library group that holds it."
         elif not value:

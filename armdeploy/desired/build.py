@@ -1,7 +1,9 @@
 """Puts the template, the generated resources and one environment's values together."""
 
+import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import TypeAlias
 
 from armdeploy.adf.endpoints import without_filled_fqdns
@@ -14,9 +16,11 @@ from armdeploy.core.jsonvalues import Json, dig, transform
 from armdeploy.core.paths import PropertyPath, overlap, value_at
 from armdeploy.core.problems import Location, Problem
 from armdeploy.core.similarity import did_you_mean
-from armdeploy.desired import model, parameters
+from armdeploy.core.yamltext import Text
+from armdeploy.desired import model, once, parameters, replacements
 from armdeploy.desired.patches import Applied, apply_patches, merge_globals
 from armdeploy.desired.plain_values import follows_target, paths_to_decide, plain_values, undecided_problem
+from armdeploy.desired.renaming import Renamed, apply_renames
 from armdeploy.secrets.masking import Redactor
 from armdeploy.secrets.values import Secret, is_asterisks, is_secure_string
 from armdeploy.sources.expansion import expand, expand_as_published
@@ -35,7 +39,15 @@ class _Builder:
         self._template, self._group, self._redactor = template, group, redactor
         self._binding = parameters.bind_parameters(template, group, redactor)
         self._expansion = expand(template, self._binding.values, group.target)
+        if (
+            self._binding.replaced
+            and (naming := replacements.naming_parameters(self._expansion)) & self._binding.replaced.keys()
+        ):
+            self._binding = parameters.bind_parameters(template, group, redactor, unreplaced=naming)
+            self._expansion = expand(template, self._binding.values, group.target)
+        self._is_own_factory = parameters.is_own_factory(template, group)
         self._resources = dict(self._expansion.resources)
+        self._rewrites: dict[Key, list[replacements.Rewrite]] = {}
         self._problems = [*self._binding.problems, *self._expansion.problems]
         self._set_directly: defaultdict[Key, dict[PropertyPath, model.Origin]] = defaultdict(dict)
         self._replacements: list[model.Replacement] = []
@@ -44,8 +56,12 @@ class _Builder:
 
     def build(self) -> model.Environment:
         template, group, rules = self._template, self._group, self._group.rules
+        published_keys = set(self._resources)
         is_whole = self._generate()
+        generated = self._resources.keys() - published_keys
+        renamed = self._rename()
         published = split_globals(self._resources)
+        self._replace({renamed.new_keys.get(key, key) for key in generated})
         self._set_globals()
         self._patch()
         final = {
@@ -63,22 +79,26 @@ class _Builder:
         undecided = self._decide_plain_values(wanted, origins)
         self._problems += self._placeholders(used, evaluated)
         self._problems += _stale_trigger_names(group, final)
+        stale_words = self._stale_words()
+        self._problems += [replacements.stale_entry(word, group) for word in stale_words]
         if not is_whole:
             # What seems to match nothing may be meant for a resource that failed to render.
             self._problems = [problem for problem in self._problems if problem.code != "stale-override"]
-            self._stale_patches = {}
+            self._stale_patches, stale_words, renamed.stale = {}, [], {}
         secrets = [secret for each in evaluated.values() for secret in each.secrets.values()]
         for value in (*group.variables.secret_values, *(secret.value for secret in secrets)):
             self._redactor.learn(value)
         stale = parameters.stale_overrides(self._binding, template, group)
         absent, source = group.variables.absent_secrets, template.source
+        set_once = once.set_once(self._applied, final)
         desired = model.DesiredState(
             group.environment,
             group.target,
             model.Revision(source.description, source.commit, source.commit_time, source.repository),
-            wanted,
+            once.with_once_values(wanted, set_once, {}, time.time()),
             origins,
             model.SourceInputs(evaluated, template.digest, group.digest),
+            set_once=set_once,
         )
         problems = list(dict.fromkeys([*stale, *group.variables.problems, *self._problems]))
         diagnostics = model.Diagnostics(
@@ -87,14 +107,12 @@ class _Builder:
             notes=[*self._binding.notes, *_unmatched_trigger_patterns(group, final)],
             published=published,
             template_is_empty=not self._expansion.resources.keys() - {GLOBALS},
-            replacements=[] if parameters.is_own_factory(template, group) else list(self._all_replacements()),
-            parameters=model.ParameterUse(
-                frozenset(used),
-                {name: override.location for name, override in self._binding.overrides.items()},
-                frozenset(parameters.overlooked(self._binding, template, group)),
-            ),
+            replacements=[] if self._is_own_factory else list(self._all_replacements()),
+            parameters=self._parameter_use(used),
             undecided=undecided,
             stale_patches=self._stale_patches,
+            stale_words=frozenset(stale_words),
+            stale_renames=renamed.stale,
         )
         scope = model.Scope(rules, ignored, owns_globals=GLOBALS in self._expansion.resources)
         return model.Environment(desired, scope, diagnostics, group, template)
@@ -113,6 +131,61 @@ class _Builder:
                 hint = "Rename one. If Studio publishes the generated files, keep `generate` out of this environment."
                 self._problems.append(resource.problem("duplicate-resource", message, hint, resource.location))
         return not problems
+
+    def _rename(self) -> Renamed:
+        renamed = apply_renames(self._resources, self._group.renames, may_keep_name=self._is_own_factory)
+        self._resources, expansion, new_keys = renamed.resources, self._expansion, renamed.new_keys
+        self._problems += renamed.problems
+        self._expansion = replace(
+            expansion,
+            resources={new_keys.get(key, key): each for key, each in expansion.resources.items()},
+            uses={new_keys.get(key, key): each for key, each in expansion.uses.items()},
+            from_parameters=frozenset(new_keys.get(key, key) for key in expansion.from_parameters),
+        )
+        for key, path, label in renamed.references:
+            self._set_directly[key][path] = model.Origin(f"rename '{label}' in {label.location}", set_at=label.location)
+        return renamed
+
+    def _replace(self, generated: Collection[Key]) -> None:
+        """Applies `replace` to what no parameter fills."""
+        group = self._group
+        if not group.replacer.entries:
+            return
+        variables = group.variables.plain_values() if generated else {}
+        for key, resource in self._resources.items():
+            # A generator may have put any variable anywhere.
+            uses = self._expansion.uses.get(key, {(): frozenset(variables)})
+            supplied = variables if key in generated else self._binding.values
+            if rewrites := list(replacements.rewrites_in(resource, group, uses, supplied)):
+                self._rewrites[key], self._resources[key] = rewrites, replacements.rewritten(resource, rewrites)
+
+    def _is_set_directly(self, key: Key, path: PropertyPath) -> bool:
+        direct = self._set_directly.get(key, {})
+        return any(path[:length] in direct for length in range(len(path) + 1))
+
+    def _kept_rewrites(self, key: Key) -> list[replacements.Rewrite]:
+        return [each for each in self._rewrites.get(key, ()) if not self._is_set_directly(key, each.path)]
+
+    def _stale_words(self) -> list[Text]:
+        entries = self._group.replacer.entries
+        if not entries:
+            return []
+        used = {word for key in self._rewrites for each in self._kept_rewrites(key) for word in each.words}
+        for key, uses in self._expansion.uses.items():
+            names = (name for path, each in uses.items() if not self._is_set_directly(key, path) for name in each)
+            used.update(word for name in names for word in self._binding.replaced.get(name, ()))
+        if GLOBALS not in self._expansion.resources:
+            outside = replacements.outside_rewrites(self._template, self._group).values()
+            used.update(word for rewrites in outside for each in rewrites for word in each.words)
+        # `dev: $(env)` in common.yml is also read for dev itself.
+        return [old for old, new in entries.items() if old not in used and not (self._is_own_factory and old == new)]
+
+    def _parameter_use(self, used: Collection[str]) -> model.ParameterUse:
+        binding = self._binding
+        set_at = {name: words[0].location for name, words in binding.replaced.items()}
+        set_at |= {name: override.location for name, override in binding.overrides.items()}
+        overlooked = frozenset(parameters.overlooked(binding, self._template, self._group)) - set_at.keys()
+        return model.ParameterUse(frozenset(used), set_at, overlooked, frozenset(binding.replaced))
 
     def _set_globals(self) -> None:
         if not self._group.global_parameters:
@@ -136,12 +209,14 @@ class _Builder:
             self._replacements.append(model.Replacement(key, old, merged[key]["value"], name.location))
 
     def _patch(self) -> None:
-        patched = apply_patches(self._resources, self._group.patches, self._group.variables)
+        patched = apply_patches(self._resources, self._group)
         self._resources, self._stale_patches, self._applied = patched.resources, patched.stale, patched.applied
         self._problems += patched.problems
         for each in patched.applied:
             where = each.patch.resource.location
-            self._set_directly[each.key][each.path] = model.Origin(f"the patch in {where}", set_at=where)
+            self._set_directly[each.key][each.path] = model.Origin(
+                f"the patch in {where}{', once' if each.patch.once else ''}", set_at=where
+            )
             new = value_at(self._resources[each.key].properties, each.path)
             self._replacements.append(model.Replacement(each.patch.path, each.old, new, where))
 
@@ -150,13 +225,13 @@ class _Builder:
         origins: _Origins = {}
         readers: dict[str, list[tuple[Key, PropertyPath]]] = {}
         for key in resources:
-            direct = self._set_directly.get(key, {})
-            origins[key] = dict(direct)
+            origins[key] = dict(self._set_directly.get(key, {}))
             for path, names in self._expansion.uses.get(key, {}).items():
-                if not any(path[:length] in direct for length in range(len(path) + 1)):
+                if not self._is_set_directly(key, path):
                     for name in names:
                         readers.setdefault(name, []).append((key, path))
                     origins[key][path] = self._origin_of(sorted(names), resources[key].secrets.get(path))
+            origins[key] |= {each.path: replacements.origin_of(each) for each in self._kept_rewrites(key)}
         for path, origin in origins.pop(GLOBALS, {}).items():
             if path:
                 origins.setdefault(key_of(GLOBAL_PARAMETERS, str(path[0])), {})[path] = origin
@@ -172,11 +247,15 @@ class _Builder:
     def _decide_plain_values(self, resources: Resources, origins: _Origins) -> list[model.PlainValue]:
         """Marks the plain values that are inherited, and returns those that nobody has decided."""
         group, undecided = self._group, []
-        needs_no_entry = group.approved or parameters.is_own_factory(self._template, group)
+        needs_no_entry = group.approved or self._is_own_factory
         # One that the group names and fails to set has a problem already.
         named = {key_of(GLOBAL_PARAMETERS, name) for name in group.global_parameters}
+        set_by_key = {
+            key: {*self._set_directly.get(key, ()), *(each.path for each in self._rewrites.get(key, ()))}
+            for key in (*self._set_directly, *self._rewrites)
+        }
         for key, resource in resources.items():
-            set_paths = self._set_directly.get(resource.arm_key, {})
+            set_paths = set_by_key.get(resource.arm_key, ())
             for value in () if key in named else plain_values(resource, self._expansion, set_paths):
                 if needs_no_entry or group.inherits(resource):
                     origins.setdefault(key, {}).setdefault(value.path, model.INHERITED)
@@ -207,9 +286,11 @@ class _Builder:
 
     def _origin_of(self, names: list[str], secret: Secret | None) -> model.Origin:
         overrides = [self._binding.overrides[name] for name in names if name in self._binding.overrides]
-        if overrides:
+        words = dict.fromkeys(word for name in names for word in self._binding.replaced.get(name, ()))
+        if overrides or words:
             whole = next((name for name in names if secret and self._binding.values.get(name) is secret), None)
-            return model.Origin(", ".join(f"{each.name} in {each.location}" for each in overrides), parameter=whole)
+            sources = [*(f"{each.name} in {each.location}" for each in overrides), replacements.describe(words)]
+            return model.Origin(", ".join(filter(None, sources)), parameter=whole, replaced=bool(words))
         inherited = ", ".join(self._template.parameters[name].name for name in names)
         return model.Origin(f"{inherited}, inherited from dev", decided=False)
 
@@ -218,6 +299,12 @@ class _Builder:
             published = self._template.published_value(name)
             if not self._binding.faults[name]:
                 yield model.Replacement(override.name, published, self._binding.values[name], override.location)
+        for name, words in self._binding.replaced.items():
+            published, spelt = self._template.published_value(name), self._template.parameters[name].name
+            yield model.Replacement(spelt, published, self._binding.values[name], words[0].location)
+        rewrites = {str(each.old): each for found in self._rewrites.values() for each in found}
+        for each in rewrites.values():
+            yield model.Replacement(each.words[0], each.old, each.new, each.words[0].location)
         yield from self._replacements
 
 

@@ -15,6 +15,7 @@ from armdeploy.desired.model import INHERITED, Environment
 from armdeploy.desired.parameters import is_own_factory
 from armdeploy.desired.patches import apply_patches, merge_globals
 from armdeploy.desired.plain_values import paths_to_decide
+from armdeploy.desired.replacements import origin_of, rewrites_in, rewritten
 
 
 def global_readers(resources: Iterable[Resource]) -> dict[Key, list[str]]:
@@ -41,8 +42,10 @@ def unset_outside_globals(environment: Environment) -> dict[Key, list[str]]:
 
 
 def inherits_outside(environment: Environment, resource: Resource) -> bool:
+    """Whether a global parameter may be released from outside the template, as it is or changed by `replace`."""
     group = environment.group
-    return is_own_factory(environment.template, group) or group.inherits(resource, by_star=False)
+    is_replaced = any(rewrites_in(resource, group, {}, {}))
+    return is_replaced or is_own_factory(environment.template, group) or group.inherits(resource, by_star=False)
 
 
 def with_live_globals(environment: Environment, live: Resources, was_released: Callable[[Key], bool]) -> Environment:
@@ -92,7 +95,7 @@ def _with_known_types(environment: Environment, known: Resources) -> Environment
     wanted = {name: value for name, value in given if key_of(GLOBAL_PARAMETERS, name) in desired.resources}
     base = global_set(each for key, each in known.items() if key in desired.resources)
     merged, _, problems = merge_globals(base.properties, wanted, group.variables, may_add=True)
-    patched = apply_patches({GLOBALS: base.with_properties(merged)}, group.patches, group.variables)
+    patched = apply_patches({GLOBALS: base.with_properties(merged)}, group)
     # The patches of all other resources match nothing here.
     if problems := [*problems, *(each for each in patched.problems if each.code != "stale-override")]:
         raise Refused(*problems)
@@ -106,6 +109,10 @@ def _with_inherited(environment: Environment, inherited: Resources) -> Environme
         return environment
     desired = environment.desired
     origins = {key: dict.fromkeys(paths_to_decide(each), INHERITED) for key, each in inherited.items()}
+    rewrites = {key: list(rewrites_in(each, environment.group, {}, {})) for key, each in inherited.items()}
+    inherited = {key: rewritten(each, rewrites[key]) for key, each in inherited.items()}
+    for key, found in rewrites.items():
+        origins[key] |= {each.path: origin_of(each) for each in found}
     # A saved plan must notice if these change, and the template's digest does not cover them.
     evaluated = desired.inputs.evaluated
     whole = global_set([*inherited.values(), *([evaluated[GLOBALS]] if GLOBALS in evaluated else [])])

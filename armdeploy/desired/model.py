@@ -34,6 +34,8 @@ class Origin:
     """The line of the patch or global parameter; None for a template parameter."""
     parameter: str | None = None
     """The template parameter, if the value is all of that and nothing else."""
+    replaced: bool = False
+    """True if `replace` made the value. Nobody typed it, so the rest of it is still dev's."""
 
 
 INHERITED = Origin("inherited from dev", decided=False)
@@ -60,6 +62,8 @@ class ParameterUse:
     set_at: Mapping[str, Location] = field(default_factory=dict)
     overlooked: frozenset[str] = frozenset()
     """Those neither set nor named under `inherit:`, though a pattern there may cover them."""
+    replaced: frozenset[str] = frozenset()
+    """Those that `replace` sets. They are in `set_at` too."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,18 @@ class Replacement:
     old: Json
     new: Json
     location: Location
+
+
+@dataclass(frozen=True)
+class SetOnce:
+    """A place that a patch with `once` sets."""
+
+    key: Key
+    path: PropertyPath
+    value: Json
+    """The patch's value, in which `$(NOW)` is not filled in yet."""
+    patched_inside: tuple[PropertyPath, ...] = ()
+    """The parts of it that later patches set."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +125,7 @@ class DesiredState:
     origins: Mapping[Key, Mapping[PropertyPath, Origin]] = field(default_factory=dict)
     inputs: SourceInputs = field(default_factory=SourceInputs)
     restoring: Restoring | None = None
+    set_once: Sequence[SetOnce] = ()
 
 
 @dataclass(frozen=True)
@@ -150,6 +167,10 @@ class Diagnostics:
     """The plain values that are neither set nor inherited."""
     stale_patches: Mapping[int, str | None] = field(default_factory=dict)
     """For each stale patch, by its position in the group, the likely new name of its resource or path."""
+    stale_words: frozenset[str] = frozenset()
+    """The entries of `replace` that change nothing."""
+    stale_renames: Mapping[str, str | None] = field(default_factory=dict)
+    """For each entry of `rename` that changes nothing, the resource that it may be meant for."""
 
 
 @dataclass(frozen=True)

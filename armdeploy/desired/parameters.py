@@ -19,6 +19,7 @@ from armdeploy.core.jsonvalues import ABSENT, Json, strings_in
 from armdeploy.core.problems import Location, Problem
 from armdeploy.core.yamltext import Text
 from armdeploy.desired.parameter_files import is_escaped, repeats_dev, unescaped
+from armdeploy.desired.replacements import replaced_parameters
 from armdeploy.secrets.classifier import looks_random
 from armdeploy.secrets.masking import Redactor
 from armdeploy.secrets.values import Secret, derive, secrets_in
@@ -36,6 +37,8 @@ class Binding:
     values: dict[str, Json] = field(default_factory=dict)
     faults: dict[str, list[Problem]] = field(default_factory=dict)
     """The problems of unusable values. They count only if a deployed resource needs the value."""
+    replaced: dict[str, tuple[Text, ...]] = field(default_factory=dict)
+    """The parameters that `replace` sets, each with the entries that changed it."""
     repeated: dict[str, Override] = field(default_factory=dict)
     """The entries of Studio's own parameters file that only repeat dev's value, and so decide nothing."""
     unmatched: list[Override] = field(default_factory=list)
@@ -43,7 +46,7 @@ class Binding:
     notes: list[str] = field(default_factory=list)
 
 
-def bind_parameters(template: Template, group: Group, redactor: Redactor) -> Binding:
+def bind_parameters(template: Template, group: Group, redactor: Redactor, unreplaced: Collection[str] = ()) -> Binding:
     binding = Binding()
     from_strings = []
     names = [parameter.name for parameter in template.parameters.values()]
@@ -60,6 +63,9 @@ def bind_parameters(template: Template, group: Group, redactor: Redactor) -> Bin
             binding.overrides[name] = unescaped(override, template)
         elif name not in LINKED_MASTER_PARAMETERS:
             binding.unmatched.append(override)
+    for name, (value, words) in replaced_parameters(template, group, {*binding.overrides, *unreplaced}).items():
+        binding.values[name], binding.replaced[name] = value, words
+        binding.repeated.pop(name, None)
     for name, override in binding.repeated.items() if group.approved else ():
         parameter = template.parameters[name]
         # An approver sees no secure value.
@@ -99,6 +105,11 @@ def undecided(
         usable = has_usable_default(parameter, template)
         if name in binding.overrides:
             yield from binding.faults[name]
+        elif name in binding.replaced:
+            if violation := parameter.violation(binding.values[name]):
+                message = f"The parameter '{parameter.name}' cannot take the value that `replace` gives: {violation}."
+                where = binding.replaced[name][0].location
+                yield Problem("wrong-type", message, "Set it under `parameters`.", where, (parameter.name,))
         elif not (usable and (name in inherited or is_inherited(parameter, template, group))):
             example = " as $(VARIABLE) or a Key Vault reference" if parameter.secure else ""
             why = "is neither set nor inherited" if usable else "is not set, and has no published value to inherit"

@@ -12,23 +12,15 @@ from armdeploy.config.schema import Patch
 from armdeploy.config.values import WrongType, is_vault_reference, resolve, resolve_like, type_of
 from armdeploy.config.variables import Variables
 from armdeploy.core.jsonvalues import ABSENT, Json, dig, lower_keys
-from armdeploy.core.paths import (
-    Named,
-    PathStep,
-    PropertyPath,
-    children,
-    format_path,
-    parse_path,
-    value_at,
-    walk,
-    with_value,
-)
+from armdeploy.core.paths import PropertyPath, format_path, parse_path, value_at, walk, with_value
 from armdeploy.core.problems import Problem
 from armdeploy.core.similarity import closest, did_you_mean
 from armdeploy.core.yamltext import Text, typed
+from armdeploy.desired.patch_paths import find_places, spelling
+from armdeploy.desired.renaming import new_label
 from armdeploy.secrets.classifier import is_secret_name
 from armdeploy.secrets.masking import Redactor
-from armdeploy.secrets.values import Secret, is_secure_string
+from armdeploy.secrets.values import Secret, is_secure_string, secrets_in
 
 _TYPES = ("string", "int", "float", "bool", "array", "object")
 
@@ -49,10 +41,10 @@ class Patched:
     stale: dict[int, str | None] = field(default_factory=dict)
 
 
-def apply_patches(resources: dict[Key, Resource], patches: Iterable[Patch], variables: Variables) -> Patched:
-    result = Patched(dict(resources))
+def apply_patches(resources: dict[Key, Resource], group: Group) -> Patched:
+    result, variables = Patched(dict(resources)), group.variables
     by_lower_label = {str(key).lower(): key for key in resources}
-    for position, patch in enumerate(patches):
+    for position, patch in enumerate(group.patches):
         pattern = variables.expand_public(patch.resource)
         exact = by_lower_label.get(pattern.lower())
         wide = not exact and (is_glob(pattern) or "@" in pattern)
@@ -61,7 +53,10 @@ def apply_patches(resources: dict[Key, Resource], patches: Iterable[Patch], vari
         try:
             steps = parse_path(variables.expand_public(patch.path))
             if not _apply(patch, steps, candidates, result, variables):
-                problem, result.stale[position] = _stale(patch, pattern, steps, candidates, result.resources.values())
+                renamed = new_label(pattern, group.renames)
+                problem, result.stale[position] = _stale(
+                    patch, pattern, steps, candidates, result.resources.values(), renamed
+                )
                 result.problems.append(problem)
         except WrongType as error:
             message = f"The patch of {patch.path} has a value of the wrong type."
@@ -77,8 +72,11 @@ def _apply(
     patch: Patch, steps: PropertyPath, candidates: list[Resource], result: Patched, variables: Variables
 ) -> bool:
     """Applies one patch. Returns False if it matches nothing."""
-    found = [(each, path) for each in candidates if (path := _find(each.properties, steps, patch.add))]
-    for resource, path in found:
+    found = find_places(candidates, steps, may_add=patch.add)
+    variables = variables.leaving_now() if patch.once else variables
+    # From the end, so that removing an item moves none that is still to be patched.
+    for candidate, place in reversed(found) if patch.remove else found:
+        resource, path = result.resources[candidate.key], place
         old = value_at(resource.properties, path)
         is_one_value = isinstance(patch.value, str) or is_vault_reference(patch.value)
         if is_secure_string(old) and is_one_value:
@@ -91,57 +89,40 @@ def _apply(
         is_structure = isinstance(old, list) or (isinstance(old, dict) and "type" not in old)
         if is_structure and isinstance(new, str) and not new.startswith("@"):
             raise WrongType("a list" if isinstance(old, list) else "a mapping")
+        if patch.once and any(
+            not each.missing or secure or variables.is_secret(each.label) for each in secrets_in(new)
+        ):
+            message = f"The patch of {patch.path} sets a secret, and Azure never gives one back, so it cannot stay."
+            result.problems.append(Problem("bad-group", message, "Remove `once`.", patch.path.location))
         properties = with_value(resource.properties, path, new)
         result.resources[resource.key] = resource.with_properties(properties)
         result.applied.append(Applied(patch, resource.key, path, old))
     return bool(found)
 
 
-def _find(properties: Json, steps: PropertyPath, may_add: bool) -> PropertyPath | None:
-    """Returns the path as the body spells it, or None."""
-    if steps[0] == "properties" and "properties" not in properties:
-        steps = steps[1:]
-    path: list[PathStep] = []
-    value = properties
-    for step in steps:
-        members = children(value)
-        found = _match(step, members)
-        if found is None:
-            is_new_last_key = len(path) == len(steps) - 1 and isinstance(value, dict) and isinstance(step, str)
-            return (*path, step) if may_add and is_new_last_key else None
-        path.append(found)
-        value = members[found]
-    return tuple(path)
-
-
-def _match(step: PathStep, members: dict[PathStep, Json]) -> PathStep | None:
-    if step in members:
-        return step
-    if isinstance(step, int):
-        return next(iter([each for each in members if isinstance(each, Named)][step : step + 1]), None)
-    return next((each for each in members if _spelling(each) == _spelling(step)), None)
-
-
-def _spelling(step: PathStep) -> str:
-    return (step.name if isinstance(step, Named) else str(step)).lower()
-
-
 def _stale(
-    patch: Patch, pattern: str, steps: PropertyPath, candidates: list[Resource], everything: Iterable[Resource]
+    patch: Patch,
+    pattern: str,
+    steps: PropertyPath,
+    candidates: list[Resource],
+    everything: Iterable[Resource],
+    renamed: str | None,
 ) -> tuple[Problem, str | None]:
     """Returns the problem for a stale patch, and the likely new name of its resource or path."""
     if not candidates:
         resource_type = parse_label(pattern).type.lower()
         same_type = [each for each in everything if each.type.lower() == resource_type]
         name = closest(pattern.partition("/")[2], [each.name for each in same_type])
-        likely = f"{pattern.partition('/')[0]}/{name}" if name else None
+        likely = renamed or (f"{pattern.partition('/')[0]}/{name}" if name else None)
         hint = f"It is probably '{likely}' now: rename it." if likely else "Remove it."
         message = f"The template has no resource '{pattern}' to patch."
-        with_the_path = (each.label for each in same_type if _find(each.properties, steps, may_add=False))
+        if renamed:
+            message, hint = f"'{pattern}' has another name here, by `rename`.", f"Write '{renamed}' in the patch."
+        with_the_path = (each.label for each, _ in find_places(same_type, steps))
         problem = Problem("stale-override", message, hint, patch.resource.location, (pattern,))
         return problem, likely or next(with_the_path, None)
     paths = [path for each in candidates[:5] for path, _ in walk(each.properties) if path]
-    alike = [format_path(path) for path in paths if _spelling(path[-1]) == _spelling(steps[-1])]
+    alike = [format_path(path) for path in paths if spelling(path[-1]) == spelling(steps[-1])]
     suggestion = did_you_mean(patch.path, alike[:2000] or map(format_path, paths[:2000]))
     hint = f"{suggestion}Fix or remove the patch; to add a property, give it `add: true`."
     message = f"{pattern} has no property {patch.path}."
@@ -204,7 +185,9 @@ def patched_secret(group: Group, redactor: Redactor, resource: Resource, path: P
     for patch in group.patches:
         # A patch that cannot be read supplies nothing.
         with suppress(ValueError):
-            if any_matches([patch.resource], resource) and parse_path(patch.path) in paths:
+            steps = parse_path(patch.path)
+            places = find_places([resource], steps) if any_matches([patch.resource], resource) else None
+            if places is not None and (steps in paths or any(place in paths for _, place in places)):
                 values.append(patch.value)
     return _last_as_secret(values, resource.label, group, redactor)
 

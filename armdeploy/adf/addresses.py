@@ -1,0 +1,59 @@
+"""Finds host names and resource ids in a text. `dbo.orders` and `data.csv` have dots too, so the text must say so."""
+
+import re
+from collections.abc import Iterator
+
+from armdeploy.core.paths import PropertyPath
+
+HOST_ENDING = re.compile(
+    r"\.(?:com|net|org|io|cn|us|uk|de|eu|au|ca|gov|cloud|local|internal|corp|lan)\Z|\A[0-9.]{7,}\Z", re.IGNORECASE
+)
+
+_HOST = r"[\w-]++(?:\.[\w-]++)*+"
+_RESOURCE_ID = re.compile(r"""((?:/subscriptions|/resourcegroups)(?:/[^/\s"'?;,\\]++)++)""", re.IGNORECASE)
+_IN_URL = re.compile(rf"(?:://(?:[^\s/@'\"]++@)?|(?<![\w\\])\\\\|\btcp:)({_HOST})", re.IGNORECASE)
+_IN_CONNECTION = re.compile(
+    rf"""(?:\A|[;'"]) ?(?:server|data source|host|hostname|address) ?= ?(?!tcp:|\w++://)({_HOST})""", re.IGNORECASE
+)
+_DOTTED = re.compile(r"(?<![\w-])[\w-]++(?:\.[\w-]++)++")
+_CLOUD_ENDING = re.compile(
+    r"\.(?:windows|azure[\w-]*+|microsoft|\w++(?<=cloudapi)|dynamics|sharepoint|amazonaws|snowflakecomputing)"
+    r"\.(?:net|com|io|us|cn)\Z",
+    re.IGNORECASE,
+)
+_ALONE = re.compile(rf"\s*+({_HOST})(?:[:,][0-9]++|\\\w++)?(?:/\S*+)?\s*+")
+_SERVER_PROPERTY = re.compile(r"(?:host|server)(?:_?name)?\Z", re.IGNORECASE)
+_URL_PROPERTY = re.compile(r"(?:endpoint|domain|(?<!relative)ur[li]|fqdns)\Z", re.IGNORECASE)
+_DATA_PROPERTY = re.compile(r"table|schema|file|folder|path|procedure|column", re.IGNORECASE)
+_SQL = re.compile(
+    r"""(?:\A|['"\n;(]|\*/)[ \t]*+(?:select|insert|update|delete|merge|truncate|exec|execute|call|create|alter|drop"""
+    r"|declare|with|use|copy|grant)\s",
+    re.IGNORECASE,
+)
+
+
+def looks_like_sql(text: str) -> bool:
+    return _SQL.search(text) is not None
+
+
+def address_spans(text: str, path: PropertyPath = ()) -> Iterator[tuple[int, int]]:
+    """Yields where each host name and resource id starts and ends. `path` is where the text stands in a body."""
+    is_sql = looks_like_sql(text)
+    for pattern in (_RESOURCE_ID, _IN_URL) if is_sql else (_RESOURCE_ID, _IN_URL, _IN_CONNECTION):
+        yield from (found.span(1) for found in pattern.finditer(text))
+    for found in _DOTTED.finditer(text):
+        is_domain = not is_sql and found[0].count(".") > 1 and found[0].lower().endswith((".com", ".net"))
+        if is_domain or _CLOUD_ENDING.search(found[0]):
+            yield found.span()
+    if (alone := _ALONE.fullmatch(text)) and _is_host(alone[1], path):
+        yield alone.span(1)
+
+
+def _is_host(name: str, path: PropertyPath) -> bool:
+    keys = (step for step in reversed(path) if isinstance(step, str) and step not in ("value", "defaultValue"))
+    key = next(keys, "")
+    if _SERVER_PROPERTY.search(key):
+        return True
+    return "." in name and bool(
+        _URL_PROPERTY.search(key) or (HOST_ENDING.search(name) and not _DATA_PROPERTY.search(key))
+    )
