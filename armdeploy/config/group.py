@@ -9,6 +9,7 @@ from typing import TypeVar
 from armdeploy.adf.resources import Resource, Target
 from armdeploy.config import schema
 from armdeploy.config.overrides import Override, parse_set_flag, read_parameter_file, repeated_names
+from armdeploy.config.publish_branch import STUDIOS_DEFAULT, publish_branch
 from armdeploy.config.rules import Allowance, Rules, any_matches, inherit_fault, pattern_fault
 from armdeploy.config.variables import Variables
 from armdeploy.core.files import display_path
@@ -19,7 +20,7 @@ from armdeploy.core.yamltext import Text
 
 COMMON = "common"
 
-DEFAULT_SOURCE = "adf_publish"
+DEFAULT_SOURCE = STUDIOS_DEFAULT
 
 _Value = TypeVar("_Value")
 
@@ -154,7 +155,7 @@ def load_group(folder: GroupFolder, environment: str, flags: Flags, environ: Map
         files=by_path,
         parameter_files=parameter_files,
         digest=digest(list(map(_digested, files))),
-        source=from_here(flags.source) or portable(last(file.source for file in files) or DEFAULT_SOURCE),
+        source=from_here(flags.source) or portable(last(file.source for file in files) or publish_branch(folder.root)),
         sandbox_start=portable(last(file.sandbox_start for file in files) or "") or None,
         target=read_target(by_path, variables),
         variables=variables,

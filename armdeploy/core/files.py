@@ -12,6 +12,10 @@ from armdeploy.core.problems import Location, Problem, Refused, some_of
 DEFAULT_GROUPS = Path("variable_groups")
 STATE_FOLDER = ".armdeploy"
 MEGABYTE = 1024 * 1024
+SKIPPED_FOLDERS = frozenset(
+    {".git", STATE_FOLDER, "node_modules", ".venv", "venv", ".tox", "site-packages", "__pycache__", "__MACOSX"}
+)
+"""A search for a factory's files does not look in these."""
 
 
 def display_path(path: Path) -> str:
@@ -27,10 +31,11 @@ def too_large(name: str, limit: int) -> Refused:
 
 def read_bytes(path: Path, limit: int) -> bytes:
     try:
-        if path.stat().st_size > limit:
+        if (size := path.stat().st_size) > limit:
             raise too_large(display_path(path), limit)
         with path.open("rb") as file:
-            return file.read(limit)
+            # Python first reserves all that it is asked for. A pipe has no size.
+            return file.read(size or limit)
     except OSError as error:
         message = f"Cannot read {display_path(path)}: {error.strerror}."
         raise Refused(Problem("unreadable-file", message, "Check the path.")) from None

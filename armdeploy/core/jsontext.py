@@ -6,9 +6,11 @@ import re
 from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NoReturn
 
 from armdeploy.core.jsonvalues import Json
+from armdeploy.core.paths import PathStep, PropertyPath, item_steps
 from armdeploy.core.problems import Location, Problem, Refused
 
 MAX_DEPTH = 100
@@ -23,6 +25,8 @@ _TOKEN = re.compile(
     | [{{}}\[\]]""",
     re.DOTALL | re.VERBOSE,
 )
+_NOT_GAP = re.compile(r"[^\s,:]")
+_DECODER = json.JSONDecoder(strict=False)
 
 
 @dataclass
@@ -53,7 +57,7 @@ class Member:
         return self.value.end
 
 
-def parse_json(text: str, name: str, *, loose: bool = False) -> Json:
+def parse_json(text: str, name: str, *, loose: bool = False, hint: str = "Fix it there, or publish again.") -> Json:
     """Parses JSON that may have comments, trailing commas and line breaks in strings. Errors name the file `name`.
 
     `loose` also accepts strings in single quotes and keys without quotes, as ARM does outside files.
@@ -69,7 +73,7 @@ def parse_json(text: str, name: str, *, loose: bool = False) -> Json:
             value = _loads(_TOKEN.sub(_in_double_quotes if loose else _blank_if_ignored, text))
     except json.JSONDecodeError as error:
         conflict = text.startswith(("<<<<<<<", "======="), error.pos)
-        hint = "Resolve the merge conflict there." if conflict else "Fix it there, or publish again."
+        hint = "Resolve the merge conflict there." if conflict else hint
         message = f"Not valid JSON: {error.msg.removesuffix(' at')} (column {error.colno})."
         raise Refused(Problem("bad-json", message, hint, Location(name, error.lineno))) from None
     except ValueError:
@@ -97,6 +101,58 @@ def key_lines(text: str, holder: Span) -> list[tuple[str, int]]:
     """Lists an object's keys with their line numbers. A repeated key is listed each time."""
     breaks = [found.start() for found in re.finditer("\n", text[: holder.end])]
     return [(str(each.key.text), bisect(breaks, each.start) + 1) for each in holder.entries if each.key]
+
+
+class JsonLines:
+    """Finds the line of a path in a valid JSON text. It reads only the objects and lists on the way, once each."""
+
+    def __init__(self, text: str) -> None:
+        self._original = text
+        self._members: dict[int, dict[PathStep, tuple[int, int]]] = {}
+
+    def line_at(self, path: PropertyPath) -> int:
+        """Returns the line of the path, or of as much of it as the text has. Keys may differ in case."""
+        start = value = _after_gap(self._text, 0)
+        for step in path:
+            if value not in self._members:
+                self._members[value] = self._read_members(value)
+            members = self._members[value]
+            if not (found := members.get(step) or members.get(step.lower() if isinstance(step, str) else step)):
+                break
+            start, value = found
+        return bisect(self._breaks, start) + 1
+
+    @cached_property
+    def _text(self) -> str:
+        try:
+            _loads(self._original)
+        except json.JSONDecodeError:
+            return _TOKEN.sub(_blank_if_ignored, self._original)
+        return self._original
+
+    @cached_property
+    def _breaks(self) -> list[int]:
+        return [found.start() for found in re.finditer("\n", self._original)]
+
+    def _read_members(self, start: int) -> dict[PathStep, tuple[int, int]]:
+        """Returns where each entry starts, and where its value does."""
+        text, parts = self._text, []
+        position = _after_gap(text, start + 1)
+        while text[start] in "{[" and text[position] not in "}]":
+            part, end = _DECODER.raw_decode(text, position)
+            parts.append((part, position))
+            position = _after_gap(text, end)
+        if text[start] == "{":
+            exact = {key: (at, value_at) for (key, at), (_, value_at) in zip(parts[::2], parts[1::2], strict=True)}
+            return {key.lower(): places for key, places in exact.items()} | exact
+        places = [(at, at) for _, at in parts]
+        named = dict(zip(item_steps([item for item, _ in parts]), places, strict=True))
+        return {**dict(enumerate(places)), **named}
+
+
+def _after_gap(text: str, position: int) -> int:
+    found = _NOT_GAP.search(text, position)
+    return found.start() if found else len(text)
 
 
 def _span(token: re.Match[str], tokens: Iterator[re.Match[str]], depth: int, until: str | None = None) -> Span:

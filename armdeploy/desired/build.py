@@ -75,7 +75,9 @@ class _Builder:
         desired = model.DesiredState(
             group.environment,
             group.target,
-            model.Revision(source.description, source.commit, source.commit_time, source.repository),
+            model.Revision(
+                source.description, source.commit, source.commit_time, source.repository, source.is_git_mode
+            ),
             wanted,
             origins,
             model.SourceInputs(evaluated, template.digest, group.digest),

@@ -21,6 +21,8 @@ class Revision:
     commit_time: int | None = None
     repository: Path | None = None
     """A folder of the clone that has the commit."""
+    is_git_mode: bool = False
+    """Whether it holds Git-mode files. Their commits cannot be compared with those of a publish branch."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from armdeploy.core.jsonvalues import Json
 from armdeploy.core.paths import PathStep, PropertyPath, format_path, item_steps
 from armdeploy.core.problems import Location, Problem
 from armdeploy.secrets.values import Secret, derive, secrets_in
-from armdeploy.sources.template import FACTORY_NAME, FIX_HINT, LINK_HINT, LINK_PARAMETERS, Document, Template, is_link
+from armdeploy.sources.template import FIX_HINT, LINK_HINT, LINK_PARAMETERS, Document, Template, is_link
 
 _ELSEWHERE = ("scope", "resourceGroup", "subscriptionId")
 
@@ -47,8 +47,11 @@ class NamedPaths:
 class TemplateEvaluator(Evaluator):
     """Evaluates the main template. Secure and unset parameters become secrets."""
 
-    def __init__(self, document: Document, values: Mapping[str, Json], scope: DeploymentScope, budget: Budget) -> None:
-        self.document = document
+    def __init__(
+        self, document: Document, values: Mapping[str, Json], scope: DeploymentScope, budget: Budget, factory: str = ""
+    ) -> None:
+        """`factory` is the parameter that names the factory."""
+        self.document, self._factory_parameter = document, factory
         self.location = Location(document.file)
         super().__init__(document.content, {name: self._guard(name, values[name]) for name in values}, scope, budget)
 
@@ -59,7 +62,7 @@ class TemplateEvaluator(Evaluator):
 
     def settable(self, reads: Iterable[str]) -> frozenset[str]:
         """Maps the parameters that were read to those that a user can set."""
-        return frozenset(reads) - {FACTORY_NAME}
+        return frozenset(reads) - {self._factory_parameter}
 
     def _unset(self, name: str) -> Json:
         return Secret(name)
@@ -103,6 +106,7 @@ class Unusable(Exception):
 class Entry:
     def __init__(self, content: Json, title: str, evaluator: TemplateEvaluator, problems: list[Problem]) -> None:
         self.content = content
+        self.location = evaluator.location
         self.title = title
         """What messages call it until it has a label."""
         self.label: str | None = None
@@ -114,7 +118,7 @@ class Entry:
     def report(self, code: str, message: str, hint: str) -> None:
         subjects = (self.label,) if self.label else ()
         text = f"{self.label or self.title}{message}."
-        self._problems.append(Problem(code, text, hint, self.evaluator.location, subjects))
+        self._problems.append(Problem(code, text, hint, self.location, subjects))
 
     def unusable(self, code: str, message: str, hint: str = FIX_HINT) -> Unusable:
         self.report(code, message, hint)
@@ -291,7 +295,7 @@ class Collector:
         if not isinstance(trace.value, dict):
             raise Unusable if trace.errors else entry.unusable("bad-resource", " has no object for its properties")
         parent = names[0] if kind.parent_type else None
-        resource = Resource(kind.type, names[-1], trace.value, parent, location=entry.evaluator.location)
+        resource = Resource(kind.type, names[-1], trace.value, parent, location=entry.location)
         if resource.key in self.found:
             raise entry.unusable("duplicate-resource", " appears twice; names ignore case", FIX_HINT)
         named_paths = NamedPaths(trace.value)
@@ -340,12 +344,14 @@ def expand(template: Template, values: Mapping[str, Json], target: Target) -> Ex
     """Expands the template with `values`, by lower-case name. A parameter with no value is a missing Secret."""
     collector = Collector(target.factory)
     scope, budget = DeploymentScope(target.subscription, target.resource_group), Budget()
-    supplied = {**values, **(LINK_PARAMETERS if template.links else {}), FACTORY_NAME: target.factory}
-    main = TemplateEvaluator(template.main, supplied, scope, budget)
+    supplied = {**values, **(LINK_PARAMETERS if template.links else {}), template.factory_parameter: target.factory}
+    main = TemplateEvaluator(template.main, supplied, scope, budget, template.factory_parameter)
     try:
         for position, content in enumerate(template.main.resources):
             if not is_link(content):
-                collector.add(collector.entry(content, position, main))
+                entry = collector.entry(content, position, main)
+                entry.location = template.main.location_of_resource(position)
+                collector.add(entry)
         for position, link in enumerate(template.links):
             with suppress(Unusable):
                 _follow(link.document, collector.entry(link.entry, position, main), collector, scope, budget)

@@ -50,10 +50,11 @@ class Git:
     folder: Path
     deadline: float
 
-    def run(self, *arguments: str) -> Answer:
-        process = self._start(arguments)
+    def run(self, *arguments: str, given: bytes = b"") -> Answer:
+        """`given` is git's standard input."""
+        process = self._start(arguments, bool(given))
         try:
-            output, complaint = process.communicate(timeout=self.deadline)
+            output, complaint = process.communicate(given, timeout=self.deadline)
         except subprocess.TimeoutExpired:
             message = f"git {arguments[0]} did not finish in {self.deadline:g} seconds."
             hint = "Check the network and git's sign-in, or fetch the branch yourself and name it as REMOTE/BRANCH."
@@ -74,8 +75,8 @@ class Git:
             time.sleep(random.uniform(0.05, 0.5))
         return answer
 
-    def must(self, *arguments: str) -> Answer:
-        answer = self.run(*arguments)
+    def must(self, *arguments: str, given: bytes = b"") -> Answer:
+        answer = self.run(*arguments, given=given)
         if not answer.succeeded:
             message = f"git {arguments[0]} failed: {answer.reason}"
             raise ArmdeployError(Problem("git-failed", message, "Repair the clone, or clone again."))
@@ -84,12 +85,12 @@ class Git:
     def is_shallow(self) -> bool:
         return self.must("rev-parse", "--is-shallow-repository").text == "true"
 
-    def _start(self, arguments: tuple[str, ...]) -> subprocess.Popen[bytes]:
+    def _start(self, arguments: tuple[str, ...], has_input: bool) -> subprocess.Popen[bytes]:
         try:
             # In a session of its own, ssh has no terminal to ask for a password on.
             return subprocess.Popen(
                 ["git", "-C", str(self.folder), "-c", "gc.auto=0", "-c", "maintenance.auto=false", *arguments],
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.PIPE if has_input else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 env={name: value for name, value in os.environ.items() if name not in _FROM_HOOKS} | _SETTINGS,

@@ -8,6 +8,7 @@ from armdeploy.core.files import decode
 from armdeploy.core.jsontext import parse_json
 from armdeploy.core.jsonvalues import Json, lower_keys
 from armdeploy.core.problems import Location, Problem, Refused
+from armdeploy.sources.export.factory import Factory
 from armdeploy.sources.locate import Source
 
 
@@ -24,9 +25,15 @@ class OutsideGlobals:
         given = entries.items() if isinstance(entries, dict) else [("", ())]
         tidy = {name: lower_keys(entry) for name, entry in given if entry is not None}
         if not all({"type", "value"} <= entry.keys() for entry in tidy.values()):
-            hint = 'Publish again. Each should read "name": {"type": ..., "value": ...}.'
+            hint = 'Each should read "name": {"type": ..., "value": ...}.'
             return cls(problems=[Problem("bad-template", "These are not global parameters.", hint, Location(file))])
         return cls({key: replace(each, location=Location(file)) for key, each in global_parameters(tidy).items()})
+
+    @classmethod
+    def in_git(cls, factory: Factory) -> "OutsideGlobals":
+        if factory.ambiguity:
+            return cls(problems=[factory.ambiguity])
+        return cls.of(factory.global_parameters, factory.file.file) if factory.file else cls()
 
 
 def read_outside_globals(source: Source, factory: str, *, is_linked: bool) -> OutsideGlobals:

@@ -1,26 +1,33 @@
-"""Loads a published ARM template, with its parameters and linked files."""
+"""Loads a source's ARM template, with its parameters and linked files. Git-mode files are exported first."""
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 from urllib.parse import unquote
 
-from armdeploy.arm.errors import ExpressionError, quoted
+from armdeploy.adf.kinds import GLOBAL_PARAMETERS, find_kind
+from armdeploy.adf.resources import GLOBALS, Key, key_of
+from armdeploy.arm.errors import BudgetSpent, ExpressionError, quoted
 from armdeploy.arm.evaluator import Evaluator
 from armdeploy.arm.values import find_key, identity, member
 from armdeploy.core.files import MEGABYTE, decode
-from armdeploy.core.jsontext import json_spans, key_lines, parse_json
-from armdeploy.core.jsonvalues import ABSENT, Json
+from armdeploy.core.jsontext import JsonLines, parse_json
+from armdeploy.core.jsonvalues import ABSENT, Json, digest
+from armdeploy.core.paths import PropertyPath
 from armdeploy.core.problems import Location, Problem, Refused, some_of
 from armdeploy.core.similarity import closest
 from armdeploy.secrets.values import Secret, secrets_in
-from armdeploy.sources.locate import MAX_SIZE, Source
+from armdeploy.sources.export.default_definition import FACTORY_TYPE
+from armdeploy.sources.export.exporter import Export, export_files
+from armdeploy.sources.locate import Source
 from armdeploy.sources.outside_globals import OutsideGlobals, read_outside_globals
+from armdeploy.sources.trees import MAX_SIZE
 
 FACTORY_NAME = "factoryname"
+"""The parameter that names the factory in Studio's templates. See `Template.factory_parameter`."""
 
 ParameterType: TypeAlias = Literal["string", "int", "bool", "object", "array"]
 
@@ -90,6 +97,12 @@ class Document:
     file: str
     content: dict[str, Json] = field(repr=False)
     parameters: dict[str, Parameter]
+    text: str = field(default="", repr=False)
+    resource_files: Sequence[str | None] = field(default=(), repr=False)
+    """For an export, the Git-mode file of each resource."""
+
+    def location_of_resource(self, position: int) -> Location:
+        return Location((self.resource_files[position] if self.resource_files else None) or self.file)
 
     @property
     def resources(self) -> list[Json]:
@@ -107,7 +120,7 @@ def read_document(text: str, file: str) -> Document:
         if not isinstance(member(content, section), dict | None):
             message = f"The template's '{section}' is not an object."
             raise Refused(Problem("bad-template", message, FIX_HINT, Location(file)))
-    return Document(file, content, _parameters(member(content, "parameters") or {}, file))
+    return Document(file, content, _parameters(member(content, "parameters") or {}, file), text)
 
 
 def _what_it_is(content: Json) -> tuple[str, str]:
@@ -121,7 +134,8 @@ def _what_it_is(content: Json) -> tuple[str, str]:
         hint = f"{_NAME_THE_TEMPLATE} A parameters file goes under `parameter_files` in the variable group."
         return "This is a parameters file, not a template.", hint
     if member(content, "name") is not None and member(content, "properties") is not None:
-        return "This is one resource as Studio keeps it in Git mode, not a published template.", _NAME_THE_TEMPLATE
+        hint = "Name the folder above pipeline/ and linkedService/, or its branch, as the source."
+        return "This is one resource as Studio keeps it in Git mode, not a whole factory.", hint
     return "This is not an ARM template: it has no 'resources' list.", _NAME_THE_TEMPLATE
 
 
@@ -178,6 +192,12 @@ def _path(entry: Json, evaluator: Evaluator, file: str) -> str:
     raise Refused(Problem("bad-link", message, LINK_HINT, Location(file)))
 
 
+class _Place(NamedTuple):
+    file: str
+    text: str
+    path: PropertyPath
+
+
 @dataclass(frozen=True)
 class Template:
     source: Source
@@ -185,6 +205,9 @@ class Template:
     """A hash of the template and its linked files, ignoring BOM and line endings."""
     main: Document = field(repr=False)
     links: tuple[Link, ...] = field(repr=False)
+    export: Export | None = field(default=None, repr=False)
+    """Set if it was made from Git-mode files."""
+    _lines: dict[str, JsonLines] = field(default_factory=dict, repr=False, compare=False)
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
@@ -192,8 +215,17 @@ class Template:
         return {name: parameter for name, parameter in self.main.parameters.items() if name not in hidden}
 
     @cached_property
+    def factory_parameter(self) -> str:
+        """The lower-case name of the parameter that names the factory. Hand-written templates choose their own."""
+        if FACTORY_NAME in self.main.parameters:
+            return FACTORY_NAME
+        documents = (self.main, *(link.document for link in self.links))
+        found = (name for each in documents for name in _factory_parameters(each) if name in self.main.parameters)
+        return next(found, FACTORY_NAME)
+
+    @cached_property
     def published_factory(self) -> str | None:
-        name = self.published_value(FACTORY_NAME)
+        name = self.published_value(self.factory_parameter)
         return name if isinstance(name, str) and name.strip() else None
 
     def published_value(self, name: str) -> Json:
@@ -206,24 +238,75 @@ class Template:
     @cached_property
     def outside_global_parameters(self) -> OutsideGlobals:
         """Dev's global parameters, for a template that has none of its own."""
+        if self.export:
+            return OutsideGlobals() if self.export.has_global_parameters else OutsideGlobals.in_git(self.export.factory)
         factory = self.published_factory
         return read_outside_globals(self.source, factory, is_linked=bool(self.links)) if factory else OutsideGlobals()
 
     def location_of(self, name: str) -> Location:
-        return Location(self.source.file, self._lines.get(name.lower()))
+        """Returns where a parameter is declared or, for Git-mode files, where its value is."""
+        if self.export and (origin := self.export.parameters.get(name.lower())):
+            return self._locate(_Place(origin.file.file, origin.file.text, origin.path))
+        if self.export or name.lower() not in self.main.parameters:
+            return Location(self.source.file)
+        return self._locate(_Place(self.main.file, self.main.text, ("parameters", name.lower())))
+
+    def location_of_property(self, key: Key, path: PropertyPath = ()) -> Location:
+        """Returns the file and line of a path in a resource's properties, or of as much of it as the file has.
+
+        There is no line for a resource that the source lacks, or whose name in a template needs a parameter.
+        """
+        place = self._bodies.get(GLOBALS if key.type == GLOBAL_PARAMETERS else key)
+        return self._locate(place._replace(path=place.path + path)) if place else Location(self.source.file)
+
+    def _locate(self, place: _Place) -> Location:
+        return Location(place.file, self._lines.setdefault(place.file, JsonLines(place.text)).line_at(place.path))
 
     @cached_property
-    def _lines(self) -> dict[str, int]:
-        text = decode(self.source.data, self.source.file)
-        declarations = json_spans(text, until="parameters").entries[-1].value
-        return {name.lower(): line for name, line in key_lines(text, declarations)}
+    def _bodies(self) -> dict[Key, _Place]:
+        if self.export:
+            return {key: _Place(file.file, file.text, path) for key, (file, path) in self.export.bodies.items()}
+        return {
+            key_of(kind.type, name.rpartition("/")[2]): _Place(each.file, each.text, ("resources", at, "properties"))
+            for each in (self.main, *(link.document for link in self.links))
+            for at, arm_type, name in _names(each)
+            if (kind := find_kind(arm_type))
+        }
 
     @cached_property
     def _published(self) -> Evaluator:
         return Evaluator(self.main.content, {}, None)
 
 
-def load_template(source: Source) -> Template:
+def _names(document: Document) -> Iterator[tuple[int, str, str]]:
+    """Yields each resource's position, type and name. In a name, a parameter stands as `<its name>`."""
+    texts = {name: f"<{name}>" for name, each in document.parameters.items() if each.type == "string"}
+    evaluator = Evaluator(document.content, texts, None)
+    for position, entry in enumerate(document.resources):
+        try:
+            name = evaluator.evaluate(member(entry, "name"))
+        except BudgetSpent:
+            return
+        except ExpressionError:
+            continue
+        yield position, str(member(entry, "type")), str(name)
+
+
+def _factory_parameters(document: Document) -> Iterator[str]:
+    """Yields the parameters that a resource has as the whole of its factory's name."""
+    for _, arm_type, name in _names(document):
+        factory = name.partition("/")[0]
+        if arm_type.lower().startswith(FACTORY_TYPE.lower()) and factory[:1] + factory[-1:] == "<>":
+            yield factory[1:-1]
+
+
+def load_template(source: Source, factory_name: str | None = None) -> Template:
+    """`factory_name` says which factory Git-mode files belong to, where they do not tell."""
+    if source.git_files:
+        export = export_files(source.git_files, factory_name)
+        parameters = _parameters(export.content["parameters"], source.file)
+        document = Document(source.file, export.content, parameters, resource_files=export.resource_files)
+        return Template(source, digest(export.content), document, (), export)
     hashed = hashlib.sha256()
 
     def read(data: bytes, file: str) -> Document:

@@ -7,7 +7,8 @@ from functools import partial
 import pytest
 
 from armdeploy.core.problems import ArmdeployError, Exit, Refused
-from armdeploy.sources.locate import MAX_SIZE, read_source
+from armdeploy.sources.locate import read_source
+from armdeploy.sources.trees import MAX_SIZE
 
 TEMPLATE = "dev/ARMTemplateForFactory.json"
 
@@ -133,7 +134,7 @@ def test_reading_beside_stays_within_the_source(remote):
 
 
 def test_the_collaboration_branch_is_recognised(remote):
-    assert "Git mode" in failure("main", remote).hint
+    assert read_source("main", remote.path, fetch=False).is_git_mode
 
 
 def test_an_oversized_template_is_refused(remote):

@@ -1,0 +1,136 @@
+"""Where Studio keeps a factory in Git mode: finds the root folder, and reads the files that belong to it."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from armdeploy.adf.kinds import ENDPOINTS, GLOBAL_PARAMETERS, KINDS, NETWORKS, Kind
+from armdeploy.config.publish_branch import PUBLISH_CONFIG
+from armdeploy.core.problems import Location, Problem, Refused, some_of
+from armdeploy.sources.trees import Tree
+
+DEFINITION = "arm-template-parameters-definition.json"
+FACTORY_FOLDER = "factory"
+RENDER_MANIFEST = ".armdeploy-rendered.json"
+
+MAX_FILES = 20_000
+
+_ENDPOINT_FOLDER = "managedPrivateEndpoint"
+_KINDS = [kind for kind in KINDS.values() if kind.type not in (ENDPOINTS, GLOBAL_PARAMETERS)]
+_KIND_BY_FOLDER = {kind.git_folder.lower(): kind for kind in _KINDS}
+_TOP_NAMES = (*(kind.git_folder for kind in _KINDS), FACTORY_FOLDER, PUBLISH_CONFIG, DEFINITION)
+_LOWER_TOP_NAMES = frozenset(name.lower() for name in _TOP_NAMES)
+
+
+@dataclass(frozen=True)
+class GitModeFiles:
+    contents: Mapping[str, bytes] = field(repr=False)
+    """By path from the root folder."""
+    names: Mapping[str, str]
+    """What messages call each path."""
+    specs: Mapping[str, str]
+    """For each factory's file, the source that chooses it."""
+    chosen_factory: str | None = None
+    """The factory's file, if the source names one."""
+
+    @property
+    def top_names(self) -> list[str]:
+        """What belongs to the factory in the root folder, including what may have been deleted."""
+        return sorted({*_TOP_NAMES, *(path.partition("/")[0] for path in self.contents)})
+
+
+def kind_at(path: str) -> tuple[Kind, str | None] | None:
+    """Returns the kind of resource that a path from the root holds, and the network of an endpoint."""
+    *folders, file = path.split("/")
+    kind = _KIND_BY_FOLDER.get(folders[0].lower()) if folders and _is_json(file) else None
+    if kind and len(folders) == 1:
+        return kind, None
+    if kind and kind.type == NETWORKS and [each.lower() for each in folders[2:]] == [_ENDPOINT_FOLDER.lower()]:
+        return KINDS[ENDPOINTS], folders[1]
+    return None
+
+
+def path_for(kind: Kind, name: str, network: str | None) -> str:
+    folder = f"{KINDS[NETWORKS].git_folder}/{network}/{_ENDPOINT_FOLDER}" if network else kind.git_folder
+    return f"{folder}/{name}.json"
+
+
+def is_factory_file(path: str) -> bool:
+    folder, file = posixpath.split(path)
+    return folder.lower() == FACTORY_FOLDER and _is_json(file)
+
+
+def _is_json(file: str) -> bool:
+    # No name starts with a dot. Editors and macOS leave such files.
+    return file.lower().endswith(".json") and not file.startswith(".")
+
+
+def root_named_by(path: str) -> str | None:
+    """Returns the root folder, if the path is that of a factory's file or of publish_config.json."""
+    folder, file = posixpath.split(path)
+    if file.lower() == PUBLISH_CONFIG:
+        return folder
+    root, last = posixpath.split(folder)
+    return root if is_factory_file(f"{last}/{file}") else None
+
+
+def find_root(tree: Tree, folder: str, files: Sequence[str]) -> str | None:
+    """Finds the one root at or below `folder`, given the JSON files there."""
+    samples: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for path in files:
+        *above, kind_folder, file = ("", *path.split("/"))
+        root = "/".join(above[1:])
+        if len(root) >= len(folder) and kind_at(f"{kind_folder}/{file}"):
+            samples[root].setdefault(kind_folder, path)
+    # What `render` wrote counts only when it is named.
+    roots = [root for root in samples if root == folder or posixpath.join(root, RENDER_MANIFEST) not in tree.entries]
+    if len(roots) > 1:
+        # Other tools have folders called pipeline or dataset too.
+        contents = tree.read_all([path for root in roots for path in samples[root].values()])
+        roots = [root for root in roots if any(_may_be_resource(contents[p]) for p in samples[root].values())] or roots
+    # A new factory has no resource yet.
+    roots = roots or [posixpath.dirname(path) for path in files if posixpath.basename(path).lower() == PUBLISH_CONFIG]
+    if folder in roots:
+        return folder
+    if len(roots) > 1:
+        names = sorted(root.removeprefix(folder).removeprefix("/") for root in roots)
+        message = f"{tree.name(folder)} holds Git-mode files in {len(roots)} folders: {some_of(names, 10)}."
+        hint = f"Name one as the source, as in: source: {tree.spec(min(roots))}"
+        raise Refused(Problem("several-factories", message, hint))
+    return roots[0] if roots else None
+
+
+def _may_be_resource(data: bytes) -> bool:
+    return b'"properties"' in data.replace(b"\0", b"")
+
+
+def read_root(tree: Tree, root: str, named: str | None) -> GitModeFiles:
+    """Reads a root's files. `named` is the file that the source names, if it names one."""
+    prefix = f"{root}/" if root else ""
+    wanted = {}
+    for full, is_file in tree.entries.items():
+        path = full.removeprefix(prefix)
+        if not full.startswith(prefix) or path.partition("/")[0].lower() not in _LOWER_TOP_NAMES:
+            continue
+        belongs = kind_at(path) or is_factory_file(path) or path.lower() in (PUBLISH_CONFIG, DEFINITION)
+        if belongs and is_file:
+            wanted[path] = full
+        elif not is_file and (
+            belongs or "/" not in path or path.lower().startswith(KINDS[NETWORKS].git_folder.lower())
+        ):
+            # To skip it would delete its resources from the factory.
+            hint = "Put the file or folder itself there."
+            where = Location(tree.name(full))
+            raise Refused(Problem("unreadable-file", "This is a symbolic link or a submodule.", hint, where))
+    if len(wanted) > MAX_FILES:
+        message = f"{tree.name(root)} holds over {MAX_FILES:,} Git-mode files, and a factory holds 5,000 resources."
+        raise Refused(Problem("too-large", message, "Check that it is the right folder."))
+    contents = tree.read_all(list(wanted.values()))
+    chosen = named and named.removeprefix(prefix)
+    return GitModeFiles(
+        {path: contents[wanted[path]] for path in sorted(wanted)},
+        {path: tree.name(full) for path, full in wanted.items()},
+        {path: tree.spec(full) for path, full in wanted.items() if is_factory_file(path)},
+        chosen if chosen and is_factory_file(chosen) else None,
+    )
