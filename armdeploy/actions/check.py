@@ -7,8 +7,7 @@ from functools import partial
 from armdeploy.actions.context import Context
 from armdeploy.adf.normalization import masked_paths
 from armdeploy.authoring.fixing import FixResult, offer_new, remove_stale
-from armdeploy.checks.environments import missing_references_offline
-from armdeploy.checks.registry import new_factory_problems, offline_advice, offline_problems, silence_problems
+from armdeploy.checks.registry import by_rule, offline_advice, offline_problems, silence_problems, validate_environment
 from armdeploy.config.group import Flags
 from armdeploy.core.problems import Problem, Refused, counted, some_of
 from armdeploy.desired.global_parameters import inherits_outside, unset_outside_globals
@@ -46,10 +45,12 @@ def check(context: Context, environments: Sequence[str] = (), *, fix: bool = Fal
             summaries[name] = "not checked"
             problems += found.refused[name]
             continue
-        own, desired = _problems(environment), environment.desired
+        refused, advised = validate_environment(environment)
+        own, desired = [*_problems(environment), *refused], environment.desired
         resources = f"{counted(len(desired.inputs.evaluated), 'resource')} from {desired.revision.description}"
         summaries[name] = f"{counted(len(own), 'problem') if own else 'ok'}; {resources}"
         problems += own
+        advice += advised
         advice += offline_advice(environment, list(found.read.values()), context.folder.environments)
         notes += [*environment.diagnostics.notes, *_warnings(environment)]
     # A problem in common.yml or the template is reported once.
@@ -61,7 +62,7 @@ def check(context: Context, environments: Sequence[str] = (), *, fix: bool = Fal
         verdict="refused" if problems else "valid",
         headline=f"{counted(len(problems), 'problem')}." if problems else "No problems.",
         problems=findings(problems, redactor),
-        advice=findings(dict.fromkeys(advice), redactor),
+        advice=findings(by_rule(advice), redactor),
         notes=[*fixes.done, *fixes.kept, *notes],
     )
     return CheckResult(report, summaries, fixes, notes)
@@ -96,14 +97,7 @@ def _fix(names: Sequence[str], read: Callable[[], _Environments]) -> tuple[_Envi
 
 def _problems(environment: Environment) -> list[Problem]:
     rules = environment.scope.rules
-    return rules.blocking(
-        [
-            *offline_problems(environment),
-            *new_factory_problems(environment),
-            *missing_references_offline(environment),
-            *silence_problems(rules.silence),
-        ]
-    )
+    return rules.blocking([*offline_problems(environment), *silence_problems(rules.silence)])
 
 
 def _warnings(environment: Environment) -> Iterator[str]:

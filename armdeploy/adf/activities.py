@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from armdeploy.core.jsonvalues import Json, transform
+from armdeploy.core.jsonvalues import Json, lower_keys, transform
 from armdeploy.core.paths import Named, PropertyPath, children
+
+_CONTAINERS = ("foreach", "ifcondition", "switch", "until")
 
 
 class Activity(NamedTuple):
@@ -19,9 +21,29 @@ class Activity(NamedTuple):
         return name if isinstance(name, str) else None
 
     @property
+    def type(self) -> str:
+        """In lower case."""
+        return str(self.body.get("type")).lower()
+
+    @property
+    def is_container(self) -> bool:
+        return self.type in _CONTAINERS
+
+    def setting(self, name: str) -> Json:
+        """Returns one of its typeProperties, or None."""
+        return setting(self.body, "typeProperties", name)
+
+    @property
     def is_active(self) -> bool:
         """False if it or one of its containers is deactivated."""
         return all(each.body.get("state") != "Inactive" for each in (*self.containers, self))
+
+
+def setting(value: Json, *keys: str) -> Json:
+    """Returns the nested value, or None. Azure ignores the case of keys."""
+    for key in keys:
+        value = value[key] if isinstance(value, dict) and key in value else lower_keys(value).get(key.lower())
+    return value
 
 
 def activities_in(holder: Json, path: PropertyPath = (), containers: tuple[Activity, ...] = ()) -> Iterator[Activity]:
@@ -33,7 +55,7 @@ def activities_in(holder: Json, path: PropertyPath = (), containers: tuple[Activ
             elif holds_activities([key]) and isinstance(item, dict):
                 yield (activity := Activity((*path, key, step), item, containers))
                 settings = (*activity.path, "typeProperties")
-                yield from activities_in(item.get("typeProperties"), settings, (*containers, activity))
+                yield from activities_in(setting(item, "typeProperties"), settings, (*containers, activity))
 
 
 def holds_activities(path: Sequence[object]) -> bool:

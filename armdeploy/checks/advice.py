@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from armdeploy.adf.activities import Activity, activities_in
-from armdeploy.adf.expressions import expressions_in, used_global_parameters
+from armdeploy.adf.expression_parser import parse
+from armdeploy.adf.expressions import used_global_parameters
 from armdeploy.adf.kinds import DATASETS, LINKED_SERVICES, PIPELINES
 from armdeploy.adf.resources import Key, Resource, Resources
 from armdeploy.core.jsonvalues import Json, dig, strings_in
@@ -17,7 +18,7 @@ from armdeploy.secrets.masking import mask_text
 from armdeploy.secrets.structure import SecureParameters, typed_in_secrets
 
 _SEVEN_DAYS = re.compile(r"0*7\.0?0:00:00")
-_DIFFERS_BY_ITERATION = re.compile(r"\b(?:item|items|activity|variables|utcnow|guid|rand)\s*\(", re.IGNORECASE)
+_DIFFERS_BY_ITERATION = ("item", "items", "activity", "variables", "utcnow", "guid", "rand")
 
 _USUAL_ENVIRONMENTS = {"dev", "development", "uat", "qa", "preprod", "nonprod", "prod", "prd", "production"}
 # In data work these name a layer far more often than an environment.
@@ -75,7 +76,7 @@ def _is_parallel(activity: dict[str, Json]) -> bool:
 
 def _varies(value: Json) -> bool:
     """Whether the value can differ between iterations. If all set the same value, the race does no harm."""
-    return any(_DIFFERS_BY_ITERATION.search(each) for text in strings_in(value) for each in expressions_in(text))
+    return any(call.function in _DIFFERS_BY_ITERATION for text in strings_in(value) for call in parse(text).calls)
 
 
 def _name(activity: Activity) -> str:

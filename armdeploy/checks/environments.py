@@ -1,14 +1,13 @@
-"""Checks of `armdeploy check` alone: references without the live factory, and one environment against the others."""
+"""Compares one environment with the others, which only `armdeploy check` does."""
 
 from collections.abc import Iterator, Sequence
 
-from armdeploy.adf.graph import dangling_references
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS
-from armdeploy.adf.resources import Key, Resource
+from armdeploy.adf.resources import Resource
 from armdeploy.config.rules import matches
 from armdeploy.core.paths import format_path, overlap
 from armdeploy.core.problems import Location, Problem, some_of
-from armdeploy.desired.model import Environment, Goal
+from armdeploy.desired.model import Environment
 from armdeploy.desired.parameters import is_own_factory
 
 FORGOTTEN = "forgotten-override"
@@ -56,14 +55,6 @@ def _properties(environment: Environment, other: Environment) -> Iterator[Proble
         what = f"The global parameter '{name}'" if is_global else f"{name} of {some_of(labels, 3)}"
         hint = f"Set it here too, or list '{FORGOTTEN}:{name if is_global else labels[0]}' under `silence`."
         yield _finding(what, where, ".", hint, (*labels, name), environment, other)
-
-
-def missing_references_offline(goal: Goal) -> Iterator[Problem]:
-    def exists(key: Key) -> bool:
-        return key in goal.desired.resources or key in goal.scope.ignored or goal.scope.rules.ignores_label(str(key))
-
-    hint = "Add it in dev. If it is managed elsewhere, list it under `ignore`."
-    return dangling_references(goal.desired.resources.values(), exists, hint)
 
 
 def _finding(

@@ -4,25 +4,26 @@ They are refused only in a trigger that is to run and in a new endpoint. Anywher
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from armdeploy.adf.activities import setting
 from armdeploy.adf.endpoints import FQDNS, fqdns_of, is_to_private_link_service
-from armdeploy.adf.graph import trigger_type
-from armdeploy.adf.kinds import ENDPOINTS, TRIGGERS
+from armdeploy.adf.graph import pipelines_of, trigger_type
+from armdeploy.adf.kinds import TRIGGERS
 from armdeploy.adf.normalization import parse_time
 from armdeploy.adf.resources import Resource
 from armdeploy.checks.advice import AdviceContext
-from armdeploy.core.jsonvalues import lower_keys
-from armdeploy.core.paths import PropertyPath, format_path, overlap
-from armdeploy.core.problems import Problem
-from armdeploy.desired.model import Goal
-from armdeploy.plan.model import Plan
+from armdeploy.checks.validation.model import Factory, Fault
 from armdeploy.secrets.values import Secret
 
 TRIGGER_TIME = "trigger-time"
 BLOB_PATH = "blob-path"
 MISSING_FQDNS = "missing-fqdns"
+REFUSED_BY_CHECK = (TRIGGER_TIME, BLOB_PATH, MISSING_FQDNS)
+"""These mostly come from a variable group's values, which are what `check` is for."""
+WITHOUT_PIPELINE = "trigger-without-pipeline"
+CODES = (*REFUSED_BY_CHECK, WITHOUT_PIPELINE)
 
 _SETTINGS = ("typeProperties",)
 _RECURRENCE = (*_SETTINGS, "recurrence")
@@ -34,46 +35,20 @@ _BLOB_PREFIX = re.compile(r"/[^/]*(?:/(?:blobs(?:/.*)?)?)?", re.IGNORECASE | re.
 
 class _Fault(NamedTuple):
     code: str
-    path: PropertyPath
+    path: tuple[str, ...]
     text: str
     """What is wrong with the setting. It never quotes the value, which may come from a secret."""
     hint: str
 
 
-def in_plan(plan: Plan) -> Iterator[Problem]:
-    """Finds faults in what the plan starts or creates. A trigger that is only paused already runs as it is."""
-    if plan.desired.restoring:
-        return
-    updated = {change.key for change in plan.of("update")}
-    for key, change in plan.trigger_changes.items():
-        if change.running_after and (key in updated or not change.running_before):
-            yield from anywhere(plan, [change.resource])
-    yield from anywhere(plan, (change.resource for change in plan.of("create") if change.key.type == ENDPOINTS))
-
-
-def in_new_factory(goal: Goal) -> Iterator[Problem]:
-    """Finds faults in what a release to an empty factory would start or create."""
-
-    def would_run(trigger: Resource) -> bool:
-        state = goal.scope.rules.state_for(trigger)
-        return trigger.running if state in (None, "template") else state == "started"
-
-    resources = goal.desired.resources.values()
-    return anywhere(goal, (each for each in resources if each.type != TRIGGERS or would_run(each)))
-
-
-def anywhere(goal: Goal, resources: Iterable[Resource]) -> Iterator[Problem]:
-    for resource in resources:
-        for fault in (*_time_faults(resource), *_blob_path_faults(resource), *_endpoint_faults(resource)):
-            origins = goal.desired.origins.get(resource.key, {})
-            origin = next((each for path, each in origins.items() if overlap(path, fault.path)), None)
-            where = f"The value comes from {origin.description}." if origin else "Change it in dev, or with a patch."
-            yield resource.problem(
-                fault.code,
-                f"In {resource.label}, {format_path(fault.path)} {fault.text}.",
-                f"{fault.hint} {where} If you know that it works, pass --allow '{fault.code}:{resource.label}'.",
-                origin.set_at if origin else resource.location,
-            )
+def faults(resource: Resource, factory: Factory) -> Iterator[Fault]:
+    if resource.type == TRIGGERS:
+        found, refuses = [*_time_faults(resource), *_blob_path_faults(resource)], factory.will_run(resource)
+        # A stopped trigger without a pipeline is common, and harmless.
+        found += _pipeline_faults(resource) if refuses else ()
+    else:
+        found, refuses = list(_endpoint_faults(resource)), resource.key not in factory.existing
+    return (Fault(code, resource, None, path, text, hint, refuses=refuses) for code, path, text, hint in found)
 
 
 def ignored_time_zone(trigger: Resource, _: AdviceContext) -> str | None:
@@ -82,6 +57,13 @@ def ignored_time_zone(trigger: Resource, _: AdviceContext) -> str | None:
         return None
     fields = [field for field in _TIMES if _text_at(trigger, (*_RECURRENCE, field)).upper().endswith("Z")]
     return f"has a time zone other than UTC, and a Z after its {' and '.join(fields)}" if fields else None
+
+
+def _pipeline_faults(trigger: Resource) -> Iterator[_Fault]:
+    is_unknown = any(path[-1] == "referenceName" for path in trigger.secrets)
+    if not (pipelines_of(trigger) or is_unknown or trigger_type(trigger) == "reruntumblingwindowtrigger"):
+        hint = "Give it a pipeline in dev, or set it to stopped under `triggers`."
+        yield _Fault(WITHOUT_PIPELINE, (), "should be running, but it has no pipeline", hint)
 
 
 def _time_faults(trigger: Resource) -> Iterator[_Fault]:
@@ -124,11 +106,9 @@ def _endpoint_faults(endpoint: Resource) -> Iterator[_Fault]:
         yield _Fault(MISSING_FQDNS, (FQDNS,), text, "List the hosts that linked services use, like [sql.example.com].")
 
 
-def _text_at(resource: Resource, path: PropertyPath) -> str:
-    """Returns a setting's text, or "" if it is absent or not known yet. Azure ignores the case of keys."""
-    value: object = resource.properties
-    for step in path:
-        value = lower_keys(value).get(str(step).lower())
-        value = value.value if isinstance(value, Secret) else value
+def _text_at(resource: Resource, path: tuple[str, ...]) -> str:
+    """Returns a setting's text, or "" if it is absent or not known yet."""
+    value = setting(resource.properties, *path)
+    value = value.value if isinstance(value, Secret) else value
     # A variable without a value is a problem of its own.
     return value.strip() if isinstance(value, str) and "$(" not in value else ""

@@ -22,6 +22,10 @@ from armdeploy.checks import (
 )
 from armdeploy.checks.dev_values import dev_values
 from armdeploy.checks.environments import FORGOTTEN, forgotten_in
+from armdeploy.checks.validation import scopes
+from armdeploy.checks.validation.references import MISSING_REFERENCE
+from armdeploy.checks.validation.rules import ADVISING, REFUSING, faults_in
+from armdeploy.checks.validation.wording import Wording
 from armdeploy.config.rules import Allowance
 from armdeploy.core.problems import Location, Problem, Refused, WrongUsage
 from armdeploy.core.similarity import did_you_mean
@@ -37,6 +41,8 @@ class Allow(Enum):
     """Only with --allow, for one run."""
     PATTERN = auto()
     """With --allow, or in a variable group for what a pattern names."""
+    OFFLINE = auto()
+    """As PATTERN, but never in a plan, since Azure is certain to refuse the release."""
     ANYWHERE = auto()
 
 
@@ -48,8 +54,6 @@ class Guard:
     allow: Allow = Allow.NEVER
     on_plan: Callable[[Plan], Iterable[Problem]] | None = None
     offline: Callable[[Goal], Iterable[Problem]] | None = None
-    on_check: Callable[[Goal], Iterable[Problem]] | None = None
-    """For `check` alone: what `on_plan` would find in a new factory."""
 
 
 @dataclass(frozen=True)
@@ -78,12 +82,11 @@ CHECKS: tuple[Guard | Advice, ...] = (
     Guard("drift", Allow.PATTERN, history.drift),
     Guard("backfill", Allow.PATTERN, triggers.backfill),
     Guard("tumbling-window", on_plan=triggers.fixed_window),
-    Guard("trigger-cannot-start", on_plan=triggers.cannot_start),
     Guard("trigger-cannot-start", on_plan=triggers.stopped_upstream),
     Guard("lost-schedule", Allow.PATTERN, schedules.lost_schedule),
     Guard("lost-schedule", Allow.PATTERN, schedules.waiting_window),
     Guard("new-schedule", Allow.PATTERN, schedules.new_schedule),
-    Guard("missing-reference", on_plan=writes.missing_references),
+    Guard(MISSING_REFERENCE, Allow.OFFLINE, scopes.missing_in_plan),
     Guard("masked-secret", on_plan=credentials.masked_secrets),
     Guard("lost-credential", Allow.PATTERN, credentials.lost_credential),
     Guard("runtime-kind", on_plan=writes.runtime_kind),
@@ -93,11 +96,9 @@ CHECKS: tuple[Guard | Advice, ...] = (
     Guard(runtimes.NEEDS_NODE, Allow.PATTERN, runtimes.needs_node),
     Guard(cycles.PIPELINE_CYCLE, Allow.PATTERN, cycles.in_plan),
     Guard(cycles.REFERENCE_CYCLE, Allow.PATTERN),
-    Guard(
-        invalid_settings.TRIGGER_TIME, Allow.PATTERN, invalid_settings.in_plan, on_check=invalid_settings.in_new_factory
-    ),
-    Guard(invalid_settings.BLOB_PATH, Allow.PATTERN),
-    Guard(invalid_settings.MISSING_FQDNS, Allow.PATTERN),
+    # One pass finds the faults of all validation rules.
+    Guard(REFUSING[0], Allow.PATTERN, scopes.refusals_in_plan),
+    *(Guard(code, Allow.PATTERN) for code in REFUSING[1:]),
     Advice(
         "written-secret",
         advice.written_secret,
@@ -132,13 +133,12 @@ CHECKS: tuple[Guard | Advice, ...] = (
         "Azure reads a time that ends in Z as UTC, whatever the time zone says. For local time, remove the Z.",
     ),
     Advice(FORGOTTEN),
+    *map(Advice, ADVISING),
     # Guards whose findings are advice where they stop no release.
     Advice(runtimes.NEEDS_NODE),
     Advice(cycles.PIPELINE_CYCLE),
     Advice(cycles.REFERENCE_CYCLE),
-    Advice(invalid_settings.TRIGGER_TIME),
-    Advice(invalid_settings.BLOB_PATH),
-    Advice(invalid_settings.MISSING_FQDNS),
+    *map(Advice, (MISSING_REFERENCE, *REFUSING)),
 )
 GUARDS = [check for check in CHECKS if isinstance(check, Guard)]
 ADVICE = {check.code: check for check in CHECKS if isinstance(check, Advice)}
@@ -158,11 +158,14 @@ class CheckedPlan:
 
     @property
     def problems(self) -> list[Problem]:
-        return self._plan.rules.blocking(self._found)
+        return [each for each in self._found if not self._is_allowed(each)]
 
     @property
     def allowed(self) -> list[Problem]:
-        return list(filter(self._plan.rules.allows, self._found))
+        return list(filter(self._is_allowed, self._found))
+
+    def _is_allowed(self, problem: Problem) -> bool:
+        return ALLOWABLE.get(problem.code) is not Allow.OFFLINE and self._plan.rules.allows(problem)
 
 
 def offline_problems(goal: Goal) -> list[Problem]:
@@ -171,9 +174,29 @@ def offline_problems(goal: Goal) -> list[Problem]:
     return [*goal.diagnostics.problems, *found]
 
 
-def new_factory_problems(goal: Goal) -> list[Problem]:
-    """Lists what `check` refuses besides the offline problems. A plan judges these by what it would do."""
-    return [problem for guard in GUARDS if guard.on_check for problem in guard.on_check(goal)]
+def validate_environment(environment: Environment) -> tuple[list[Problem], list[Problem]]:
+    """Returns the faults that `check` refuses, and those that are advice: a plan judges them by what it would do."""
+    desired, scope = environment.desired, environment.scope
+    factory = scopes.new_factory({**scope.ignored, **desired.resources}, scope.rules)
+    wording = Wording(factory.resources, desired.origins)
+    problems, others = list[Problem](), list[Problem]()
+    for each in (
+        *scopes.missing_offline(desired.resources, factory, scope.rules),
+        *faults_in(desired.resources, factory),
+    ):
+        is_refused = each.refuses and each.code in (MISSING_REFERENCE, *invalid_settings.REFUSED_BY_CHECK)
+        offers_allow = is_refused and each.code != MISSING_REFERENCE
+        (problems if is_refused else others).append(wording.problem(each, offers_allow=offers_allow))
+    # A factory that already holds the cycle, or the runtime, takes these.
+    others += cycles.cycles_among(desired.resources.values(), "create")
+    others += runtimes.needs_node_in_new_factory(environment)
+    return scope.rules.blocking(problems), scope.rules.unsilenced(scope.rules.blocking(others))
+
+
+def by_rule(found: Iterable[Problem]) -> list[Problem]:
+    """Puts the advice of each rule together, with the faults that would refuse a release first."""
+    ranks = {code: (code not in ALLOWABLE, rank) for rank, code in enumerate(ADVICE)}
+    return sorted(dict.fromkeys(found), key=lambda each: ranks[each.code])
 
 
 def advise(
@@ -228,7 +251,7 @@ def _allowance_fault(allowance: Allowance) -> tuple[str, str] | None:
     once = f"To lift it for one run, pass --allow {code}."
     if allowance.location and allow is Allow.FLAG:
         return f"'{code}' cannot be allowed in a file.", once
-    if allowance.location and allow is Allow.PATTERN and allowance.pattern is None:
+    if allowance.location and allow in (Allow.PATTERN, Allow.OFFLINE) and allowance.pattern is None:
         return f"In a file, write '{code}:PATTERN' to say what it is allowed for.", once
     return None
 
@@ -245,8 +268,7 @@ def plan_advice(plan: Plan, environments: Sequence[str]) -> list[Problem]:
         global_parameters=list(global_set(after.values()).properties),
         environments=environments,
     )
-    faults = invalid_settings.anywhere(plan, changed.values())
-    return plan.rules.unsilenced([*found, *_not_refused(faults, invalid_settings.in_plan(plan), plan)])
+    return by_rule(plan.rules.unsilenced([*found, *plan.rules.blocking(scopes.advice_in_plan(plan))]))
 
 
 def offline_advice(environment: Environment, every: Sequence[Environment], names: Sequence[str]) -> list[Problem]:
@@ -255,17 +277,4 @@ def offline_advice(environment: Environment, every: Sequence[Environment], names
     known = list(environment.desired.inputs.evaluated[GLOBALS].properties) if knows_globals else None
     published = environment.diagnostics.published
     found = advise(resources, published, others=scope.ignored, global_parameters=known, environments=names)
-    faults = chain(
-        invalid_settings.anywhere(environment, resources.values()),
-        # A factory that already holds the cycle, or the runtime, takes these.
-        cycles.cycles_among(resources.values(), "create"),
-        runtimes.needs_node_in_new_factory(environment),
-    )
-    found += _not_refused(faults, new_factory_problems(environment), environment)
     return scope.rules.unsilenced([*found, *forgotten_in(environment, every)])
-
-
-def _not_refused(faults: Iterable[Problem], refused: Iterable[Problem], goal: Goal) -> list[Problem]:
-    """Returns the faults to give as advice: those that are neither reported as problems nor allowed."""
-    reported = set(refused)
-    return [each for each in goal.scope.rules.blocking(faults) if each not in reported]

@@ -26,9 +26,9 @@ from armdeploy.report.build import findings
 from armdeploy.report.document import Report, Verdict
 from armdeploy.report.formats import SUFFIXES, Format, render
 from armdeploy.report.history import History, history_json, history_lines
-from armdeploy.report.lines import BLANK, line
+from armdeploy.report.lines import BLANK, Line, line
 from armdeploy.report.status import status_json, status_lines
-from armdeploy.report.text import ending_lines, finding_lines, finding_section, headline, report_lines, section
+from armdeploy.report.text import ending_lines, finding_lines, finding_section, offline_lines, report_lines, section
 from armdeploy.state.drift import Status
 
 if TYPE_CHECKING:
@@ -103,22 +103,21 @@ class Session:
         raise typer.Exit(code if is_published and report.severity != "bad" else Exit.FAILED)
 
     def end_check(self, result: "CheckResult") -> NoReturn:
-        report = result.report
+        opening = [
+            *(line(0, (f"{name}: ", "bold"), summary) for name, summary in result.summaries.items()),
+            *section("Fixed", (line(2, each) for each in result.fixes.done)),
+            *section("Left for you", (line(2, each) for each in result.fixes.kept)),
+        ]
+        self._end_offline(result.report, opening, result.notes)
+
+    def end_validate(self, report: Report) -> NoReturn:
+        self._end_offline(report, [line(0, note) for note in report.notes], ())
+
+    def _end_offline(self, report: Report, opening: Sequence[Line], notes: Sequence[str]) -> NoReturn:
         if self._form == "json":
             write(sys.stdout, render(report, "json"))
         else:
-            show(
-                [
-                    *(line(0, (f"{name}: ", "bold"), summary) for name, summary in result.summaries.items()),
-                    *section("Fixed", (line(2, each) for each in result.fixes.done)),
-                    *section("Left for you", (line(2, each) for each in result.fixes.kept)),
-                    *finding_section("Problems", report.problems, "red"),
-                    *finding_section("Advice", report.advice, "cyan"),
-                    *section("Notes", (line(2, note) for note in result.notes)),
-                    BLANK,
-                    headline(report),
-                ]
-            )
+            show([*opening, *offline_lines(report, notes)])
         self._tell_agent(issue_commands(report), on_stdout=self._form == "text")
         raise typer.Exit(Exit.REFUSED if report.problems else Exit.DONE)
 

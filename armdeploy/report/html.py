@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from armdeploy.core.jsonvalues import Json
 from armdeploy.core.problems import counted
+from armdeploy.report.advice import advice_groups
 from armdeploy.report.change_lines import fold_repeats, remarks
 from armdeploy.report.document import Report
 from armdeploy.report.lines import cut, escape_control, safe_html
@@ -38,6 +39,7 @@ def render_html(report: Report) -> str:
     page = environment.get_template("page.html.j2").render(
         report=report,
         changes=changes,
+        advice=advice_groups(report.advice),
         actions=Counter(change.action for change in changes),
         types=Counter(change.type for change in changes),
         starts_open=len(changes) <= _MOST_OPEN,

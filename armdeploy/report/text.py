@@ -5,6 +5,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from armdeploy.core.problems import some_of
+from armdeploy.report.advice import AdviceGroup, advice_groups
 from armdeploy.report.change_lines import change_lines
 from armdeploy.report.document import Finding, Report
 from armdeploy.report.lines import BLANK, Line, line, signed_line
@@ -12,6 +13,7 @@ from armdeploy.report.lines import BLANK, Line, line, signed_line
 NOT_READ = "The factory was not read for a plan, so this does not say what would change."
 
 _MOST_FINDINGS = 100
+_MOST_OF_ONE_RULE = 5
 _STYLES = {"good": "bold green", "pending": "bold", "bad": "bold red"}
 
 
@@ -29,7 +31,6 @@ def sections(report: Report) -> list[Section]:
         [signed_line(2, "-", (f"global parameter {name}", "bold red"))] for name in report.dropped_global_parameters
     ]
     deletions = [list(change_lines(change)) for change in report.of("delete")]
-    allowed = [each.model_copy(update={"hint": ""}) for each in report.allowed]
     resends = [change.label for change in report.of("resend")]
     triggers = (line(2, (f"{t.action:<6}", "bold"), t.name, (f"  ({t.reason})", "dim")) for t in report.triggers)
     schedules = (
@@ -45,11 +46,11 @@ def sections(report: Report) -> list[Section]:
         Section("Schedules", _each_alone(schedules)),
         Section("Changes", [list(change_lines(change)) for change in report.of("create", "update")], is_diff=True),
         Section("Commits since the deployed one", _each_alone(line(2, each) for each in report.commit_lines)),
-        Section("Allowed", finding_entries(allowed, "yellow"), lists_findings=True),
+        Section("Allowed", finding_entries(_allowed(report), "yellow"), lists_findings=True),
         Section("Resent, as Azure hides their secrets", [[line(2, some_of(resends, 20))]] if resends else []),
         Section("Kept, though not in the template", _each_alone(kept)),
         Section("Held back", _each_alone(held_back)),
-        Section("Advice", finding_entries(report.advice, "cyan"), lists_findings=True),
+        Section("Advice", advice_entries(report.advice)),
         Section("Notes", _each_alone(line(2, note) for note in report.notes)),
         Section("Steps", _each_alone(steps)),
     ]
@@ -69,6 +70,29 @@ def finding_entries(findings: Sequence[Finding], colour: str, indent: int = 2) -
         ]
         for each in findings
     ]
+
+
+def advice_entries(advice: Sequence[Finding]) -> list[list[Line]]:
+    """Returns one entry for each rule."""
+    return [list(_advice_lines(group)) for group in advice_groups(advice)]
+
+
+def _advice_lines(group: AdviceGroup) -> Iterator[Line]:
+    reasons = [line(4, (reason, "dim")) for reason in group.reasons]
+    if len(group.findings) == 1:
+        yield from (*finding_entries(group.findings, "cyan")[0], *reasons)
+        return
+    yield line(2, f"{len(group.findings):,} findings", (f" [{group.code}]", "cyan"))
+    yield from reasons
+    for each in group.findings[:_MOST_OF_ONE_RULE]:
+        yield line(4, "- ", (f"{each.location}: " if each.location else "", "bold"), each.message)
+        yield from (line(6, (hint, "dim")) for hint in each.hint.split("\n") if hint)
+    if (more := len(group.findings) - _MOST_OF_ONE_RULE) > 0:
+        yield line(4, f"... and {more:,} more, which --format json lists.")
+
+
+def _allowed(report: Report) -> list[Finding]:
+    return [each.model_copy(update={"hint": ""}) for each in report.allowed]
 
 
 def _each_alone(lines: Iterable[Line]) -> list[list[Line]]:
@@ -103,6 +127,16 @@ def ending_lines(report: Report, notes_shown: Sequence[str]) -> Iterator[Line]:
     yield headline(report)
     yield from (line(0, (f"{title}: {text}", "dim")) for title, text in report.provenance if title == "Run")
     yield from _backup(report)
+
+
+def offline_lines(report: Report, notes: Sequence[str]) -> Iterator[Line]:
+    """Yields the findings and the verdict of a command that makes no plan."""
+    yield from finding_section("Problems", report.problems, "red")
+    yield from finding_section("Allowed", _allowed(report), "yellow")
+    yield from section("Advice", chain.from_iterable(advice_entries(report.advice)))
+    yield from section("Notes", (line(2, note) for note in notes))
+    yield BLANK
+    yield headline(report)
 
 
 def headline(report: Report) -> Line:

@@ -1,0 +1,1 @@
+"""The rules that find faults in a factory itself, whichever source it comes from."""

@@ -1,0 +1,100 @@
+"""Rules on what a resource refers to: that it exists, and that it gets the arguments that it needs."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from armdeploy.adf.activities import Activity, setting
+from armdeploy.adf.expressions import Reference, Steps, key_referred_to
+from armdeploy.adf.graph import active_references
+from armdeploy.adf.kinds import DATAFLOWS, DATASETS, LINKED_SERVICES, PIPELINES
+from armdeploy.adf.resources import DEFAULT_RUNTIME, Key, Resource
+from armdeploy.checks.validation.data_flows import ends_of
+from armdeploy.checks.validation.model import Factory, Fault, Subject
+from armdeploy.checks.validation.reads import parameter_read
+from armdeploy.core.jsonvalues import Json, dig, lower_keys
+
+MISSING_REFERENCE = "missing-reference"
+
+
+class _Use(NamedTuple):
+    """One use of a resource that may have parameters."""
+
+    activity: Activity | None
+    steps: Steps
+    key: Key
+    arguments: Json
+
+
+def missing(resource: Resource, factory: Factory, exists: Callable[[Key], bool], hint: str) -> Iterator[Fault]:
+    absent = {key for key in resource.references if key != DEFAULT_RUNTIME and not exists(key)}
+    if not absent:
+        return
+    places: dict[Key, list[tuple[Activity | None, Steps]]] = {}
+    for each in Subject(resource).references:
+        places.setdefault(each.key, []).append((each.activity, each.steps))
+    for steps, key in _datasets_of(resource):
+        places.setdefault(key, []).append((None, steps))
+    for key, name in active_references(resource).items():
+        for activity, steps in places.get(key, [(None, ())]) if key in absent else ():
+            text = f"refers to {key.type}/{name}, which does not exist"
+            yield Fault(MISSING_REFERENCE, resource, activity, steps, text, hint, name, factory.names_of(key.type))
+
+
+def arguments(subject: Subject, factory: Factory) -> Iterator[Fault]:
+    resource = subject.resource
+    for use in (use for each in subject.references for use in _uses(each, subject, factory)):
+        passed = use.arguments or {}
+        if use.key not in factory.resources or not isinstance(passed, dict) or passed.get("type") == "Expression":
+            continue
+        callee = factory.resources[use.key]
+        if not passed and not setting(callee.properties, "parameters"):
+            continue
+        declared = factory.parameters_of(use.key)
+        for name in filter(declared.lacks, passed):
+            text = f"passes {{name}}, which {callee.label} does not declare"
+            hint = "The value is not used. Remove it, or fix the name."
+            place = resource, use.activity, (*use.steps, name)
+            yield Fault("unknown-argument", *place, text, hint, name, declared.names, refuses=False)
+        given = lower_keys(passed)
+        unset = [name for name in declared.names if declared.has_no_default(name) and name.lower() not in given]
+        # A pipeline's parameter without a default is the usual way to write an optional one.
+        for name in unset if callee.type != PIPELINES else ():
+            if name.lower() in _parameters_read(factory.subject(use.key)):
+                text = f"lacks {{name}}, which {callee.label} reads and has no default for"
+                hint = "Pass it, or give the parameter a default value."
+                is_used = resource.type == PIPELINES or resource.key in factory.used_by_pipelines
+                yield Fault("missing-argument", resource, use.activity, use.steps, text, hint, name, refuses=is_used)
+
+
+def _parameters_read(subject: Subject) -> set[str]:
+    return {parameter_read(subject, call).lower() for each in subject.expressions for call in each.parsed.calls}
+
+
+def _uses(reference: Reference, subject: Subject, factory: Factory) -> Iterator[_Use]:
+    activity, steps, body, key = reference
+    if key.type in (DATASETS, LINKED_SERVICES):
+        yield _Use(activity, (*steps, "parameters"), key, setting(body, "parameters"))
+    elif key.type == PIPELINES:
+        # These arguments stand beside the reference, not in it.
+        holder = dig(activity.body if activity else subject.resource.properties, *steps[:-1])
+        yield _Use(activity, (*steps[:-1], "parameters"), key, setting(holder, "parameters"))
+    elif key.type == DATAFLOWS and key in factory.resources and activity and activity.type == "executedataflow":
+        yield from _uses_in_data_flow(reference, factory.resources[key])
+
+
+def _uses_in_data_flow(reference: Reference, flow: Resource) -> Iterator[_Use]:
+    """A data flow's datasets get their arguments from the activity, by the name of the source or sink."""
+    passed = setting(reference.body, "datasetParameters") or {}
+    for steps, key in _datasets_of(flow) if isinstance(passed, dict) else ():
+        end = dig(flow.properties, *steps[:-1])
+        name = str(setting(end, "name"))
+        layers = [setting(end, "dataset", "parameters") or {}, setting(passed, name) or {}]
+        if all(isinstance(each, dict) for each in layers):
+            yield _Use(reference.activity, (*reference.steps, "datasetParameters", name), key, layers[0] | layers[1])
+
+
+def _datasets_of(flow: Resource) -> Iterator[tuple[Steps, Key]]:
+    for steps, end in ends_of(flow):
+        dataset = setting(end, "dataset")
+        if isinstance(dataset, dict) and (key := key_referred_to(["dataset"], dataset)):
+            yield (*steps, "dataset"), key

@@ -1,0 +1,102 @@
+"""Which resources are validated, and against which factory: for a plan, and without Azure."""
+
+from collections.abc import Iterator
+
+from armdeploy.adf.activities import setting
+from armdeploy.adf.graph import reach, referrers
+from armdeploy.adf.kinds import DATAFLOWS, DATASETS, LINKED_SERVICES, NETWORKS
+from armdeploy.adf.resources import Key, Resource, Resources, report_order
+from armdeploy.checks.validation import references
+from armdeploy.checks.validation.model import Factory, Fault
+from armdeploy.checks.validation.rules import dependent_faults, faults_in, new_faults
+from armdeploy.checks.validation.wording import Wording
+from armdeploy.config.rules import Rules
+from armdeploy.core.problems import Problem
+from armdeploy.plan.model import Plan
+
+
+def new_factory(resources: Resources, rules: Rules) -> Factory:
+    """Returns the factory that a release of these resources into an empty one would leave."""
+
+    def will_run(trigger: Resource) -> bool:
+        state = rules.state_for(trigger)
+        return trigger.running if state in (None, "template") else state == "started"
+
+    return Factory(resources, will_run)
+
+
+def missing_offline(resources: Resources, factory: Factory, rules: Rules) -> list[Fault]:
+    """Finds references to nothing. What is ignored may exist in the target, and a managed network needs no file."""
+
+    def exists(key: Key) -> bool:
+        return key in factory.resources or key.type == NETWORKS or rules.ignores_label(str(key))
+
+    hint = "Add it in dev. If it is managed elsewhere, list it under `ignore`."
+    return [fault for each in resources.values() for fault in references.missing(each, factory, exists, hint)]
+
+
+def missing_in_plan(plan: Plan) -> Iterator[Problem]:
+    """Finds references to nothing in all that is sent. Azure refuses these, in a rollback too."""
+    factory, wording = _afterwards(plan), _wording(plan)
+    hint = "Add it in dev. If it is under `ignore`, create it in this factory first."
+    for change in plan.of("create", "update", "resend"):
+        for fault in references.missing(change.resource, factory, factory.resources.__contains__, hint):
+            yield wording.problem(fault, offers_allow=False)
+
+
+def refusals_in_plan(plan: Plan) -> Iterator[Problem]:
+    """Finds the faults in what the plan writes, and those that it causes in what it leaves alone."""
+    if plan.desired.restoring:
+        return
+    factory, written = _afterwards(plan), _written(plan)
+    caused = [each for key in _affected(plan, written) for each in dependent_faults(key, factory) if each.refuses]
+    if caused:
+        before, keys = _before(plan), {each.resource.key for each in caused}
+        caused = new_faults(caused, [each for key in keys for each in dependent_faults(key, before)])
+    yield from map(_wording(plan).problem, (each for each in (*faults_in(written, factory), *caused) if each.refuses))
+
+
+def advice_in_plan(plan: Plan) -> Iterator[Problem]:
+    faults = faults_in(_written(plan), _afterwards(plan))
+    return map(_wording(plan).problem, (each for each in faults if not each.refuses))
+
+
+def _written(plan: Plan) -> set[Key]:
+    return {change.key for change in plan.of("create", "update")}
+
+
+def _wording(plan: Plan) -> Wording:
+    return Wording(plan.afterwards, plan.desired.origins)
+
+
+def _afterwards(plan: Plan) -> Factory:
+    return Factory(plan.afterwards, lambda trigger: plan.runs_afterwards(trigger.key), plan.live.resources)
+
+
+def _before(plan: Plan) -> Factory:
+    """What does not change keeps the source's body. Azure's spelling of it could make an old fault look new."""
+    created = {change.key for change in plan.of("create")}
+    resources = {key: each for key, each in plan.afterwards.items() if key not in created}
+    resources |= {change.key: plan.live.resources[change.key] for change in plan.of("update", "delete")}
+    return Factory(resources, lambda trigger: plan.runs_before(trigger.key), plan.live.resources)
+
+
+def _affected(plan: Plan, written: set[Key]) -> list[Key]:
+    """Lists what is not written and may break: triggers that start, and both ends of a use that needs arguments."""
+    after = plan.afterwards
+    found = {key for key, change in plan.trigger_changes.items() if change.action == "start"}
+    found |= reach(written, lambda key: (each for each in after[key].references if each in after and _passes_on(each)))
+    callees = [
+        key
+        for key in written
+        if key.type == DATAFLOWS or (_passes_on(key) and setting(after[key].properties, "parameters"))
+    ]
+    if callees:
+        users = referrers(after.values())
+        direct = {user for key in callees for user in users[key]}
+        found |= direct.union(*(users[key] for key in direct if key.type == DATAFLOWS))
+    return sorted(found.intersection(after) - written, key=report_order)
+
+
+def _passes_on(key: Key) -> bool:
+    return key.type in (DATAFLOWS, DATASETS, LINKED_SERVICES)
