@@ -70,7 +70,7 @@ def web(name, url, **settings):
 
 
 def lookup(name):
-    return activity(f"Read {name}", "Lookup", source={"type": "JsonSource"}, dataset=reference("Dataset", name))
+    return activity(f"Read {name}", "Lookup", dataset=reference("Dataset", name))
 
 
 def call(name):
