@@ -12,6 +12,7 @@ from armdeploy.config import schema
 from armdeploy.config.folder import COMMON as COMMON
 from armdeploy.config.folder import GroupFolder as GroupFolder
 from armdeploy.config.overrides import Override, parse_set_flag, read_parameter_file, repeated_names
+from armdeploy.config.publish_branch import STUDIOS_DEFAULT, publish_branch
 from armdeploy.config.replacing import Replacer
 from armdeploy.config.rules import Allowance, Rules, any_matches, inherit_fault, pattern_fault
 from armdeploy.config.variables import Variables
@@ -21,7 +22,7 @@ from armdeploy.core.problems import Location, Problem, Refused, collecting_refus
 from armdeploy.core.similarity import did_you_mean
 from armdeploy.core.yamltext import Text
 
-DEFAULT_SOURCE = "adf_publish"
+DEFAULT_SOURCE = STUDIOS_DEFAULT
 
 _Value = TypeVar("_Value")
 
@@ -134,7 +135,7 @@ def load_group(folder: GroupFolder, environment: str, flags: Flags, environ: Map
         files=by_path,
         parameter_files=parameter_files,
         digest=digest(list(map(_digested, files))),
-        source=from_here(flags.source) or portable(last(file.source for file in files) or DEFAULT_SOURCE),
+        source=from_here(flags.source) or portable(last(file.source for file in files) or publish_branch(folder.root)),
         sandbox_start=portable(last(file.sandbox_start for file in files) or "") or None,
         target=read_target(by_path, variables),
         variables=variables,
