@@ -13,6 +13,7 @@ from armdeploy.authoring.importing import Imported, import_overrides
 from armdeploy.authoring.scaffold import ENVIRONMENT_NAME, ENVIRONMENT_VARIABLE, Scaffold, example_files
 from armdeploy.config import group
 from armdeploy.config.overrides import MAX_FILE_BYTES, Override, parse_override_string, read_parameter_file
+from armdeploy.config.publish_branch import publish_branch
 from armdeploy.config.schema import SCHEMA_FILE, GroupFile, read_group_file, schema_text
 from armdeploy.config.variables import Variables
 from armdeploy.core.files import DEFAULT_GROUPS, create_all, display_path, read_text
@@ -138,13 +139,12 @@ def init(context: Context, flags: InitFlags) -> InitResult:
     common = read_group_file(folder.files[group.COMMON]) if group.COMMON in folder.files else None
     source = _from_root(context.flags.source, folder.root) if context.flags.source else None
     here = folder.root if folder.root.is_dir() else Path.cwd()
-    read = read_source(group.from_here(context.flags.source) or _source_in(common, context), here, fetch=False)
+    read = read_source(group.from_here(context.flags.source) or _source_in(common, context, here), here, fetch=False)
     scaffold = Scaffold(load_template(read))
     drafts = [_draft(name, flags, scaffold) for name in flags.environments]
     _refuse_one_factory_for_two(drafts)
-    shared_source = None if source == group.DEFAULT_SOURCE else source
-    texts = {} if common else {groups / f"{group.COMMON}.yml": scaffold.common(shared_source)}
-    own_source = source if common and source != (common.source or group.DEFAULT_SOURCE) else None
+    texts = {} if common else {groups / f"{group.COMMON}.yml": scaffold.common(source)}
+    own_source = source if common and source != common.source else None
     worked_out: dict[str, WorkedOut] = {}
     for draft in drafts:
         path = folder.files.get(draft.name.lower(), groups / f"{draft.name}.yml")
@@ -214,9 +214,9 @@ def _from_root(source: str, root: Path) -> str:
     return group.portable(source if is_far_away else os.path.relpath(path, root))
 
 
-def _source_in(common: GroupFile | None, context: Context) -> str:
+def _source_in(common: GroupFile | None, context: Context, root: Path) -> str:
     if not (common and common.source):
-        return group.DEFAULT_SOURCE
+        return publish_branch(root)
     return group.portable(Variables(common.variables, common.secrets, context.environ).expand_public(common.source))
 
 

@@ -15,7 +15,7 @@ from armdeploy.authoring.scaffold import ENVIRONMENT_NAME, ENVIRONMENT_VARIABLE,
 from armdeploy.authoring.secret_gaps import GapVariables
 from armdeploy.authoring.tools_files import Row, Rule, ToolsFile, read_config, read_filter
 from armdeploy.authoring.tools_filter import import_filter
-from armdeploy.authoring.tools_import import ToolsImport, inherit_the_rest
+from armdeploy.authoring.tools_import import ToolsImport
 from armdeploy.checks.registry import CheckedPlan, offline_problems
 from armdeploy.config.group import COMMON, TARGET_KEYS, Flags, Group, GroupFolder, load_group
 from armdeploy.config.schema import read_group_file
@@ -139,14 +139,14 @@ def _from_configs(trial: Trial, files: list[ToolsFile[Row]], entries: Entries, r
         scaffold.secrets.whole(each): f"all of {each.name}" for each in scaffold.parameters.values() if each.secure
     }
     variables = GapVariables(secure)
-    importer = ToolsImport(scaffold.template, scaffold.expansion, entries, variables)
+    importer = ToolsImport(scaffold.template, entries, variables)
     for file in files:
         importer.add(file)
         _take_in(file, result)
     importer.finish()
     # The team's variables are set in its pipeline. A trigger's state is the one place that needs a value to load.
-    draft = replace(entries, triggers=[])
-    result.undecided += inherit_the_rest(trial.build(draft), scaffold, entries, importer.unsettled)
+    if left := importer.keep_the_rest(trial.build(replace(entries, triggers=[])), scaffold):
+        result.undecided.append(f"Set or inherit {some_of(left)}.")
     result.secrets = secure | variables.made
     built = trial.build(replace(entries, triggers=[]))
     if stays := [

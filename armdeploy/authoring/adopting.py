@@ -1,7 +1,7 @@
 """Works out the variable group with which a template gives a live factory as it is."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from glob import escape
 
@@ -10,9 +10,10 @@ from armdeploy.adf.resources import GLOBALS, Key, Resources, join_globals, key_o
 from armdeploy.arm.syntax import is_bracketed
 from armdeploy.arm.values import member
 from armdeploy.authoring.entries import Entries, Entry, item, patch
-from armdeploy.authoring.live_differences import EnvironmentWords
+from armdeploy.authoring.live_differences import EnvironmentWords, differences
 from armdeploy.authoring.live_parameters import HIDDEN, LiveValue, live_parameters
 from armdeploy.authoring.live_patches import LivePatches
+from armdeploy.authoring.replace_words import ValuePair, replace_words
 from armdeploy.authoring.scaffold import Scaffold
 from armdeploy.authoring.secret_gaps import GapVariables, has_gap, secrets_behind, with_gaps, with_stripped_parts
 from armdeploy.authoring.yaml_writing import global_parameter_value, parameter_value, scalar
@@ -24,6 +25,7 @@ from armdeploy.core.paths import PropertyPath, value_at
 from armdeploy.core.problems import some_of
 from armdeploy.desired.global_parameters import global_readers
 from armdeploy.desired.model import Environment
+from armdeploy.desired.once import with_live_values
 from armdeploy.desired.parameters import bind_parameters, has_usable_default, is_inherited
 from armdeploy.plan.compare import compare
 from armdeploy.secrets.classifier import looks_random
@@ -66,7 +68,8 @@ class _Adoption:
         }
         secure = SecureParameters([*self._live.values(), *dev.values()])
         self._blanked = {key: with_gaps(each.properties, secure) for key, each in self._live.items()}
-        found = live_parameters(self._template, self._base.group.target, self._live, self._blanked)
+        target = self._base.group.target
+        found = live_parameters(self._template, target, self._live, self._blanked)
         self._values = {name: self._judged(self._template.parameters[name], each) for name, each in found.items()}
         known = [
             text for key, each in self._live.items() for text in secrets_behind(each.properties, self._blanked[key])
@@ -74,40 +77,89 @@ class _Adoption:
         known += [text for each in self._values.values() for text in secrets_behind(each.value, each.blanked)]
         whole = [scaffold.secrets.whole(each) for each in scaffold.parameters.values() if each.secure]
         self._variables = GapVariables([*whole, *self._base.group.variables.definitions()], known)
-        self._own: list[tuple[str, str]] = [(self._template.published_factory or "", self._base.group.target.factory)]
-        """Pairs of dev's text and this factory's."""
         self._left: list[str] = []
+        self._expansion = expand(self._template, {name: each.value for name, each in self._values.items()}, target)
 
     def run(self) -> Adopted:
-        uses = self._uses()
-        unknown = [name for name in self._scaffold.parameters if name in uses and not self._set_parameter(name)]
+        entries, uses = self._entries, self._uses()
+        own = self._own_values(uses)
+        words = replace_words([*own, *self._typed_texts()], list(self._unknown_values(uses)))
+        self._set_replace({old: new for old, new in words.items() if old not in self._shared_words})
+        given = self._given()
+        unknown = [name for name in self._scaffold.parameters if name in uses and not self._set_parameter(name, given)]
         self._set_globals()
-        built = self._build(self._entries)
-        for name in unknown:
+        built = self._build(entries)
+        for name in (each for each in unknown if each not in given):
             self._decide_by_its_places(self._template.parameters[name], uses[name], built)
-        built = self._build(self._entries) if unknown else built
-        words = EnvironmentWords(self._base.name, self._own)
-        patches = LivePatches(self._factory, self._live, self._blanked, self._variables, words)
-        patches.add(built, self._entries)
+        built = with_live_values(self._build(entries), self._factory.resources, self._factory.time)
+        factories = ValuePair(self._template.published_factory, built.group.target.factory)
+        known_words = EnvironmentWords(built.name, [*own, factories])
+        patches = LivePatches(self._factory, self._live, self._blanked, self._variables, known_words)
+        patches.add(built, entries)
         self._decide_plain_values(built, patches.places)
+        stale = {
+            _replace_entry(word, words[word]) for word in self._build(entries).diagnostics.stale_words if word in words
+        }
+        entries.replace = [each for each in entries.replace if each not in stale]
         left = [f"Set or inherit {some_of(self._left)}, which the factory does not show."] if self._left else []
-        left += [*patches.undecided(), *self._allow_what_is_there(self._build(self._entries))]
+        left += [*patches.undecided(), *self._allow_what_is_there(self._build(entries))]
         return Adopted(self._variables.made, left)
 
     def _uses(self) -> dict[str, list[tuple[Key, PropertyPath]]]:
-        """Returns the places of each parameter that the group has to decide."""
-        group, uses = self._base.group, dict[str, list[tuple[Key, PropertyPath]]]()
-        expansion = expand(self._template, {name: each.value for name, each in self._values.items()}, group.target)
-        for key, resource in expansion.resources.items():
+        """Returns the places of each parameter that the group has to decide. A patch in common.yml decides a place."""
+        uses: dict[str, list[tuple[Key, PropertyPath]]] = {name: [] for name in self._expansion.left_out_by}
+        for key, resource in self._expansion.resources.items():
             origins = self._base.desired.origins.get(key, {})
-            for path, names in () if group.rules.ignores(resource) else expansion.uses[key].items():
-                if not any(origins[path[:end]].set_at for end in range(len(path) + 1) if path[:end] in origins):
-                    for name in names:
-                        uses.setdefault(name, []).append((key, path))
-        self._given = bind_parameters(self._template, group, Redactor()).values
-        self._has_others = bool(self._live.keys() - expansion.resources.keys())
-        self._left_out_by = expansion.left_out_by
-        return {name: [] for name in expansion.left_out_by} | uses
+            patched = {path for path, origin in origins.items() if origin.set_at and not origin.replaced}
+            for path, names in () if self._base.scope.rules.ignores(resource) else self._expansion.uses[key].items():
+                for name in names if patched.isdisjoint(path[:end] for end in range(len(path) + 1)) else ():
+                    uses.setdefault(name, []).append((key, path))
+        return uses
+
+    def _own_values(self, uses: Collection[str]) -> list[ValuePair]:
+        """Pairs dev's value with the factory's, for the parameters and global parameters that hold no secret."""
+        pairs = [
+            ValuePair(self._template.published_value(n), each.blanked) for n, each in self._values.items() if n in uses
+        ]
+        pairs += [
+            ValuePair(each.value, value_at(self._blanked.get(GLOBALS), each.path))
+            for each in self._base.diagnostics.undecided
+            if each.resource.type == GLOBAL_PARAMETERS
+        ]
+        return list(filter(self._is_usable, pairs))
+
+    def _typed_texts(self) -> Iterator[ValuePair]:
+        """Pairs the texts that differ where the template has no parameter."""
+        for key, resource in self._base.desired.resources.items():
+            if key.type != GLOBAL_PARAMETERS and (live := self._factory.resources.get(key)):
+                comparison, origins = compare(resource, live), self._base.desired.origins.get(key, {})
+                for each in differences(comparison.new, comparison.old) if comparison.differs else ():
+                    pair = ValuePair(each.dev, value_at(self._blanked[key], each.path), each.path)
+                    if isinstance(each.dev, str) and each.path not in origins and self._is_usable(pair):
+                        yield pair
+
+    def _is_usable(self, pair: ValuePair) -> bool:
+        is_pair = ABSENT not in (pair.dev, pair.live) and pair.dev != pair.live
+        return is_pair and not has_gap([self._variables.blank_known(pair.live), with_gaps(pair.dev)])
+
+    def _unknown_values(self, uses: Collection[str]) -> Iterator[Json]:
+        yield from (self._template.published_value(name) for name in uses if name not in self._values)
+        yield from (
+            each.value for each in self._scaffold.plain_values if each.resource.key not in self._factory.resources
+        )
+
+    @property
+    def _shared_words(self) -> set[str]:
+        return {word.lower() for word in self._base.group.replacer.entries}
+
+    def _set_replace(self, words: dict[str, str]) -> None:
+        self._entries.replace = [_replace_entry(*each) for each in words.items()]
+        self._base = self._build(self._entries)
+
+    def _given(self) -> dict[str, Json]:
+        """Returns the values that parameters already get, from common.yml or from `replace`."""
+        values = bind_parameters(self._template, self._base.group, Redactor()).values
+        return {name: value for name, value in values.items() if name in self._base.diagnostics.parameters.set_at}
 
     def _judged(self, parameter: Parameter, live: LiveValue) -> LiveValue:
         """Also blanks what the parameter's own type or name shows to be a secret."""
@@ -121,14 +173,14 @@ class _Adoption:
             return LiveValue(live.value, blanked)
         return live
 
-    def _set_parameter(self, name: str) -> bool:
+    def _set_parameter(self, name: str, given: dict[str, Json]) -> bool:
         """Sets or inherits a parameter by its live value. Returns False if that is not known."""
         parameter, published = self._template.parameters[name], self._template.published_value(name)
         live = self._values.get(name, HIDDEN if parameter.secure else None)
         if live is None:
             return False
         is_hidden = has_gap(live.blanked) and any("***" in text for text in strings_in(live.value))
-        if name in self._given and _fits(self._given[name], live, is_hidden=is_hidden):
+        if name in given and _fits(given[name], live, is_hidden=is_hidden):
             return True
         if not is_hidden and canonical(live.value) == canonical(published, id) and self._can_inherit(parameter):
             self._inherit(parameter)
@@ -142,30 +194,27 @@ class _Adoption:
         else:
             text = parameter_value(self._variables.fill(live.blanked, parameter.name, parameter.name), published)
         self._entries.parameters.append(Entry(f"{scalar(parameter.name)}: {text}"))
-        self._note_own(published, live.blanked)
         return True
 
     def _can_inherit(self, parameter: Parameter) -> bool:
         default = member(parameter.declaration, "defaultValue")
         # A default that is worked out from other parameters follows them, and not dev.
         is_computed = any(is_bracketed(text) and not text.startswith("[[") for text in strings_in(default))
-        is_free = parameter.name.lower() not in self._given and "/" not in parameter.name and not parameter.secure
+        name, use = parameter.name.lower(), self._base.diagnostics.parameters
+        is_free = (name not in use.set_at or name in use.replaced) and "/" not in name and not parameter.secure
         return is_free and not is_computed and has_usable_default(parameter, self._template)
 
     def _inherit(self, parameter: Parameter) -> None:
-        if not is_inherited(parameter, self._template, self._base.group):
-            self._entries.inherit.append(Entry(item(escape(parameter.name)), _SAME))
-
-    def _note_own(self, dev: Json, live: Json) -> None:
-        self._own += zip(strings_in(dev), strings_in(live), strict=False)
+        # Only its exact name keeps `replace` away from it.
+        is_replaced = parameter.name.lower() in self._base.diagnostics.parameters.replaced
+        if is_replaced or not is_inherited(parameter, self._template, self._base.group):
+            self._entries.inherit.append(Entry(item(parameter.name), _SAME))
 
     def _decide_by_its_places(
         self, parameter: Parameter, places: list[tuple[Key, PropertyPath]], built: Environment
     ) -> None:
         """Decides a parameter whose value cannot be read off: dev's if that fits, or else a patch for each place."""
         name, evaluated = parameter.name.lower(), built.desired.inputs.evaluated
-        if name in self._given:
-            return None
         live = (
             join_globals(self._factory.resources)
             if any(key == GLOBALS for key, _ in places)
@@ -173,7 +222,7 @@ class _Adoption:
         )
         if all(key in live and key in evaluated for key, _ in places):
             fits = not any(compare(evaluated[key], live[key]).differs_at(path) for key, path in places)
-            may_decide_more = name in self._left_out_by and self._has_others
+            may_decide_more = name in self._expansion.left_out_by and self._live.keys() - evaluated.keys()
             if fits and not may_decide_more and has_usable_default(parameter, self._template):
                 return self._inherit(parameter)
             values = [value_at(self._blanked[key], path) if path else ABSENT for key, path in places]
@@ -217,9 +266,8 @@ class _Adoption:
                 value = self._variables.fill(dig(entry, "value"), live.name, live.label)
                 text = global_parameter_value(value, dig(entry, "type"), old)
                 self._entries.global_parameters.append(Entry(f"{scalar(live.name)}: {text}"))
-                self._note_own(dig(old, "value"), dig(entry, "value"))
             elif key not in base.desired.resources and not base.group.inherits(published, by_star=False):
-                self._entries.inherit.append(Entry(item(escape(published.label)), _SAME))
+                self._entries.inherit.append(Entry(item(published.label), _SAME))
 
     def _offer_outside_global(self, key: Key) -> None:
         for value in () if key in self._base.desired.resources else self._scaffold.plain_values:
@@ -231,7 +279,7 @@ class _Adoption:
         for value in built.diagnostics.undecided:
             live = self._factory.resources.get(value.resource.key)
             if live and not compare(value.resource, live).differs_at(value.path):
-                self._entries.inherit.append(Entry(item(escape(value.resource.label)), _SAME))
+                self._entries.inherit.append(Entry(item(value.resource.label), _SAME))
             elif (value.resource.key, value.path) not in patched:
                 self._entries.offer_plain_value(value, _UNKNOWN)
                 self._left.append(value.resource.label)
@@ -239,11 +287,13 @@ class _Adoption:
 
     def _allow_what_is_there(self, built: Environment) -> Iterator[str]:
         """Lifts the guards that would refuse what the factory already holds."""
-        holders, own_file = [], built.group.location.file
+        holders, own_file, stale_words = [], built.group.location.file, built.diagnostics.stale_words
         live = {each.label.lower(): each for each in self._factory.resources.values()}
         for problem in built.scope.rules.blocking(offline_problems(built)):
             if problem.code == "placeholder" and problem.location and problem.location.file == own_file:
                 reason = "The factory holds text that looks like a placeholder. Check that it is meant."
+            elif problem.code == "stale-override" and problem.subjects and problem.subjects[0] in stale_words:
+                reason = "This factory has other values wherever this word from common.yml would apply."
             elif problem.code == "dev-value" and (held := live.get(problem.subjects[0].lower())):
                 if problem.subjects[-1] not in held.text.lower():
                     continue
@@ -255,6 +305,11 @@ class _Adoption:
         self._entries.allow = list(dict.fromkeys(self._entries.allow))
         if holders:
             yield f"The factory already uses an address of dev in {some_of(dict.fromkeys(holders))}. See `allow`."
+
+
+def _replace_entry(old: str, new: str) -> Entry:
+    reason = "Dev's word and this factory's, in parameters, global parameters, host names and resource ids."
+    return Entry(f"{scalar(old)}: {scalar(new)}", reason)
 
 
 def _fits(given: Json, live: LiveValue, *, is_hidden: bool) -> bool:

@@ -18,7 +18,7 @@ from armdeploy.core.yamltext import Text
 from armdeploy.desired.parameter_files import repeats_dev, unescaped
 from armdeploy.secrets.classifier import has_secret_ending
 from armdeploy.secrets.values import Secret, is_asterisks
-from armdeploy.sources.template import FACTORY_NAME, Parameter, Template, likely_new_name
+from armdeploy.sources.template import Parameter, Template, likely_new_name
 
 # Octopus Deploy's placeholder. It is too like ordinary text to refuse a release for.
 _OCTOPUS = re.compile(r"#\{[\w. -]+\}")
@@ -62,7 +62,7 @@ def import_overrides(
         if fault := _fault(override, template, unset):
             message = f"'{override.name}' {fault[0]}."
             result.left_behind.append(Problem("not-imported", message, fault[1], override.location))
-        elif name == FACTORY_NAME:
+        elif name == template.factory_parameter:
             result.factory = Text(with_macros_escaped(override.value), override.location)
             result.variables += _variables_in(result.factory)
         else:
@@ -93,7 +93,7 @@ def _fault(override: Override, template: Template, unset: list[str]) -> tuple[st
         return "serves linked templates", "armdeploy needs no storage account, so leave it out."
     if placeholder_form(value) or any(map(_OCTOPUS.search, strings_in(value))):
         return "holds a placeholder that another tool filled in", "Set it in the group, with $(name) in its place."
-    if name == FACTORY_NAME:
+    if name == template.factory_parameter:
         if not isinstance(value, str) or not is_target_name(value):
             return "is not a factory's name", "Fill in target.factory."
         is_dev = value.lower() == (template.published_factory or "").lower()

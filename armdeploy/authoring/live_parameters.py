@@ -17,7 +17,7 @@ from armdeploy.secrets.classifier import is_secret_part, may_be_withheld
 from armdeploy.secrets.connection_strings import parts_of
 from armdeploy.secrets.values import MASK, SECRET_GAP, map_secrets
 from armdeploy.sources.expansion import Expansion, expand
-from armdeploy.sources.template import FACTORY_NAME, Template
+from armdeploy.sources.template import Template
 
 # Valid in every kind of name, and the same after toLower().
 _MARKER = re.compile(r"zq7x(\d+)x7qz")
@@ -55,7 +55,7 @@ class _Solver:
     def __init__(self, template: Template, target: Target, live: Resources, blanked: Mapping[Key, Json]) -> None:
         self._template, self._live, self._blanked = template, live, blanked
         self._expand = partial(expand, template, target=target)
-        self._names = [name for name in template.parameters if name != FACTORY_NAME]
+        self._names = [name for name in template.parameters if name != template.factory_parameter]
         self._markers = {name: f"zq7x{number}x7qz" for number, name in enumerate(self._names)}
 
     def solve(self) -> dict[str, LiveValue]:

@@ -14,10 +14,11 @@ from armdeploy.authoring.entries import Entries, Entry, item, patch
 from armdeploy.authoring.live_differences import Difference, EnvironmentWords, differences
 from armdeploy.authoring.secret_gaps import GapVariables, has_gap, with_gaps
 from armdeploy.azure.factory import LiveFactory
-from armdeploy.core.jsonvalues import ABSENT, Json
-from armdeploy.core.paths import PropertyPath, format_path, overlap, value_at
-from armdeploy.core.problems import counted, some_of
-from armdeploy.core.yamltext import MAX_BYTES
+from armdeploy.config.placeholders import placeholder_form
+from armdeploy.core.jsonvalues import ABSENT, Json, dig, map_leaves
+from armdeploy.core.paths import PropertyPath, format_path, overlap, value_at, with_value
+from armdeploy.core.problems import Location, counted, some_of
+from armdeploy.core.yamltext import MAX_BYTES, Text
 from armdeploy.desired.model import Environment, Origin
 from armdeploy.desired.plain_values import paths_to_decide
 from armdeploy.plan.compare import Comparison, compare
@@ -64,6 +65,7 @@ class LivePatches:
         self._lines: dict[_Why, list[str]] = {why: [] for why in _Why}
         self._labels: dict[_Why, dict[str, None]] = {why: {} for why in _Why}
         self._room, self._too_long = _ROOM_FOR_OFFERS, dict[str, None]()
+        self._with_placeholder: dict[str, None] = {}
         self._only_here: list[str] = []
         self._only_in_dev: list[str] = []
         self.places: set[tuple[Key, PropertyPath]] = set()
@@ -77,6 +79,8 @@ class LivePatches:
         entries.patches += [
             Entry(text, why.value, why.is_offer) for why, texts in self._lines.items() for text in texts
         ]
+        reason = "An offered patch holds text that looks like a placeholder. If you take that patch, take this too."
+        entries.allow += [Entry(item(f"placeholder:{escape(each)}"), reason, True) for each in self._with_placeholder]
         others = self._live.keys() - desired.resources.keys() - ignored - {DEFAULT_RUNTIME}
         self._only_here = [self._live[key].label for key in sorted(others, key=report_order) if scope.may_delete(key)]
         reason = "Only this factory has these. Remove the # from what someone else manages, or a release may delete it."
@@ -105,7 +109,10 @@ class LivePatches:
         if live is None:
             self._only_in_dev.append(resource.label)
             return self._add_unpublished_secrets(resource, None, origins, is_resent=False)
-        comparison = compare(resource, live)
+        # A plan leaves dev's encryptedCredential out of the comparison too.
+        has_pointer = encrypted_credential(resource) and not _is_decided(CREDENTIAL_PATH, origins)
+        body = with_value(resource.properties, CREDENTIAL_PATH, ABSENT) if has_pointer else resource.properties
+        comparison = compare(resource.with_properties(body) if has_pointer else resource, live)
         blanked = self._blanked[live.arm_key]
         is_resent = comparison.hides
         for difference in differences(comparison.new, comparison.old) if comparison.differs else ():
@@ -126,7 +133,7 @@ class LivePatches:
         # Keeping a whole list of activities would hold back all later work on the pipeline.
         if str(path[-1]).lower().endswith("activities") or difference.live is ABSENT:
             return _Why.OTHER
-        if has_gap(difference.live):
+        if has_gap(difference.live) or dig(difference.live, "type") == "AzureKeyVaultSecret":
             return _Why.OWN_SECRET
         is_parameter = any(path[:end] in origins for end in range(1, len(path) + 1))
         is_identity = resource.type == CREDENTIALS and path in paths_to_decide(resource)
@@ -145,6 +152,7 @@ class LivePatches:
             path
             for path in dict.fromkeys([*resource.secrets, *typed])
             if not (path in masked or _is_decided(path, origins) or comparison.differs_at(path))
+            and not self._is_patched(resource, path)
             and _plain(value_at(resource.properties, path)) not in (None, value_at(live, path))
         ]
 
@@ -153,7 +161,7 @@ class LivePatches:
     ) -> None:
         blanked = self._blanked[live.arm_key] if live else {}
         for path in masked_paths(resource):
-            if (resource.key, path) not in self.places and path != CREDENTIAL_PATH:
+            if not self._is_patched(resource, path) and path != CREDENTIAL_PATH:
                 published = _plain(value_at(resource.properties, path))
                 known = (value_at(blanked, path), with_gaps(published))
                 value = next((each for each in known if isinstance(each, str) and has_gap(each)), SECRET_GAP)
@@ -170,8 +178,11 @@ class LivePatches:
             self._patch(resource, Difference(CREDENTIAL_PATH, "", ABSENT), ABSENT, why)
             path = ("typeProperties", "connectionString")
             has_none = isinstance(text := value_at(resource.properties, path), str) and not has_gap(with_gaps(text))
-            if has_none and has_gap(value := value_at(blanked, path)) and (resource.key, path) not in self.places:
+            if has_none and has_gap(value := value_at(blanked, path)) and not self._is_patched(resource, path):
                 self._patch(resource, Difference(path, "", ""), value, why)
+
+    def _is_patched(self, resource: Resource, path: PropertyPath) -> bool:
+        return any((resource.key, path[:end]) in self.places for end in range(1, len(path) + 1))
 
     def _patch(self, resource: Resource, difference: Difference, value: Json, why: _Why) -> None:
         path, label = difference.path, resource.arm_label
@@ -190,10 +201,16 @@ class LivePatches:
         else:
             self._room -= size
         self._lines[why] += texts
+        if why.is_offer and placeholder_form(map_leaves(value, _as_typed)):
+            self._with_placeholder[label] = None
 
 
 def _is_decided(path: PropertyPath, origins: Mapping[PropertyPath, Origin]) -> bool:
     return any(each and origin.decided and overlap(each, path) for each, origin in origins.items())
+
+
+def _as_typed(leaf: Json) -> Json:
+    return Text(leaf, Location("")) if isinstance(leaf, str) else leaf
 
 
 def _plain(value: Json) -> Json:

@@ -21,7 +21,7 @@ from armdeploy.desired.parameters import has_usable_default
 from armdeploy.desired.plain_values import published_plain_values
 from armdeploy.sources.expansion import expand_as_published
 from armdeploy.sources.outside_globals import OutsideGlobals
-from armdeploy.sources.template import FACTORY_NAME, Parameter, Template
+from armdeploy.sources.template import Parameter, Template
 
 ENVIRONMENT_NAME = "env"
 ENVIRONMENT_VARIABLE = f"$({ENVIRONMENT_NAME})"
@@ -39,7 +39,9 @@ class Scaffold:
         self.template = template
         self.expansion = expand_as_published(template)
         self.secrets = SecretVariables(template, self.expansion)
-        self.parameters = {name: each for name, each in template.parameters.items() if name != FACTORY_NAME}
+        self.parameters = {
+            name: each for name, each in template.parameters.items() if name != template.factory_parameter
+        }
         self.plain_values = published_plain_values(self.expansion)
         read = {} if GLOBALS in self.expansion.resources else global_readers(self.expansion.resources.values())
         outside = template.outside_global_parameters if read else OutsideGlobals()

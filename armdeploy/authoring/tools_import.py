@@ -1,33 +1,30 @@
 """Turns the rows of azure.datafactory.tools' config files into the entries of a variable group."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from glob import escape
-from typing import TypeAlias
+from dataclasses import dataclass, replace
 
 from armdeploy.adf import kinds
-from armdeploy.adf.resources import GLOBALS, Key, global_set, key_of
+from armdeploy.adf.normalization import CREDENTIAL_PATH
+from armdeploy.adf.resources import GLOBALS, Key, Target, global_set, key_of
 from armdeploy.authoring.entries import Entries, Entry, item, patch
 from armdeploy.authoring.scaffold import Scaffold
 from armdeploy.authoring.secret_gaps import GapVariables, with_gaps
 from armdeploy.authoring.tools_files import Row, ToolsFile
 from armdeploy.authoring.tools_filter import TOOLS_TYPES
 from armdeploy.authoring.tools_values import NotCarried, TeamVariables, parse_tools_path
-from armdeploy.authoring.yaml_writing import flow, global_parameter_value, scalar, with_macros_escaped
+from armdeploy.authoring.yaml_writing import flow, global_parameter_value, parameter_value, scalar, with_macros_escaped
 from armdeploy.config.rules import is_glob, matches
+from armdeploy.core.jsontext import parse_json
 from armdeploy.core.jsonvalues import ABSENT, Json, dig, map_leaves
 from armdeploy.core.paths import Named, PathStep, PropertyPath, children, format_path, overlap, value_at, with_value
-from armdeploy.core.problems import some_of
 from armdeploy.core.similarity import did_you_mean
 from armdeploy.desired.model import Environment
 from armdeploy.desired.parameters import has_usable_default
 from armdeploy.secrets.classifier import has_secret_ending
 from armdeploy.secrets.structure import SecureParameters
 from armdeploy.secrets.values import SECRET_GAP, Secret, is_secure_string
-from armdeploy.sources.expansion import Expansion
-from armdeploy.sources.template import Template
-
-Unsettled: TypeAlias = set[tuple[Key, PropertyPath]]
+from armdeploy.sources.expansion import expand
+from armdeploy.sources.template import Parameter, Template
 
 # The order in which the JSON form looks for a name.
 _SEARCHED = (
@@ -36,6 +33,8 @@ _SEARCHED = (
 )
 # Finding a likely name compares with every resource.
 _MOST_SUGGESTIONS = 20
+_KEPT = "That tool keeps dev's value wherever no row sets one."
+_UNSET = "No row that was carried over sets these. Set or inherit each one; a release is refused until then."
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,9 @@ class _Edit:
 class ToolsImport:
     """Applies rows to dev's resources as that tool would, and notes an entry for each."""
 
-    def __init__(self, template: Template, dev: Expansion, entries: Entries, variables: GapVariables) -> None:
+    def __init__(self, template: Template, entries: Entries, variables: GapVariables) -> None:
+        self._in_git, self._is_from_git = _values_in_git(template), template.export is not None
+        dev = expand(template, self._in_git, Target("subscription", "group", template.published_factory or "factory"))
         self._entries, self._variables, self._team = entries, variables, TeamVariables()
         self._factory = template.published_factory or ""
         self._outside = {} if GLOBALS in dev.resources else template.outside_global_parameters.resources
@@ -61,7 +62,7 @@ class ToolsImport:
         self._globals_are_patched = False
         self._triggers: dict[str, str] = {}
         self._suggestions = 0
-        self.unsettled: Unsettled = set()
+        self._unsettled: set[tuple[Key, PropertyPath]] = set()
         """The places whose row was not carried over. Dev's value is not what the team wants there."""
 
     def add(self, file: ToolsFile[Row]) -> None:
@@ -78,7 +79,7 @@ class ToolsImport:
         entries = self._entries
         # That tool deploys every global parameter in the factory's file. `inherit` would only add missing ones.
         for each in self._outside.values():
-            if each.name not in self._globals and (GLOBALS, (each.name, "value")) not in self.unsettled:
+            if each.name not in self._globals and (GLOBALS, (each.name, "value")) not in self._unsettled:
                 blanked = dig(with_gaps(each.properties), each.name, "value")
                 value = self._variables.fill(blanked, each.name, each.label)
                 self._globals[each.name] = self._global(each.name, value, each.properties)
@@ -91,6 +92,45 @@ class ToolsImport:
             entries.triggers += [Entry(f"{flow(name)}: {state}") for name, state in self._triggers.items()]
         entries.secrets = list(dict.fromkeys(entries.secrets))
 
+    def keep_the_rest(self, built: Environment, scaffold: Scaffold) -> list[str]:
+        """Decides what no row sets, where that tool deploys dev's value. Returns the names that stay undecided."""
+        entries, use, left = self._entries, built.diagnostics.parameters, []
+        places: dict[Key, list[PropertyPath]] = {}
+        for key, path in self._unsettled:
+            places.setdefault(key, []).append(path)
+
+        def is_unsettled(key: Key, path: PropertyPath) -> bool:
+            return bool(path) and any(overlap(path, each) for each in places.get(key, ()))
+
+        uses = ((key, *each) for key in places for each in scaffold.expansion.uses.get(key, {}).items())
+        held = {name for key, path, names in uses if is_unsettled(key, path) for name in names}
+        for name, parameter in scaffold.parameters.items():
+            if name in use.used and name not in use.set_at and (name in held or not self._keep(parameter, scaffold)):
+                entries.parameters.append(scaffold.offer(parameter, _UNSET))
+                left.append(parameter.name)
+        for value in built.diagnostics.undecided:
+            if is_unsettled(value.resource.arm_key, value.path):
+                entries.offer_plain_value(value, _UNSET)
+                left.append(value.resource.label)
+            else:
+                entries.inherit.append(Entry(item(value.resource.label), _KEPT))
+        entries.inherit = list(dict.fromkeys(entries.inherit))
+        return left
+
+    def _keep(self, parameter: Parameter, scaffold: Scaffold) -> bool:
+        """Gives a parameter dev's value. Returns False if the source does not hold it."""
+        if has_usable_default(parameter, scaffold.template):
+            self._entries.inherit.append(Entry(item(parameter.name), _KEPT))
+        elif parameter.secure:
+            self._entries.parameters.append(Entry(f"{scalar(parameter.name)}: $({scaffold.secrets.whole(parameter)})"))
+        elif (value := self._in_git.get(parameter.name.lower())) is not None:
+            blanked = with_gaps({parameter.name: value})[parameter.name]
+            text = parameter_value(self._variables.fill(blanked, parameter.name, parameter.name), None)
+            self._entries.parameters.append(Entry(f"{scalar(parameter.name)}: {text}", _KEPT))
+        else:
+            return False
+        return True
+
     @staticmethod
     def _global(name: str, value: Json, published: Json) -> str:
         return global_parameter_value(value, dig(published, name, "type"), published.get(name))
@@ -101,6 +141,11 @@ class ToolsImport:
             if len(path) < 2 or str(path[0]).lower() != "globalparameters":
                 raise NotCarried("changes the factory itself", "Set that where the factory is created.")
             path = path[1:]
+        if self._is_from_git and format_path(path).lower() == format_path(CREDENTIAL_PATH).lower():
+            # The export has already taken dev's out.
+            if row.action == "remove":
+                return
+            row, path = replace(row, action="add"), CREDENTIAL_PATH
         found = {key: _spelt(self._resources[key].properties, path) for key in keys}
         try:
             if row.is_cut:
@@ -112,15 +157,20 @@ class ToolsImport:
                 return
             edits = [edit for key in keys if (edit := self._edit(row, key, found[key], path))]
         except NotCarried:
-            self.unsettled.update(found.items())
+            self._unsettled.update(found.items())
             raise
         if not edits:
+            # The source may spell the place in another way, so dev's value just above it is not taken on trust.
+            self._unsettled.update(each for each in found.items() if isinstance(self._value_at(*each), str | Secret))
             raise NotCarried(f"names {format_path(path)}, which the source lacks", "Fix the path, or drop the row.")
         for edit in edits:
             resource = self._resources[edit.key]
             self._resources[edit.key] = resource.with_properties(with_value(resource.properties, edit.path, edit.value))
-        self.unsettled -= {(edit.key, edit.path) for edit in edits}
+        self._unsettled -= {(edit.key, edit.path) for edit in edits}
         self._write(row, edits, is_everywhere=row.action != "add" or len(edits) == len(keys))
+
+    def _value_at(self, key: Key, path: PropertyPath) -> Json:
+        return value_at(self._resources[key].properties, path)
 
     def _matching(self, row: Row) -> list[Key]:
         if row.type is not None and row.type.lower() not in TOOLS_TYPES:
@@ -153,7 +203,7 @@ class ToolsImport:
 
     def _edit(self, row: Row, key: Key, found: PropertyPath, path: PropertyPath) -> _Edit | None:
         """Returns what a row does to one resource. `found` is as much of the path as the resource has."""
-        old, missing = value_at(self._resources[key].properties, found), path[len(found) :]
+        old, missing = self._value_at(key, found), path[len(found) :]
         if missing and not (row.action == "add" and isinstance(old, dict) and all(type(s) is str for s in missing)):
             if isinstance(old, Secret) and row.action == "update" and format_path(missing).lower() == "value":
                 # One secure parameter stands for the whole SecureString.
@@ -170,8 +220,10 @@ class ToolsImport:
         return _Edit(key, (*found, missing[0]), value, ABSENT)
 
     def _update(self, row: Row, key: Key, path: PropertyPath) -> _Edit:
-        old = value_at(self._resources[key].properties, path)
-        return _Edit(key, path, self._value(row, old), old)
+        old = self._value_at(key, path)
+        # The export wraps some expressions that are bare text in the file.
+        is_text = dig(old, "type") == "Expression" and isinstance(row.value, str) and not row.value.startswith("{")
+        return _Edit(key, path, self._value(row, "" if is_text else old), old)
 
     def _value(self, row: Row, old: Json) -> Json:
         if row.value is None:
@@ -263,40 +315,15 @@ def _positions(body: Json, path: PropertyPath) -> Iterator[str | int]:
         body = members[step]
 
 
-def inherit_the_rest(built: Environment, scaffold: Scaffold, entries: Entries, unsettled: Unsettled) -> list[str]:
-    """Decides what no row sets: that tool deploys dev's value there. Returns what is left for the user."""
-    template, use = built.template, built.diagnostics.parameters
-    places: dict[Key, list[PropertyPath]] = {}
-    for key, path in unsettled:
-        places.setdefault(key, []).append(path)
-
-    def is_unsettled(key: Key, path: PropertyPath) -> bool:
-        return any(overlap(path, each) for each in places.get(key, ()))
-
-    uses = scaffold.expansion.uses
-    held = {
-        name
-        for key in places
-        for path, names in uses.get(key, {}).items()
-        if path and is_unsettled(key, path)
-        for name in names
-    }
-    left, reason = [], "That tool keeps dev's value wherever no row sets one."
-    for name, parameter in scaffold.parameters.items():
-        if name not in use.used or name in use.set_at:
-            continue
-        if name not in held and has_usable_default(parameter, template):
-            entries.inherit.append(Entry(item(escape(parameter.name)), reason))
-        elif name not in held and parameter.secure:
-            entries.parameters.append(Entry(f"{scalar(parameter.name)}: $({scaffold.secrets.whole(parameter)})"))
-        else:
-            entries.parameters.append(scaffold.offer(parameter, "No row that was carried over sets these."))
-            left.append(parameter.name)
-    for value in built.diagnostics.undecided:
-        if is_unsettled(value.resource.arm_key, value.path):
-            entries.offer_plain_value(value, "No row that was carried over sets these.")
-            left.append(value.resource.label)
-        else:
-            entries.inherit.append(Entry(item(escape(value.resource.label)), reason))
-    entries.inherit = list(dict.fromkeys(entries.inherit))
-    return [f"Set or inherit {some_of(left)}."] if left else []
+def _values_in_git(template: Template) -> dict[str, Json]:
+    """Returns what the Git-mode files hold for the plain parameters that are exported with no default."""
+    values, contents = {}, dict[str, Json]()
+    for name, (file, path) in template.export.parameters.items() if template.export else ():
+        parameter = template.parameters.get(name)
+        if parameter and not (parameter.has_default or parameter.secure):
+            # Parsed again, as the export has changed the file's content.
+            if file.file not in contents:
+                contents[file.file] = parse_json(file.text, file.file)
+            value = dig(contents[file.file], *(step for step in path if not isinstance(step, Named)))
+            values[name] = value["value"] if dig(value, "type") == "Expression" else value
+    return {name: value for name, value in values.items() if value is not None}

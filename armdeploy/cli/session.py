@@ -140,8 +140,9 @@ class Session:
         secrets = (line(2, (name, "bold"), f" for {env}: {meaning}") for name, env, meaning in result.secrets)
         show(finding_section("Not carried over", result.not_imported, "yellow"))
         show(section("Secrets, which were not written: set these in the environment", secrets))
+        undecided = result.undecided or (["Nothing."] if result.plans else [])
         show(section("With these groups", (line(2, each) for each in result.plans)))
-        show(section("Left to decide", (line(2, each) for each in result.undecided)))
+        show(section("Left to decide", (line(2, each) for each in undecided)))
         show(section("Next", (line(2, step) for step in result.next_steps)))
 
     def show_example(self) -> None:

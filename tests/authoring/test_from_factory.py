@@ -68,7 +68,7 @@ def test_a_reader_gets_each_parameter_from_the_factory(project):
     result = adopt(project, env={"ARMDEPLOY_TOKEN": "reader"})
     assert project.writes() == []
     assert "has no changes" in result.out
-    assert "Left to decide" not in result.out
+    assert "Left to decide\n  Nothing." in result.out
     assert re.search(r"host: b.example.org\n  port: 443\n.*inherit:\n  - tier", active_lines(project), re.DOTALL)
     assert accepts(group_text(project))
     assert changes(project) == []
@@ -137,7 +137,7 @@ def test_a_connection_string_with_no_secret_needs_no_variable(project):
         lambda secret: r.linked_service("Ftp", "Sftp", password=r.secure_string(secret)),
         lambda secret: r.linked_service("Ftp", "Sftp", password=secret),
         lambda secret: r.pipeline("P", r.web("Call", "https://x.example.com", headers={"x-api-key": secret})),
-        lambda secret: r.pipeline("P", r.web("Call", f"https://x.example.com/?code={secret}&n=1")),
+        lambda secret: r.pipeline("P", r.web("Call", f"https://x.example.com/?sig={secret}&n=1")),
         lambda secret: r.pipeline("P", r.web("Call", "u", authentication={"password": r.secure_string(secret)})),
         lambda secret: r.global_parameters(db_password=secret),
     ],
@@ -244,6 +244,47 @@ def test_global_parameters_outside_the_template_and_identities(project):
     assert changes(project) == []
 
 
+def test_a_few_words_explain_many_differences(project):
+    def resources(word):
+        services = (r.linked_service(name, url=r.parameter(name)) for name in parameters)
+        typed = r.pipeline(
+            "P", r.web("Call", f"https://api-{word}.example.com/"), r.web("Same", "https://dev.azure.com")
+        )
+        return *services, typed, r.global_parameters(lake=f"lake-{word}", tool="dev")
+
+    parameters = {f"p{number}": f"https://app{number}-dev.example.com/" for number in range(6)}
+    values = {name: text.replace("dev", "prod") for name, text in parameters.items()} | {
+        "p4": "x",
+        "p5": parameters["p5"],
+    }
+    deploy(project, r.template(resources("prod"), parameters), **values)
+    project.publish(*resources("dev"), parameters=parameters)
+    adopt(project)
+    assert "replace:\n  dev: prod\n\nparameters:\n  p4: x\n\n" in active_lines(project)
+    assert not re.search("app0|api-|lake", group_text(project))
+    assert changes(project) == []
+
+
+def test_replace_never_decides_what_the_factory_does_not_show(project):
+    parameters = {f"p{number}": f"https://app{number}-dev.example.com/" for number in range(4)}
+    services = [r.linked_service(name, url=r.parameter(name)) for name in parameters]
+    deploy(project, r.template(services, {name: text.replace("dev", "prod") for name, text in parameters.items()}))
+    new = r.linked_service("New", url=r.parameter("new"))
+    project.publish(*services, new, parameters={**parameters, "new": "https://stnewdev.example.com/dev"})
+    adopt(project)
+    assert project.refused().codes == ["unset-parameter"]
+
+
+def test_a_key_vault_reference_is_not_replaced_by_devs_password(project):
+    vault = r.linked_service("Vault", "AzureKeyVault", baseUrl="https://kv.vault.azure.net/")
+    stored = {"type": "AzureKeyVaultSecret", "store": r.reference("LinkedService", "Vault"), "secretName": "ftp"}
+    project.put("linkedServices", "Vault", vault)
+    project.put("linkedServices", "Ftp", r.linked_service("Ftp", "Sftp", password=stored))
+    project.publish(vault, r.linked_service("Ftp", "Sftp", password=r.secure_string(DEV_PASSWORD)))
+    adopt(project)
+    assert project.release().changes == []
+
+
 def test_a_second_environment_corrects_common_and_changes_no_file(project):
     service = r.linked_service("L", a=r.parameter("a"), b=r.parameter("b"), c=r.parameter("c"))
     published = json.loads(project.publish(service, parameters=dict.fromkeys("abc", "dev")).read_text())
@@ -275,7 +316,7 @@ def test_nothing_is_written_if_the_factory_cannot_be_read(project, arguments, co
     assert not (project.root / "variable_groups").exists()
 
 
-def made_up_factory(chance):
+def made_up_factory(chance):  # noqa: C901
     """Returns dev's resources, the factory's, the parameters, and the factory's values for them."""
     parameters, values = {}, {}
 

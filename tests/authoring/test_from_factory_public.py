@@ -1,12 +1,18 @@
 """`init --from-factory` on public factories that were deployed with values of their own."""
 
 import json
+import os
 import re
 import shutil
+import subprocess
+import sys
 
 import pytest
 
 from armdeploy.core.jsonvalues import map_leaves
+from benchmarks import az
+from benchmarks.isolation import isolated
+from tests.groups.helpers import parameter_file
 from tests.support.adopting import adopt, changes, deploy, group_text, without_groups
 
 FACTORIES = (
@@ -49,3 +55,16 @@ def test_the_plan_is_empty_with_no_editing(either_way, shared, name):
     assert "has no changes" in result.out
     assert PASSWORD not in group_text(project) + result.text
     assert changes(project) == []
+
+
+def test_a_factory_that_az_deployed_is_adopted(shared, tmp_path, pytestconfig):
+    if reason := az.why_az_cannot_run():
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+    folder = max((shared / "factories/datadevops").glob("0*"))
+    shutil.copytree(folder, tmp_path / "publish")
+    (tmp_path / "values.json").write_text(json.dumps(parameter_file(**own_values(folder))))
+    command = isolated(sys.executable, "-m", "tests.authoring.az_adoption", str(tmp_path))
+    ran = subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True, timeout=600)
+    assert ran.returncode == 0, ran.stderr
+    assert PASSWORD not in ran.stdout
+    assert json.loads(ran.stdout)["changes"] == []
