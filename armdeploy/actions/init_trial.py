@@ -114,8 +114,10 @@ def work_out(trial: Trial, configs: Sequence[Path], filters: Sequence[Path], *, 
         _take_in(first, result)
     if from_factory:
         _from_factory(trial, entries, result)
-    else:
+    elif config_files:
         _from_configs(trial, config_files, entries, result)
+    else:
+        _offer_all(trial, entries, result)
     needed = entries.variables()
     result.secrets = {name: result.secrets[name] for name in needed if name in result.secrets}
     result.variables = [name for name in needed if name not in result.secrets]
@@ -133,6 +135,19 @@ def _take_in(file: ToolsFile[Row] | ToolsFile[Rule], result: WorkedOut) -> None:
     result.undecided += file.notes
 
 
+def _offer_all(trial: Trial, entries: Entries, result: WorkedOut) -> None:
+    """A filter says nothing about values, so each is left to the user."""
+    found, reason = trial.build(entries).diagnostics, "Set or inherit each of these."
+    for problem in found.problems:
+        name = problem.subjects[0].lower() if problem.code == "unset-parameter" and problem.subjects else ""
+        if parameter := trial.scaffold.parameters.get(name):
+            entries.parameters.append(trial.scaffold.offer(parameter, reason))
+    for value in found.undecided:
+        entries.offer_plain_value(value, reason)
+    if number := len(entries.parameters) + len(found.undecided):
+        result.undecided.append(f"Set or inherit {counted(number, 'value')}, or import a config with --tools-config.")
+
+
 def _from_configs(trial: Trial, files: list[ToolsFile[Row]], entries: Entries, result: WorkedOut) -> None:
     scaffold = trial.scaffold
     secure = {
@@ -147,6 +162,10 @@ def _from_configs(trial: Trial, files: list[ToolsFile[Row]], entries: Entries, r
     # The team's variables are set in its pipeline. A trigger's state is the one place that needs a value to load.
     if left := importer.keep_the_rest(trial.build(replace(entries, triggers=[])), scaffold):
         result.undecided.append(f"Set or inherit {some_of(left)}.")
+    if entries.inherit:
+        result.undecided.append(
+            f"No row sets {counted(len(entries.inherit), 'value')}. Read `inherit`: they keep dev's."
+        )
     result.secrets = secure | variables.made
     built = trial.build(replace(entries, triggers=[]))
     if stays := [

@@ -44,7 +44,13 @@ def differences(dev: Json, live: Json, path: PropertyPath = ()) -> Iterator[Diff
         if [(step, _type(each)) for step, each in ours.items()] == [(s, _type(each)) for s, each in theirs.items()]:
             yield from (each for step in ours for each in differences(ours[step], theirs[step], (*path, step)))
             return
-        for step in (each for each in ours if isinstance(each, Named) and each in theirs):
+        shared = [step for step in ours if isinstance(step, Named) and step in theirs]
+        if shared and shared == list(theirs):
+            # Dev has only added items, which is what most unreleased work looks like.
+            for step, each in ours.items():
+                yield from differences(each, theirs.get(step, ABSENT), (*path, step))
+            return
+        for step in shared:
             inner = differences(ours[step], theirs[step], (*path, step))
             yield from (replace(each, is_covered=True) for each in inner)
     yield Difference(path, dev, live)

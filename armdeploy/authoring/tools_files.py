@@ -6,6 +6,7 @@ import re
 from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from pathlib import Path
 from typing import Generic, Literal, TypeAlias, TypeVar
 
@@ -40,8 +41,8 @@ class Row:
     path: str
     value: Json
     location: Location
-    is_cut: bool = False
-    """Whether it has more cells than columns, so that its value is not whole."""
+    fault: tuple[str, str] | None = None
+    """Why its value cannot be used, with a hint. The row still says which property the team changes."""
 
 
 @dataclass(frozen=True)
@@ -119,20 +120,21 @@ def _read_csv(text: str, file: ToolsFile[Row]) -> None:
     lines = enumerate(io.StringIO(text, newline=None), 1)
     number, header = next(((number, line) for number, line in lines if not _is_skipped(line)), (1, ""))
     delimiter = next((each for each in header if each in _DELIMITERS), ",")
-    columns = [name.lower() for name in re.findall(r"\w+", header)]
-    if sorted(columns) != sorted(_COLUMNS):
-        hint = f"The first row must be {','.join(_COLUMNS)}. A filter goes after --tools-filter."
+    columns = [name.strip(' "\n').lower() for name in header.split(delimiter)]
+    if sorted(filter(None, columns)) != sorted(_COLUMNS):
+        hint = f"The first row must have the columns {', '.join(_COLUMNS)} and no other. Start a title with #."
         raise _bad("This is not the header of a config file.", hint, Location(file.name, number))
     for where, cells in _records(lines, delimiter, file.name):
-        cell = dict(zip(columns, [*cells, "", "", ""], strict=False))
+        pairs = list(zip_longest(columns, cells, fillvalue=""))
+        cell = dict(pairs)
         if empty := [name for name in _COLUMNS[:3] if not cell[name].strip()]:
             file.skip(where, f"This row has no {empty[0]}.", f"Give it the columns {', '.join(_COLUMNS)}.")
-        else:
-            sign, path = _split_sign(cell["path"].strip())
-            action, is_cut = _SIGNS.get(sign, "update"), any(cells[len(columns) :])
-            file.items.append(
-                Row(cell["type"].strip(), cell["name"].strip(), action, path, cell["value"], where, is_cut)
-            )
+            continue
+        is_cut = any(text for name, text in pairs if not name)
+        fault = ("has more than four columns", "Put its value in double quotes.") if is_cut else None
+        sign, path = _split_sign(cell["path"].strip())
+        action = _SIGNS.get(sign, "update")
+        file.items.append(Row(cell["type"].strip(), cell["name"].strip(), action, path, cell["value"], where, fault))
 
 
 def _records(lines: Iterator[tuple[int, str]], delimiter: str, name: str) -> Iterator[tuple[Location, list[str]]]:
@@ -160,7 +162,7 @@ def _records(lines: Iterator[tuple[int, str]], delimiter: str, name: str) -> Ite
 
 def _read_json(text: str, file: ToolsFile[Row]) -> None:
     hint = 'Write it as {"NAME": [{"name": PATH, "value": VALUE}]}.'
-    content = parse_json(text, file.name)
+    content = parse_json(text, file.name, hint=hint)
     if not isinstance(content, dict) or isinstance(content.get("parameters"), dict):
         raise _bad("This is not a config file.", f"{hint} ARM's file goes after --parameter-file.", Location(file.name))
     breaks = [found.start() for found in re.finditer("\n", text)]
@@ -170,12 +172,13 @@ def _read_json(text: str, file: ToolsFile[Row]) -> None:
         for span in [each.value for each in member.value.entries] if is_list else [member.value]:
             where = Location(file.name, bisect(breaks, span.start) + 1)
             fields = lower_keys(parse_json(text[span.start : span.end], file.name))
-            action = _ACTIONS.get(str(fields.get("action") or "update").lower())
+            action = _ACTIONS.get(str(fields.get("action") or "update").strip().lower())
             if not isinstance(fields.get("name"), str):
                 if name != "$schema":
                     file.skip(where, "This entry names no path.", hint)
-            elif action is None:
-                file.skip(where, "This entry's action is unknown.", f"Write one of {', '.join(_ACTIONS)}.")
-            else:
-                sign, path = _split_sign(fields["name"].strip())
-                file.items.append(Row(None, name, _SIGNS.get(sign, action), path, fields.get("value"), where))
+                continue
+            fault = None if action else ("has an unknown action", f"Write one of {', '.join(_ACTIONS)}.")
+            sign, path = _split_sign(fields["name"].strip())
+            file.items.append(
+                Row(None, name, _SIGNS.get(sign, action or "update"), path, fields.get("value"), where, fault)
+            )

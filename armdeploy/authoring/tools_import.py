@@ -148,8 +148,8 @@ class ToolsImport:
             row, path = replace(row, action="add"), CREDENTIAL_PATH
         found = {key: _spelt(self._resources[key].properties, path) for key in keys}
         try:
-            if row.is_cut:
-                raise NotCarried("has more than four columns", "Put its value in double quotes.")
+            if row.fault:
+                raise NotCarried(*row.fault)
             if keys == [GLOBALS] and not matches(row.name, self._factory):
                 raise NotCarried("names another factory than the source's", f"Write {self._factory} as its name.")
             if keys[0].type == kinds.TRIGGERS and format_path(path).lower() == "runtimestate":
@@ -167,7 +167,11 @@ class ToolsImport:
             resource = self._resources[edit.key]
             self._resources[edit.key] = resource.with_properties(with_value(resource.properties, edit.path, edit.value))
         self._unsettled -= {(edit.key, edit.path) for edit in edits}
-        self._write(row, edits, is_everywhere=row.action != "add" or len(edits) == len(keys))
+        # With the row's own wildcard and path, a patch also covers the resources that come later.
+        is_alike = all(len(edit.path) == len(path) for edit in edits) and (
+            row.action != "add" or len(edits) == len(keys)
+        )
+        self._write(row, edits, path if is_alike and is_glob(row.name) and keys != [GLOBALS] else None)
 
     def _value_at(self, key: Key, path: PropertyPath) -> Json:
         return value_at(self._resources[key].properties, path)
@@ -230,32 +234,26 @@ class ToolsImport:
             raise NotCarried("has no value", "Give it one.")
         return self._team.convert(row.value, old)
 
-    def _write(self, row: Row, edits: Sequence[_Edit], *, is_everywhere: bool) -> None:
-        """Writes one patch with the row's wildcard if that does the same, so that it covers later resources too."""
-        first, values = edits[0], [self._blanked(edit) for edit in edits]
-        shapes = {
-            (format_path(edit.path).lower(), repr(value), edit.old is ABSENT)
-            for edit, value in zip(edits, values, strict=True)
-        }
-        is_pattern = is_glob(row.name) and first.key != GLOBALS and is_everywhere and len(shapes) == 1
-        for edit, blanked in zip(edits[:1] if is_pattern else edits, values, strict=False):
-            resource = self._resources[edit.key]
-            owner = row.name if is_pattern else resource.name
-            label = f"{resource.type}/{owner}"
-            steps = [step for step in edit.path if isinstance(step, str) and step != "value"]
-            name = "_".join(([] if edit.key == GLOBALS else [owner]) + steps[-1:])
-            filled = self._variables.fill(blanked, name, f"the value in {row.location}")
-            value = map_leaves(filled, lambda leaf: self._team.as_macros(leaf) if isinstance(leaf, str) else leaf)
-            if (
-                edit.key == GLOBALS
-                and edit.path[1:] == ("value",)
-                and row.action == "update"
-                and not self._globals_are_patched
-            ):
-                self._globals[str(edit.path[0])] = self._global(str(edit.path[0]), value, self._published)
-            else:
-                self._globals_are_patched |= edit.key == GLOBALS
-                self._entries.patches += map(Entry, _patches(label, edit, value))
+    def _write(self, row: Row, edits: Sequence[_Edit], shared_path: PropertyPath | None) -> None:
+        values = [self._blanked(edit) for edit in edits]
+        if shared_path and len(set(map(repr, values))) == 1:
+            self._write_one(row, row.name, replace(edits[0], path=shared_path), values[0])
+            return
+        for edit, blanked in zip(edits, values, strict=True):
+            self._write_one(row, self._resources[edit.key].name, edit, blanked)
+
+    def _write_one(self, row: Row, name: str, edit: _Edit, blanked: Json) -> None:
+        is_global, keys = edit.key == GLOBALS, [step for step in edit.path if isinstance(step, str) and step != "value"]
+        stem = "_".join(keys[-1:] if is_global else [name, *keys[-1:]])
+        filled = self._variables.fill(blanked, stem, f"the value in {row.location}")
+        value = map_leaves(filled, lambda leaf: self._team.as_macros(leaf) if isinstance(leaf, str) else leaf)
+        # `global_parameters` applies before every patch, so a row after a patch must be one too.
+        if is_global and edit.path[1:] == ("value",) and row.action == "update" and not self._globals_are_patched:
+            self._globals[str(edit.path[0])] = self._global(str(edit.path[0]), value, self._published)
+        else:
+            self._globals_are_patched |= is_global
+            texts = _patches(f"{edit.key.type}/{name}", edit, value, adds=row.action == "add")
+            self._entries.patches += map(Entry, texts)
 
     def _blanked(self, edit: _Edit) -> Json:
         """Returns the edit's value with gaps for its secrets. A variable in a secret's place stays, and is marked."""
@@ -280,12 +278,13 @@ class ToolsImport:
         return "".join(each if self._team.is_only_variables(each) else shown for each, shown in pairs)
 
 
-def _patches(label: str, edit: _Edit, value: Json) -> Iterator[str]:
+def _patches(label: str, edit: _Edit, value: Json, *, adds: bool) -> Iterator[str]:
     # A patch gives an object's fields the types of the old ones, so the old object goes first.
-    is_replaced = isinstance(value, dict) and edit.old is not ABSENT and isinstance(edit.path[-1], str)
+    is_key = isinstance(edit.path[-1], str)
+    is_replaced = is_key and isinstance(value, dict) and edit.old is not ABSENT and not adds
     if is_replaced:
         yield patch(label, edit.path)
-    yield patch(label, edit.path, value, add=is_replaced or (edit.old is ABSENT and value is not ABSENT))
+    yield patch(label, edit.path, value, add=is_replaced or (adds and is_key))
 
 
 def _spelt(body: Json, path: PropertyPath) -> PropertyPath:

@@ -125,6 +125,7 @@ def semicolons(text):
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: text.replace("\n", "\r").encode("cp1252"),
         lambda text: semicolons(text).replace(";", "\t").encode("utf-16"),
+        lambda text: re.sub(r"(?m)^(\w+),", r"\1,,", text).encode(),
         lambda text: f"sep=;\n{semicolons(text)}".encode(),
         lambda text: ("\n,,,\n" + text.replace("\n", ",,\n,,,\n\n")).encode(),
         lambda text: text.replace(HEADER, '"Type", "NAME","path" ,Value\n').replace(",+", ",=+").encode(),
@@ -214,9 +215,15 @@ def test_a_file_that_holds_nothing_to_import_is_refused(project, content, cause)
     ],
 )
 def test_a_filter_selects_what_is_released(project, rules, released):
-    init(project, rules.encode("utf-16"), name="filter.txt", option="--tools-filter")
+    project.write("filter.txt", rules.encode("utf-16"))
+    init(project, HEADER + ROWS, "--tools-filter", "filter.txt")
     project.release()
     assert {key.partition("/")[2] for key in project.factory.contents()} == released
+
+
+def test_a_filter_alone_decides_no_value(project):
+    assert "Set or inherit 2 values" in init(project, "-linkedService.Sql", name="f.txt", option="--tools-filter").out
+    assert project.refused().codes == ["unset-parameter"]
 
 
 def test_a_filter_says_where_it_differs_from_the_tool(project):
