@@ -38,6 +38,7 @@ from armdeploy.sources.template import Parameter
 
 _SAME = "These are the same in this factory as in dev."
 _UNKNOWN = "The factory does not show these. Set or inherit each one; a release is refused until then."
+_COVERED = "The factory does not show these. They are inherited, so a release sends dev's value unless you set them."
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,7 @@ class _Adoption:
         whole = [scaffold.secrets.whole(each) for each in scaffold.parameters.values() if each.secure]
         self._variables = GapVariables([*whole, *self._base.group.variables.definitions()], known)
         self._left: list[str] = []
+        self._covered: list[str] = []
         self._expansion = expand(self._template, {name: each.value for name, each in self._values.items()}, target)
 
     def run(self) -> Adopted:
@@ -102,6 +104,8 @@ class _Adoption:
         }
         entries.replace = [each for each in entries.replace if each not in stale]
         left = [f"Set or inherit {some_of(self._left)}, which the factory does not show."] if self._left else []
+        if self._covered:
+            left.append(f"The factory does not show {some_of(self._covered)}. A release would send dev's value.")
         left += [*patches.undecided(), *self._allow_what_is_there(self._build(entries))]
         return Adopted(self._variables.made, left)
 
@@ -235,8 +239,9 @@ class _Adoption:
                     texts = texts if isinstance(path[-1], str) else [patch(label, path, filled)]
                     self._entries.patches += [Entry(text, reason) for text in texts]
                 return None
-        self._entries.parameters.append(self._scaffold.offer(parameter, _UNKNOWN))
-        return self._left.append(parameter.name)
+        is_covered = is_inherited(parameter, self._template, built.group) and has_usable_default(parameter, self._template)
+        self._entries.parameters.append(self._scaffold.offer(parameter, _COVERED if is_covered else _UNKNOWN))
+        return (self._covered if is_covered else self._left).append(parameter.name)
 
     def _set_globals(self) -> None:
         """Sets the global parameters that no template parameter fills, where they are not dev's."""

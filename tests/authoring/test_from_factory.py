@@ -285,6 +285,12 @@ def test_a_key_vault_reference_is_not_replaced_by_devs_password(project):
     assert project.release().changes == []
 
 
+def test_a_dev_value_that_common_lets_through_is_named(project):
+    project.write("variable_groups/common.yml", 'inherit: "*"')
+    project.publish(r.linked_service("New", url=r.parameter("url")), parameters={"url": "https://dev.example.com"})
+    assert "does not show url. A release would send dev's value" in adopt(project).out
+
+
 def test_a_second_environment_corrects_common_and_changes_no_file(project):
     service = r.linked_service("L", a=r.parameter("a"), b=r.parameter("b"), c=r.parameter("c"))
     published = json.loads(project.publish(service, parameters=dict.fromkeys("abc", "dev")).read_text())
