@@ -7,22 +7,15 @@ target:
   resource_group: rg-bikes-$(env)
   factory: adf-bikes-$(env)
 
-# Every parameter of the template is either set...
-parameters:
-  KeyVault_properties_typeProperties_baseUrl: https://kv-bikes-$(env).vault.azure.net/
-  Lake_properties_typeProperties_url: https://stbikes$(env).dfs.core.windows.net/
-  default_properties_catalog_value: bikes_$(env)
+# Every parameter of the template is either set, here by replacing dev's words...
+replace:
+  dev: $(env)                 # as in kv-bikes-dev and bikes_dev, and in host names that have no parameter
+  stbikesdev: stbikes$(env)   # only whole words are replaced
 
 # ...or knowingly keeps its value from dev.
 inherit:
   - BikeApi_properties_typeProperties_url
   - Warehouse_properties_typeProperties_connectionString_secretName
-
-# Studio exports no parameter for this one.
-patches:
-  - resource: linkedServices/Databricks
-    path: typeProperties.domain
-    value: https://adb-bikes-$(env).example.com
 
 # Stopped while anything that it runs is being changed, so that no run sees half a release.
 pause: [Every minute]

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS, TRIGGERS
@@ -16,9 +17,13 @@ from armdeploy.authoring.yaml_writing import scalar
 from armdeploy.config.overrides import LINKED_MASTER_PARAMETERS
 from armdeploy.config.rules import is_glob, matches
 from armdeploy.core.files import display_path
+from armdeploy.core.jsonvalues import strings_in
 from armdeploy.core.problems import Location, Problem, counted, some_of
+from armdeploy.core.similarity import closest
 from armdeploy.core.yamltext import Text
 from armdeploy.desired.model import Environment
+from armdeploy.secrets.masking import mask
+from armdeploy.secrets.structure import SecureParameters
 from armdeploy.sources.expansion import expand_as_published
 
 # After any other problem, the desired state may lack resources or properties that the template has.
@@ -56,6 +61,7 @@ class _Reviewer:
         self._environment, self._group, self._found = environment, environment.group, environment.diagnostics
         self._renames = Renames(environment)
         self._in_use = FixDecision(stale=False, objection=f"{environment.name} still uses it")
+        self._stale_words = {word.lower() for word in self._found.stale_words}
         self._triggers = [each for each in self._found.published.values() if each.type == TRIGGERS]
 
     def all(self) -> Iterator[tuple[WrittenOverride, FixDecision]]:
@@ -66,6 +72,8 @@ class _Reviewer:
             yield from ((_entry(path, "parameters", name), self._parameter(name)) for name in file.parameters)
             yield from ((_entry(path, "global_parameters", n), self._global(n)) for n in file.global_parameters)
             yield from ((_entry(path, "triggers", name), self._trigger(name)) for name in file.triggers)
+            yield from ((_entry(path, "replace", word), self._word(word)) for word in file.replace)
+            yield from ((_entry(path, "rename", label), self._rename(label)) for label in file.rename)
             for position, patch in enumerate(file.patches):
                 title = f"the patch of {patch.path} in {patch.resource}"
                 entry = WrittenOverride(path, "patches", position, title, patch.resource.location)
@@ -87,7 +95,8 @@ class _Reviewer:
         undecided = [
             each.name
             for key, each in published.items()
-            if key.type == GLOBAL_PARAMETERS and not any(origin.decided for origin in origins.get(key, {}).values())
+            if key.type == GLOBAL_PARAMETERS
+            and not any(o.decided and not o.replaced for o in origins.get(key, {}).values())
         ]
         return self._stale([name], self._renames.of_global(name, undecided), needs_resources=True)
 
@@ -98,6 +107,38 @@ class _Reviewer:
         named = {each.lower() for each in self._group.trigger_names}
         likely = self._renames.of_trigger(exact, [each for each in self._triggers if each.name.lower() not in named])
         return self._stale([f"{TRIGGERS}/{exact}"], likely, needs_resources=True)
+
+    def _word(self, word: Text) -> FixDecision:
+        exact = self._group.variables.expand_public(word)
+        if exact.lower() not in self._stale_words:
+            return self._in_use
+        words = self._published_words
+        # A word that dev does have is no typing mistake.
+        likely = None if any(exact.lower() in each for each in words) else closest(exact, words)
+        successors = Successors([likely], "the template holds that similar word") if likely else None
+        return self._stale([exact], successors, needs_resources=True)
+
+    @cached_property
+    def _published_words(self) -> set[str]:
+        """The words in dev's values, without secrets."""
+        template = self._environment.template
+        secure = SecureParameters(self._found.published.values())
+        texts = [text for each in self._found.published.values() for text in strings_in(mask(each.properties, secure))]
+        defaults = {
+            each.name: template.published_value(name) for name, each in template.parameters.items() if not each.secure
+        }
+        texts += strings_in(mask(defaults))
+        return {word for text in texts for word in re.findall(r"[\w-]+", text.lower())}
+
+    def _rename(self, label: Text) -> FixDecision:
+        exact = self._group.variables.expand_public(label)
+        stale = {name.lower(): likely for name, likely in self._found.stale_renames.items()}
+        if exact.lower() not in stale:
+            return self._in_use
+        likely = stale[exact.lower()]
+        return self._stale(
+            [exact], Successors(likely, "nothing else renames that") if likely else None, needs_resources=True
+        )
 
     def _patch(self, position: int, *subjects: Text) -> FixDecision:
         if position not in self._found.stale_patches:
@@ -125,7 +166,7 @@ class _Reviewer:
 
 
 def _entry(path: Path, section: str, name: Text) -> WrittenOverride:
-    noun = section.removesuffix("s").replace("_", " ")
+    noun = section.removesuffix("s").replace("_", " ") if section.endswith("s") else f"`{section}` entry"
     return WrittenOverride(path, section, str(name), f"the {noun} '{name}'", name.location)
 
 

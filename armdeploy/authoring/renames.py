@@ -101,10 +101,11 @@ class Renames:
     def of_parameter(self, name: Text) -> Successors | None:
         """Returns the parameters that this one may have become, or None."""
         old, parameters = name.lower(), self._template.parameters
-        unset = [new for new in parameters if new != FACTORY_NAME and new not in self._use.set_at]
+        typed = {new: where for new, where in self._use.set_at.items() if new not in self._use.replaced}
+        unset = [new for new in parameters if new != FACTORY_NAME and new not in typed]
         # If common.yml has the new name and prod.yml still has the old, prod's value must not be removed.
         own_files = (name.location.file, self._environment.group.location.file)
-        shared = [new for new, where in self._use.set_at.items() if where.file not in own_files]
+        shared = [new for new, where in typed.items() if where.file not in own_files]
         if earlier := self._last_with(old):
             evidence = self._evidence(old, earlier, [*unset, *shared])
         else:
@@ -159,7 +160,7 @@ class Renames:
         """For each new parameter, the stale names that match no other."""
         matched = defaultdict(set)
         for old in {each.name.lower() for each in self._environment.group.overrides} - self._template.parameters.keys():
-            matches = [new for new in self._use.overlooked if self._is_same(old, new)]
+            matches = [new for new in self._use.overlooked | self._use.replaced if self._is_same(old, new)]
             if len(matches) == 1:
                 matched[matches[0]].add(old)
         return matched

@@ -28,9 +28,13 @@ _COMMON_HOSTS = re.compile(r"(?:management|login|graph|vault|storage|database)\.
 def dev_values(goal: Goal) -> Iterator[Problem]:
     resources, origins = goal.desired.resources.values(), goal.desired.origins
     replaced: dict[str, Replacement] = {}
+    made_here: set[str] = set()
     for each in filter(_is_known, goal.diagnostics.replacements):
-        kept = {name for _, text in _texts(each.new) for name in _NAMES.findall(text)}
+        kept = _names(each.new)
+        # A patch comes after `replace`, so what it overwrites may be this environment's own address.
+        made_here |= kept - _names(each.old) if each.by_replace else set()
         replaced.update(dict.fromkeys(sorted(_addresses(each) - kept), each))
+    replaced = {address: each for address, each in replaced.items() if address not in made_here}
     # Searching a body's text is far quicker than walking it. Many addresses share a few endings.
     search_terms = replaced.keys() if len(replaced) <= 20 else set(map(_shared_part, replaced))
     for resource in resources if replaced else ():
@@ -57,6 +61,10 @@ def dev_values(goal: Goal) -> Iterator[Problem]:
                 (*resource.labels, address),
                 resource.folder,
             )
+
+
+def _names(value: Json) -> set[str]:
+    return {name for _, text in _texts(value) for name in _NAMES.findall(text)}
 
 
 def _is_known(replacement: Replacement) -> bool:

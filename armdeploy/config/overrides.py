@@ -3,15 +3,18 @@
 import json
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from textwrap import dedent
 
 from armdeploy.config.variables import MACRO
 from armdeploy.core.files import MEGABYTE, display_path, read_text
 from armdeploy.core.jsontext import json_spans, key_lines, parse_json
 from armdeploy.core.jsonvalues import Json, lower_keys
+from armdeploy.core.paths import walk
 from armdeploy.core.problems import Location, Problem, Refused, WrongUsage
-from armdeploy.core.yamltext import Text
+from armdeploy.core.yamltext import Text, parse_yaml
 from armdeploy.secrets.classifier import inline_secrets, is_named_like_secret
 
 MAX_FILE_BYTES = 4 * MEGABYTE
@@ -27,6 +30,8 @@ _DASH_NAME = r"""-(?![0-9.]+(?:\s|\Z))([^\s"'()\[\]{}\\=]+)"""
 _NEXT_NAME = re.compile(rf"""{_DASH_NAME}(?:=|(?=\s|\Z))|-"[^"]+"(?=\s|\Z)""")
 _NAME = re.compile(rf"""(?:{_DASH_NAME}|-"([^"]+)"|"-([^"]+)")(=|(?=\s|\Z))|([\w.-]+)(=)""")
 _SECRET_WORD = re.compile(r"passw|pwd|secret|token|credential|connection_?string|key=|sig=", re.IGNORECASE)
+_TASK_KEY = re.compile(r"^[ \t]*+overrideParameters[ \t]*+:", re.IGNORECASE | re.MULTILINE)
+_YAML_SCALAR = re.compile(r"""\s*+(?:['"]\s*+-|[>|][+-]?\s)""")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
@@ -55,8 +60,10 @@ def read_parameter_file(path: Path) -> list[Override]:
     content = parse_json(text, name)
     top = lower_keys(content)
     entries = top.get("parameters", None if "$schema" in top else content)
-    if not isinstance(entries, dict) or "resources" in top:
-        hint = 'It should read {"parameters": {"name": {"value": ...}}}; the template goes under `source`.'
+    if other := _other_kind(top):
+        raise Refused(Problem("bad-parameter-file", *other, Location(name)))
+    if not isinstance(entries, dict):
+        hint = 'It should read {"parameters": {"name": {"value": ...}}}.'
         raise Refused(Problem("bad-parameter-file", "This is not an ARM parameter file.", hint, Location(name)))
     keys = _names_in(text, name, nested="parameters" in top)
     overrides, problems = list[Override](), repeated_names(keys)
@@ -74,6 +81,21 @@ def read_parameter_file(path: Path) -> list[Override]:
     if problems:
         raise Refused(*problems)
     return overrides
+
+
+def _other_kind(top: dict[str, Json]) -> tuple[str, str] | None:
+    """Says what a file is if it is one of Studio's others, and what to do."""
+    instead = "Leave it as it is, and name a file like ARMTemplateParametersForFactory.json here."
+    if any(key.startswith("microsoft.datafactory/") for key in top):
+        what = "a parameter definition, which tells Studio which properties to export as parameters. It has no values"
+        return f"This is {what}.", instead
+    if "resources" in top or "deploymenttemplate" in str(top.get("$schema")).lower():
+        return "This is an ARM template, not an ARM parameter file.", f"A template goes under `source`. {instead}"
+    if isinstance(top.get("name"), str) and ("properties" in top or "location" in top):
+        return "This is one resource as Studio keeps it in Git mode, not an ARM parameter file.", instead
+    if isinstance(top.get("publishbranch"), str):
+        return "This is Studio's publish configuration, not an ARM parameter file.", instead
+    return None
 
 
 def parse_set_flag(assignment: str) -> Override:
@@ -118,10 +140,14 @@ def parse_override_string(
     spaced = sorted((name for name in known_names if " " in name), key=len, reverse=True)
     overrides: list[Override] = []
     problems: list[Problem] = []
+    typed, text = text, _without_yaml(text)
     position, last_name, may_go_on = _skip_gap(text, 0), "", False
     while position < len(text):
-        where = Location(file, text.count("\n", 0, position) + 1) if file else Location(FLAG)
+        start = position
         name, position, joined = _read_name(text, position, spaced)
+        # YAML folds lines, so the name is looked up in the text as it was typed.
+        start = start if text is typed else max(typed.find(f"-{name}", start), 0)
+        where = Location(file, typed.count("\n", 0, start) + 1) if file else Location(FLAG)
         position = position if joined else _skip_gap(text, position)
         no_value = name and not joined and _NEXT_NAME.match(text, position)
         end = position if no_value else _end_of_token(text, position)
@@ -143,6 +169,21 @@ def parse_override_string(
         may_go_on = not name or (not is_quoted and may_be_cut_secret(name, token, secure))
         last_name = name or last_name
     return overrides, problems
+
+
+def _without_yaml(text: str) -> str:
+    """Takes off what was copied from a pipeline's YAML with the string: its key, its quotes or a block's header."""
+    key = _TASK_KEY.search(text)
+    if not (key or _YAML_SCALAR.match(text)):
+        return text
+    with suppress(Refused):
+        content = parse_yaml(dedent(text.replace("\r\n", "\n")), "")
+        found = [each for path, each in walk(content) if path and str(path[-1]).lower() == "overrideparameters"]
+        values = found if key else [content]
+        if len(values) == 1 and isinstance(values[0], str):
+            return str(values[0])
+    # What is left and is no pair is reported.
+    return text[key.end() :] if key and not text[: key.start()].strip() else text
 
 
 def _skip_gap(text: str, position: int) -> int:

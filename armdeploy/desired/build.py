@@ -301,10 +301,10 @@ class _Builder:
                 yield model.Replacement(override.name, published, self._binding.values[name], override.location)
         for name, words in self._binding.replaced.items():
             published, spelt = self._template.published_value(name), self._template.parameters[name].name
-            yield model.Replacement(spelt, published, self._binding.values[name], words[0].location)
+            yield model.Replacement(spelt, published, self._binding.values[name], words[0].location, by_replace=True)
         rewrites = {str(each.old): each for found in self._rewrites.values() for each in found}
         for each in rewrites.values():
-            yield model.Replacement(each.words[0], each.old, each.new, each.words[0].location)
+            yield model.Replacement(each.words[0], each.old, each.new, each.words[0].location, by_replace=True)
         yield from self._replacements
 
 

@@ -73,6 +73,7 @@ class Replacement:
     old: Json
     new: Json
     location: Location
+    by_replace: bool = False
 
 
 @dataclass(frozen=True)
@@ -169,8 +170,8 @@ class Diagnostics:
     """For each stale patch, by its position in the group, the likely new name of its resource or path."""
     stale_words: frozenset[str] = frozenset()
     """The entries of `replace` that change nothing."""
-    stale_renames: Mapping[str, str | None] = field(default_factory=dict)
-    """For each entry of `rename` that changes nothing, the resource that it may be meant for."""
+    stale_renames: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each entry of `rename` that changes nothing, the resources that it may be meant for."""
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS
 from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources, key_of
 from armdeploy.config.variables import NOW
-from armdeploy.core.jsonvalues import ABSENT, Json, map_leaves
+from armdeploy.core.jsonvalues import ABSENT, Json, dig, map_leaves
 from armdeploy.core.paths import value_at, with_value
 from armdeploy.desired.model import Environment, SetOnce
 from armdeploy.desired.patch_paths import by_reference, find_places
@@ -37,13 +37,12 @@ def set_once(applied: Sequence[Applied], resources: Resources) -> list[SetOnce]:
 def with_once_values(resources: Resources, places: Iterable[SetOnce], live: Resources, now: float) -> Resources:
     """Gives each place its live value, or else the patch's with `$(NOW)` filled in."""
     result = dict(resources)
-    time = datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     for place in places:
         if (resource := result.get(place.key)) is None:
             continue
         value = _live_value(place, resource, live.get(place.key))
         if value is ABSENT or value is None:
-            value = map_leaves(place.value, lambda leaf: leaf.replace(NOW, time) if isinstance(leaf, str) else leaf)
+            value = _filled(place.value, _time_for(resource, now))
         body = with_value(resource.properties, place.path, value)
         for path in place.patched_inside:
             body = with_value(body, path, value_at(resource.properties, path))
@@ -56,6 +55,19 @@ def with_live_values(environment: Environment, live: Resources, now: float) -> E
     desired = environment.desired
     resources = with_once_values(desired.resources, desired.set_once, live, now)
     return replace(environment, desired=replace(desired, resources=resources))
+
+
+def _filled(value: Json, time: str) -> Json:
+    return map_leaves(value, lambda leaf: leaf.replace(NOW, time) if isinstance(leaf, str) else leaf)
+
+
+def _time_for(resource: Resource, now: float) -> str:
+    """Writes the time in UTC. A schedule in another zone takes no Z, and gets a time that has passed in every zone."""
+    time = datetime.fromtimestamp(now, UTC)
+    zone = dig(resource.properties, "typeProperties", "recurrence", "timeZone") or "UTC"
+    if str(zone).upper() == "UTC":
+        return time.strftime("%Y-%m-%dT%H:%M:%SZ")
+    return (time - timedelta(hours=12)).strftime("%Y-%m-%dT%H:%M:%S")
 
 
 def _live_value(place: SetOnce, wanted: Resource, live: Resource | None) -> Json:

@@ -8,7 +8,7 @@ from armdeploy.adf.resources import Key, Resource, Resources, key_of, references
 from armdeploy.core.jsonvalues import Json
 from armdeploy.core.paths import PropertyPath, walk, with_value
 from armdeploy.core.problems import Problem
-from armdeploy.core.similarity import closest
+from armdeploy.core.similarity import did_you_mean
 from armdeploy.core.yamltext import Text
 
 
@@ -19,8 +19,8 @@ class Renamed:
     references: list[tuple[Key, PropertyPath, Text]] = field(default_factory=list)
     """Each reference that changed: the new key of its resource, its path, and the entry."""
     problems: list[Problem] = field(default_factory=list)
-    stale: dict[str, str | None] = field(default_factory=dict)
-    """For each entry that changes nothing, the resource that it may be meant for."""
+    stale: dict[str, list[str]] = field(default_factory=dict)
+    """For each entry that changes nothing, the resources that it may be meant for."""
 
 
 def apply_renames(resources: Resources, entries: Mapping[Text, Text], *, may_keep_name: bool) -> Renamed:
@@ -37,8 +37,8 @@ def apply_renames(resources: Resources, entries: Mapping[Text, Text], *, may_kee
         elif names.get(key := _key(label), new) != new:
             wanted[key] = label
         elif not (key in names and may_keep_name):
-            problem, result.stale[label] = _stale(label, key in names, resources)
-            result.problems.append(problem)
+            result.stale[label] = [] if key in names else _not_renamed(key.type, resources, entries)
+            result.problems.append(_stale(label, key in names, result.stale[label]))
     new_keys = {key: key_of(key.type, entries[label]) for key, label in wanted.items()}
     if collisions := list(_collisions(resources, new_keys, wanted, entries)):
         result.problems += collisions
@@ -98,13 +98,15 @@ def _fault(label: Text, new: Text) -> Problem | None:
     return Problem("bad-group", message, hint, label.location)
 
 
-def _stale(label: Text, exists: bool, resources: Resources) -> tuple[Problem, str | None]:
-    key = _key(label)
-    name = None if exists else closest(key.name, [each.name for each in resources.values() if each.type == key.type])
-    likely = name and f"{key.type}/{name}"
+def _not_renamed(resource_type: str, resources: Resources, entries: Mapping[Text, Text]) -> list[str]:
+    named = set(map(_key, entries))
+    return [each.label for key, each in resources.items() if key.type == resource_type and key not in named]
+
+
+def _stale(label: Text, exists: bool, others: list[str]) -> Problem:
     message = f"{label} has that name already." if exists else f"The template has no resource '{label}' to rename."
-    hint = f"It is probably '{likely}' now: write that." if likely else "Remove the entry from `rename`."
-    return Problem("stale-override", message, hint, label.location, (str(label),)), likely
+    hint = f"{did_you_mean(label, others)}Fix or remove the entry. It takes the name that dev published."
+    return Problem("stale-override", message, hint, label.location, (str(label),))
 
 
 def _collisions(
