@@ -12,6 +12,8 @@ from armdeploy.secrets.inline import inline_spans
 _Word = TypeVar("_Word", bound=str)
 
 _LETTER_OR_DIGIT = r"[^\W_]"
+_MICROSOFTS_DEV = re.compile(r"(?<![\w-])dev\.(?:azuresynapse\.|azure\.com)", re.IGNORECASE)
+"""Synapse and Azure DevOps have `dev` in their host names, in every environment."""
 
 
 class Replaced(NamedTuple, Generic[_Word]):
@@ -67,7 +69,8 @@ class Replacer(Generic[_Word]):
         secret = _positions(inline_spans(text) if changing else ())
         pieces, words, position = [], [], 0
         for found in changing:
-            if secret.isdisjoint(range(*found.span())):
+            is_microsofts = found[0].lower() == "dev" and _MICROSOFTS_DEV.match(text, found.start())
+            if not is_microsofts and secret.isdisjoint(range(*found.span())):
                 words.append(self._word(found))
                 pieces += [text[position : found.start()], self.entries[words[-1]]]
                 position = found.end()

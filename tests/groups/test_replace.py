@@ -91,6 +91,7 @@ def test_sql_names_and_what_the_group_sets_never_change(project, seed):
         ("connectionString", "Data Source=sql-WORD,1433;Initial Catalog=dev"),
         ("connectionString", "Server=tcp:WORD.database.windows.net;User ID=dev"),
         ("host", "sftp-WORD"),
+        ("url", "https://ws-WORD.dev.azuresynapse.net https://dev.azure.com/dev"),
         ("share", r"\\files-WORD\dev"),
         ("scope", f"{r.STORAGE}/WORD"),
     ],
