@@ -1,4 +1,4 @@
-"""`plan` and `render`: what a release would do, and what it would deploy. They only read."""
+"""`plan`: what a release would do. It only reads."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +18,6 @@ from armdeploy.plan.model import Past
 from armdeploy.plan.planner import make_plan
 from armdeploy.plan.saved import SavedPlan
 from armdeploy.report.document import Report
-from armdeploy.report.json_output import render_resources
 from armdeploy.sources.lineage import lineage_of
 from armdeploy.state.backup import backups_in, local_folder
 from armdeploy.state.history import rebuild_history
@@ -44,14 +43,6 @@ def plan(context: Context, environment: str, *, out: Path | None = None) -> tupl
 
 def load_saved_plan(context: Context, environment: str, path: Path) -> SavedPlan:
     return SavedPlan.load(path, context.group(environment).target)
-
-
-def render(context: Context, environment: str) -> str:
-    """Returns the environment's resources as JSON, with secrets masked."""
-    goal = context.environment(context.group(environment), fetch=False)
-    if problems := goal.scope.rules.blocking(offline_problems(goal)):
-        raise Refused(*problems)
-    return render_resources(goal.desired.inputs.evaluated, context.redactor, goal.scope.ignored.values())
 
 
 def read_goal(context: Context, group: Group, *, needs_secrets: bool = False) -> Environment:

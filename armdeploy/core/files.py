@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -97,11 +98,36 @@ def create_all(files: Mapping[Path, bytes], hint: str) -> None:
         undo.pop_all()
 
 
-def _create(path: Path, data: bytes, undo: ExitStack) -> None:
-    for folder in reversed(path.parents):
+def replace_all(folder: Path, files: Mapping[str, bytes], hint: str) -> None:
+    """Writes these files into a folder: all of them, or none."""
+    with writing(folder, hint), ExitStack() as created:
+        _create_folder(folder, created)
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".") as temporary, ExitStack() as undo:
+            # All are written before any is replaced, since a full disk would also stop an undo.
+            for name, data in files.items():
+                Path(temporary, name).write_bytes(data)
+            for name in files:
+                with writing(folder / name, hint):
+                    _swap_in(Path(temporary, name), folder / name, undo)
+            undo.pop_all()
+        created.pop_all()
+
+
+def _swap_in(new: Path, path: Path, undo: ExitStack) -> None:
+    earlier = Path(shutil.copy2(path, f"{new}.earlier")) if path.exists() else None
+    new.replace(path)
+    undo.callback(lambda: earlier.replace(path) if earlier else path.unlink())
+
+
+def _create_folder(path: Path, undo: ExitStack) -> None:
+    for folder in (*reversed(path.parents), path):
         if not folder.is_dir():
             folder.mkdir()
             undo.callback(folder.rmdir)
+
+
+def _create(path: Path, data: bytes, undo: ExitStack) -> None:
+    _create_folder(path.parent, undo)
     with path.open("xb") as file:
         undo.callback(path.unlink)
         file.write(data)

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from armdeploy.core.files import SKIPPED_FOLDERS, display_path
-from armdeploy.core.problems import ArmdeployError, Problem, Refused, some_of
+from armdeploy.core.problems import ArmdeployError, Problem, Refused, format_time, some_of
 from armdeploy.core.similarity import did_you_mean
-from armdeploy.sources.export.layout import GitModeFiles, find_root, read_root, root_named_by
+from armdeploy.sources.export.layout import EXPORT_MARK, GitModeFiles, find_root, read_root, root_named_by
 from armdeploy.sources.git import Commit, Git, resolve
 from armdeploy.sources.trees import CommitTree, FolderTree, Tree, ZipTree, is_zip
 
@@ -44,6 +44,15 @@ class Source:
     git_files: GitModeFiles | None = field(default=None, repr=False)
     path: str = ""
     """Where `file` is, from the top of the folder or commit."""
+    root_folder: Path | None = None
+    """The root of Git-mode files that were read from disk."""
+
+    @property
+    def description_with_commit(self) -> str:
+        """For a command that does not fetch, so that a clone which is out of date shows."""
+        if self.commit is None or self.commit_time is None:
+            return self.description
+        return f"{self.description} (commit {self.commit[:10]} of {format_time(self.commit_time)})"
 
     @property
     def is_git_mode(self) -> bool:
@@ -94,8 +103,9 @@ def _read_from_disk(path: Path, prefer_git_mode: bool) -> Source:
         tree = FolderTree(path.parent if named is None else Path(named))
         source = _read_file(tree, file.relative_to(tree.top.absolute()).as_posix(), prefer_git_mode)
     found = tree.top / source.path
-    if source.git_files:
-        folder, stamp = found, _commit_of(found, source.git_files.top_names, source.git_files.contents.keys())
+    if (files := source.git_files) and found.is_dir():
+        source = replace(source, root_folder=found)
+        folder, stamp = found, _commit_of(found, files.top_names, files.contents.keys())
     else:
         # A publish can change the linked files and leave their master as it was.
         real = found.resolve()
@@ -162,11 +172,14 @@ def _search(tree: Tree, folder: str, prefer_git_mode: bool) -> Source:
         and SKIPPED_FOLDERS.isdisjoint(path.removeprefix(prefix).split("/"))
     ]
     published, downloaded = _templates_among(files)
-    if (prefer_git_mode or not published) and (root := find_root(tree, folder, files)) is not None:
+    data = tree.read(str(published[0])) if len(published) == 1 and not prefer_git_mode else None
+    # An export that lies beside the files that it was made from may be out of date.
+    is_export = data is not None and EXPORT_MARK.encode() in data
+    if (prefer_git_mode or is_export or not published) and (root := find_root(tree, folder, files)) is not None:
         return _git_mode(tree, root)
     # Other templates are also called arm_template.json, so that name comes last.
     path = _only_template(published or downloaded, tree, folder)
-    return _template(tree, path, folder, tree.read(path))
+    return _template(tree, path, folder, tree.read(path) if data is None else data)
 
 
 def _git_mode(tree: Tree, root: str, named: str | None = None) -> Source:

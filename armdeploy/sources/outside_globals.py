@@ -36,9 +36,13 @@ class OutsideGlobals:
         return cls.of(factory.global_parameters, factory.file.file) if factory.file else cls()
 
 
+def globals_file_name(factory: str) -> str:
+    return f"{factory}_GlobalParameters.json"
+
+
 def read_outside_globals(source: Source, factory: str, *, is_linked: bool) -> OutsideGlobals:
     """Reads the file that an export leaves beside the template, or one folder above a linked master."""
-    name = f"{factory}_GlobalParameters.json"
+    name = globals_file_name(factory)
     paths = [
         f"{up}{folder}{name}" for up in (("", "../") if is_linked else ("",)) for folder in ("globalParameters/", "")
     ]

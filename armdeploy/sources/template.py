@@ -22,6 +22,7 @@ from armdeploy.core.similarity import closest
 from armdeploy.secrets.values import Secret, secrets_in
 from armdeploy.sources.export.default_definition import FACTORY_TYPE
 from armdeploy.sources.export.exporter import Export, export_files
+from armdeploy.sources.export.reading import GitFile
 from armdeploy.sources.locate import Source
 from armdeploy.sources.outside_globals import OutsideGlobals, read_outside_globals
 from armdeploy.sources.trees import MAX_SIZE
@@ -100,6 +101,10 @@ class Document:
     text: str = field(default="", repr=False)
     resource_files: Sequence[str | None] = field(default=(), repr=False)
     """For an export, the Git-mode file of each resource."""
+
+    @cached_property
+    def lines(self) -> JsonLines:
+        return JsonLines(self.text)
 
     def location_of_resource(self, position: int) -> Location:
         return Location((self.resource_files[position] if self.resource_files else None) or self.file)
@@ -193,9 +198,11 @@ def _path(entry: Json, evaluator: Evaluator, file: str) -> str:
 
 
 class _Place(NamedTuple):
-    file: str
-    text: str
+    file: Document | GitFile
     path: PropertyPath
+
+    def location(self, inner: PropertyPath = ()) -> Location:
+        return Location(self.file.file, self.file.lines.line_at(self.path + inner))
 
 
 @dataclass(frozen=True)
@@ -207,7 +214,6 @@ class Template:
     links: tuple[Link, ...] = field(repr=False)
     export: Export | None = field(default=None, repr=False)
     """Set if it was made from Git-mode files."""
-    _lines: dict[str, JsonLines] = field(default_factory=dict, repr=False, compare=False)
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
@@ -246,10 +252,10 @@ class Template:
     def location_of(self, name: str) -> Location:
         """Returns where a parameter is declared or, for Git-mode files, where its value is."""
         if self.export and (origin := self.export.parameters.get(name.lower())):
-            return self._locate(_Place(origin.file.file, origin.file.text, origin.path))
+            return _Place(*origin).location()
         if self.export or name.lower() not in self.main.parameters:
             return Location(self.source.file)
-        return self._locate(_Place(self.main.file, self.main.text, ("parameters", name.lower())))
+        return _Place(self.main, ("parameters", name.lower())).location()
 
     def location_of_property(self, key: Key, path: PropertyPath = ()) -> Location:
         """Returns the file and line of a path in a resource's properties, or of as much of it as the file has.
@@ -257,17 +263,14 @@ class Template:
         There is no line for a resource that the source lacks, or whose name in a template needs a parameter.
         """
         place = self._bodies.get(GLOBALS if key.type == GLOBAL_PARAMETERS else key)
-        return self._locate(place._replace(path=place.path + path)) if place else Location(self.source.file)
-
-    def _locate(self, place: _Place) -> Location:
-        return Location(place.file, self._lines.setdefault(place.file, JsonLines(place.text)).line_at(place.path))
+        return place.location(path) if place else Location(self.source.file)
 
     @cached_property
     def _bodies(self) -> dict[Key, _Place]:
         if self.export:
-            return {key: _Place(file.file, file.text, path) for key, (file, path) in self.export.bodies.items()}
+            return {key: _Place(*origin) for key, origin in self.export.bodies.items()}
         return {
-            key_of(kind.type, name.rpartition("/")[2]): _Place(each.file, each.text, ("resources", at, "properties"))
+            key_of(kind.type, name.rpartition("/")[2]): _Place(each, ("resources", at, "properties"))
             for each in (self.main, *(link.document for link in self.links))
             for at, arm_type, name in _names(each)
             if (kind := find_kind(arm_type))

@@ -1,5 +1,8 @@
 """Real Git-mode files, against the template that Studio published from them."""
 
+import json
+import subprocess
+
 import pytest
 
 from armdeploy.core.paths import format_path, walk

@@ -11,7 +11,7 @@ from textwrap import dedent
 import requests
 from typer.testing import CliRunner
 
-from armdeploy.cli.registration import app
+from armdeploy.cli.app import app
 from tests.support.resources import template
 
 SUBSCRIPTION, GROUP, FACTORY = "00000000-0000-0000-0000-000000000000", "rg", "adf-prod"

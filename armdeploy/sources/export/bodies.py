@@ -216,6 +216,14 @@ def _normalize_activity(activity: dict[str, Json], files: Files) -> None:
                 arguments.setdefault(end[key], {})
 
 
+def missing_pipelines(trigger: ResourceFile, files: Files) -> Iterator[tuple[int, str]]:
+    """Yields the position and name of each of a trigger's pipelines that has no file."""
+    for position, run in enumerate(_children(trigger.properties.get("pipelines"), "[]")):
+        if not _target(files, kinds.PIPELINES, reference := dig(run, "pipelineReference")):
+            name = dig(reference, "referenceName")
+            yield position, name if isinstance(name, str) else "(no name)"
+
+
 def _normalize_runs(trigger: dict[str, Json], files: Files) -> None:
     """Drops a trigger's runs of pipelines that have no file, and the arguments that the others do not declare."""
     runs = [(run, _target(files, kinds.PIPELINES, dig(run, "pipelineReference"))) for run in trigger["pipelines"]]

@@ -8,12 +8,12 @@ from armdeploy.adf import kinds
 from armdeploy.adf.resources import GLOBALS, Key, key_of
 from armdeploy.core.jsonvalues import Json
 from armdeploy.core.paths import PropertyPath
-from armdeploy.core.problems import Refused
-from armdeploy.sources.export.bodies import normalize_body, reference_objects
+from armdeploy.core.problems import Location, Problem, Refused
+from armdeploy.sources.export.bodies import missing_pipelines, normalize_body, reference_objects
 from armdeploy.sources.export.credentials import add_secret_properties
 from armdeploy.sources.export.default_definition import FACTORY_TYPE
 from armdeploy.sources.export.factory import Factory, choose_factory
-from armdeploy.sources.export.layout import GitModeFiles
+from armdeploy.sources.export.layout import EXPORT_MARK, GitModeFiles
 from armdeploy.sources.export.parameters import Parameterizer, ParameterUse, in_arm_syntax, literal
 from armdeploy.sources.export.reading import GitFile, ResourceFile, Root, parse_root
 
@@ -48,6 +48,8 @@ class Export:
     """Where each parameter's value is, by lower-case name."""
     has_global_parameters: bool = False
     """Whether the template holds them."""
+    dropped_runs: list[Problem] = field(default_factory=list)
+    """Advice on each pipeline that a trigger names and that has no file. The template cannot show these."""
 
     def parameters_file(self) -> Json:
         """Returns what Studio writes beside the template: each default, or a blank where there is none."""
@@ -68,7 +70,7 @@ class _Exporter:
         self._root, self._factory = root, factory
         self._parameterizer = Parameterizer(root.definition)
         self._with_factory = root.includes("includeFactoryTemplate")
-        name = {"type": "string", "metadata": "Data Factory name"}
+        name = {"type": "string", "metadata": EXPORT_MARK}
         content = {
             "$schema": _SCHEMA,
             "contentVersion": "1.0.0.0",
@@ -84,6 +86,10 @@ class _Exporter:
         for resource in resources.values():
             if resource.kind.type == kinds.LINKED_SERVICES:
                 add_secret_properties(resource.properties)
+            elif resource.kind.type == kinds.TRIGGERS:
+                self._export.dropped_runs += [
+                    _dropped(resource, *each) for each in missing_pipelines(resource, resources)
+                ]
             normalize_body(resource, reference_objects(resource.properties), resources)
         for key, resource in resources.items():
             self._add_resource(resource)
@@ -142,6 +148,13 @@ class _Exporter:
         entry = {"name": name, "type": arm_type, "apiVersion": _API_VERSION, **part, "dependsOn": needs}
         self._export.content["resources"].append(entry)
         self._export.resource_files.append(file.file if file else None)
+
+
+def _dropped(trigger: ResourceFile, position: int, pipeline: str) -> Problem:
+    line = trigger.file.lines.line_at((*_PROPERTIES, "pipelines", position, "pipelineReference", "referenceName"))
+    message = f"{trigger.label} refers to {kinds.PIPELINES}/{pipeline[:260]}, which does not exist."
+    hint = "The template leaves it out, as Studio does. Correct the name, or remove the entry."
+    return Problem("missing-reference", message, hint, Location(trigger.file.file, line), (trigger.label,))
 
 
 def _dependency(target: ResourceFile, name: Json = None) -> str:

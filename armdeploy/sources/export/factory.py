@@ -1,5 +1,6 @@
 """Chooses the dev factory's own file among those in `factory/`. It has the global parameters."""
 
+import re
 from dataclasses import dataclass
 
 from armdeploy.core.jsonvalues import Json, canonical, dig
@@ -33,6 +34,11 @@ class Factory:
         return resource
 
 
+def is_factory_name(name: str) -> bool:
+    """Whether it may be one. It becomes part of a file's name."""
+    return re.fullmatch(r"\w[\w .-]{0,199}", name) is not None
+
+
 def choose_factory(root: Root, files: GitModeFiles, name: str | None) -> Factory:
     """`name` is what the user calls the factory, if anything."""
     candidates = (
@@ -41,6 +47,9 @@ def choose_factory(root: Root, files: GitModeFiles, name: str | None) -> Factory
         or [each for each in root.factories if name and name.lower() in (each.name.lower(), each.stem.lower())]
         or root.factories
     )
+    if len(candidates) == 1 and not is_factory_name(name or candidates[0].name):
+        hint = "Write the dev factory's name there."
+        raise candidates[0].refused("bad-name", "The `name` in this file is not a factory's name.", hint)
     if len(candidates) < 2:
         return Factory(name or candidates[0].name, candidates[0]) if candidates else Factory(name, None)
     if len({canonical(_global_parameters(each)) for each in candidates}) == 1:

@@ -14,6 +14,9 @@ DEFINITION = "arm-template-parameters-definition.json"
 FACTORY_FOLDER = "factory"
 RENDER_MANIFEST = ".armdeploy-rendered.json"
 
+EXPORT_MARK = "Data Factory name. armdeploy exported this template from Git-mode files."
+"""The description of factoryName in an export."""
+
 MAX_FILES = 20_000
 
 _ENDPOINT_FOLDER = "managedPrivateEndpoint"
@@ -54,6 +57,10 @@ def kind_at(path: str) -> tuple[Kind, str | None] | None:
 def path_for(kind: Kind, name: str, network: str | None) -> str:
     folder = f"{KINDS[NETWORKS].git_folder}/{network}/{_ENDPOINT_FOLDER}" if network else kind.git_folder
     return f"{folder}/{name}.json"
+
+
+def factory_path(name: str) -> str:
+    return f"{FACTORY_FOLDER}/{name}.json"
 
 
 def is_factory_file(path: str) -> bool:

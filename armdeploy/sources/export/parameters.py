@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from armdeploy.adf import kinds
-from armdeploy.core.jsontext import JsonLines
 from armdeploy.core.jsonvalues import ABSENT, Json, canonical, dig, map_leaves
 from armdeploy.core.paths import PropertyPath
 from armdeploy.core.problems import Location, Problem, Refused
@@ -119,7 +118,7 @@ class Parameterizer:
                 raise self._refused(message, hint, place.child(key, rule_key))
 
     def _refused(self, message: str, hint: str, place: Place) -> Refused:
-        where = Location(file.file, JsonLines(file.text).line_at(place.rule_path)) if (file := self._custom) else None
+        where = Location(file.file, file.lines.line_at(place.rule_path)) if (file := self._custom) else None
         return Refused(Problem("bad-definition", message, hint, where))
 
     def _visit(self, value: Json, rule: Json, place: Place) -> Json:

@@ -3,12 +3,13 @@
 import posixpath
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from armdeploy.adf.kinds import Kind
 from armdeploy.adf.resources import Key, key_of
 from armdeploy.config.publish_branch import PUBLISH_CONFIG
 from armdeploy.core.files import decode
-from armdeploy.core.jsontext import MAX_VALUES, parse_json
+from armdeploy.core.jsontext import MAX_VALUES, JsonLines, parse_json
 from armdeploy.core.jsonvalues import Json
 from armdeploy.core.problems import Location, Problem, Refused, collecting_refusals, some_of
 from armdeploy.sources.export.layout import DEFINITION, GitModeFiles, is_factory_file, kind_at
@@ -31,6 +32,10 @@ class GitFile:
     @property
     def stem(self) -> str:
         return posixpath.splitext(posixpath.basename(self.path))[0]
+
+    @cached_property
+    def lines(self) -> JsonLines:
+        return JsonLines(self.text)
 
     def refused(self, code: str, message: str, hint: str) -> Refused:
         return Refused(Problem(code, message, hint, Location(self.file)))
