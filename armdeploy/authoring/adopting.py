@@ -239,7 +239,9 @@ class _Adoption:
                     texts = texts if isinstance(path[-1], str) else [patch(label, path, filled)]
                     self._entries.patches += [Entry(text, reason) for text in texts]
                 return None
-        is_covered = is_inherited(parameter, self._template, built.group) and has_usable_default(parameter, self._template)
+        is_covered = is_inherited(parameter, self._template, built.group) and has_usable_default(
+            parameter, self._template
+        )
         self._entries.parameters.append(self._scaffold.offer(parameter, _COVERED if is_covered else _UNKNOWN))
         return (self._covered if is_covered else self._left).append(parameter.name)
 

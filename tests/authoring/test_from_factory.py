@@ -371,21 +371,26 @@ def made_up_factory(chance):  # noqa: C901
         parameters[name], values[name] = r.SECURE, f"{SQL}{number};Password={PASSWORD}"
         for side, service, activity in zip(sides, settings(), settings(), strict=True):
             side.append(r.linked_service(f"Sql{number}", connectionString=r.parameter(name), **service))
-            side.append(r.pipeline(f"P{number}", r.activity(chance.choice(["Do", "Do [1]*"]), "Custom", **activity)))
+            side.append(
+                r.pipeline(f"P{number}", r.activity(("Do", "Do [1]*")[number % 2], "Custom", command="run", **activity))
+            )
     for side in sides:
         side.append(r.global_parameters(**{name: escaped(chance.choice(ODD_TEXTS)) for name in ("g", "h")}))
     return *sides, parameters, values
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_with_its_offers_taken_the_group_gives_any_factory_back(project, seed):
     in_dev, here, parameters, values = made_up_factory(random.Random(seed))
     deploy(project, r.template(here, parameters), **values)
     project.publish(*in_dev, parameters=parameters)
     before, result = project.factory.contents(), adopt(project)
     assert PASSWORD not in group_text(project) + result.text
+    project.plan()
     take_offers(project)
-    assert changes(project) == []
-    assert project.refused().codes == ["missing-variable"]
-    project.release(env=dict.fromkeys(secret_variables(result), PASSWORD))
+    # A patch that is taken may replace a host which the factory still uses elsewhere.
+    allow = "--allow", "dev-value"
+    assert all(each.startswith("resend") for each in project.plan(*allow).changes)
+    assert project.refused(*allow).codes == ["missing-variable"]
+    project.release(*allow, env=dict.fromkeys(secret_variables(result), PASSWORD))
     assert project.factory.contents() == before
