@@ -1,4 +1,4 @@
-"""`plan` and `render`: what a release would do, and what it would deploy. They only read."""
+"""`plan`: what a release would do. It only reads."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -15,11 +15,11 @@ from armdeploy.core.files import display_path
 from armdeploy.core.problems import Refused
 from armdeploy.desired.global_parameters import with_live_globals
 from armdeploy.desired.model import Environment, Goal
+from armdeploy.desired.once import with_live_values
 from armdeploy.plan.model import Past
 from armdeploy.plan.planner import make_plan
 from armdeploy.plan.saved import SavedPlan
 from armdeploy.report.document import Report
-from armdeploy.report.json_output import render_resources
 from armdeploy.sources.lineage import lineage_of
 from armdeploy.state.backup import Backup
 from armdeploy.state.history import rebuild_history
@@ -47,14 +47,6 @@ def load_saved_plan(context: Context, environment: str, path: Path) -> SavedPlan
     return SavedPlan.load(path, context.group(environment).target)
 
 
-def render(context: Context, environment: str) -> str:
-    """Returns the environment's resources as JSON, with secrets masked."""
-    goal = context.environment(context.group(environment), fetch=False)
-    if problems := goal.scope.rules.blocking(offline_problems(goal)):
-        raise Refused(*problems)
-    return render_resources(goal.desired.inputs.evaluated, context.redactor, goal.scope.ignored.values())
-
-
 def read_goal(context: Context, group: Group, *, needs_secrets: bool = False) -> Environment:
     """Reads the source, and refuses what can be found offline before anyone signs in."""
     with context.progress.step(f"Read {group.source}"):
@@ -69,7 +61,8 @@ def read_goal(context: Context, group: Group, *, needs_secrets: bool = False) ->
 
 def completed(goal: Environment, live: LiveFactory, record: Record | None) -> Environment:
     """Adds to the goal what depends on the live factory."""
-    return with_live_globals(goal, live.resources, lambda key: bool(record and record.state_of(key).released))
+    goal = with_live_globals(goal, live.resources, lambda key: bool(record and record.state_of(key).released))
+    return with_live_values(goal, live.resources, live.time)
 
 
 def note_pending_run(context: Context, snapshot: StateSnapshot) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -12,6 +13,10 @@ from armdeploy.core.problems import Location, Problem, Refused, some_of
 DEFAULT_GROUPS = Path("variable_groups")
 STATE_FOLDER = ".armdeploy"
 MEGABYTE = 1024 * 1024
+SKIPPED_FOLDERS = frozenset(
+    {".git", STATE_FOLDER, "node_modules", ".venv", "venv", ".tox", "site-packages", "__pycache__", "__MACOSX"}
+)
+"""A search for a factory's files does not look in these."""
 
 
 def display_path(path: Path) -> str:
@@ -27,10 +32,11 @@ def too_large(name: str, limit: int) -> Refused:
 
 def read_bytes(path: Path, limit: int) -> bytes:
     try:
-        if path.stat().st_size > limit:
+        if (size := path.stat().st_size) > limit:
             raise too_large(display_path(path), limit)
         with path.open("rb") as file:
-            return file.read(limit)
+            # Python first reserves all that it is asked for. A pipe has no size.
+            return file.read(size or limit)
     except OSError as error:
         message = f"Cannot read {display_path(path)}: {error.strerror}."
         raise Refused(Problem("unreadable-file", message, "Check the path.")) from None
@@ -92,11 +98,36 @@ def create_all(files: Mapping[Path, bytes], hint: str) -> None:
         undo.pop_all()
 
 
-def _create(path: Path, data: bytes, undo: ExitStack) -> None:
-    for folder in reversed(path.parents):
+def replace_all(folder: Path, files: Mapping[str, bytes], hint: str) -> None:
+    """Writes these files into a folder: all of them, or none."""
+    with writing(folder, hint), ExitStack() as created:
+        _create_folder(folder, created)
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".") as temporary, ExitStack() as undo:
+            # All are written before any is replaced, since a full disk would also stop an undo.
+            for name, data in files.items():
+                Path(temporary, name).write_bytes(data)
+            for name in files:
+                with writing(folder / name, hint):
+                    _swap_in(Path(temporary, name), folder / name, undo)
+            undo.pop_all()
+        created.pop_all()
+
+
+def _swap_in(new: Path, path: Path, undo: ExitStack) -> None:
+    earlier = Path(shutil.copy2(path, f"{new}.earlier")) if path.exists() else None
+    new.replace(path)
+    undo.callback(lambda: earlier.replace(path) if earlier else path.unlink())
+
+
+def _create_folder(path: Path, undo: ExitStack) -> None:
+    for folder in (*reversed(path.parents), path):
         if not folder.is_dir():
             folder.mkdir()
             undo.callback(folder.rmdir)
+
+
+def _create(path: Path, data: bytes, undo: ExitStack) -> None:
+    _create_folder(path.parent, undo)
     with path.open("xb") as file:
         undo.callback(path.unlink)
         file.write(data)

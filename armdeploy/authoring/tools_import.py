@@ -1,0 +1,328 @@
+"""Turns the rows of azure.datafactory.tools' config files into the entries of a variable group."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from armdeploy.adf import kinds
+from armdeploy.adf.normalization import CREDENTIAL_PATH
+from armdeploy.adf.resources import GLOBALS, Key, Target, global_set, key_of
+from armdeploy.authoring.entries import Entries, Entry, item, patch
+from armdeploy.authoring.scaffold import Scaffold
+from armdeploy.authoring.secret_gaps import GapVariables, with_gaps
+from armdeploy.authoring.tools_files import Row, ToolsFile
+from armdeploy.authoring.tools_filter import TOOLS_TYPES
+from armdeploy.authoring.tools_values import NotCarried, TeamVariables, parse_tools_path
+from armdeploy.authoring.yaml_writing import flow, global_parameter_value, parameter_value, scalar, with_macros_escaped
+from armdeploy.config.rules import is_glob, matches
+from armdeploy.core.jsontext import parse_json
+from armdeploy.core.jsonvalues import ABSENT, Json, dig, map_leaves
+from armdeploy.core.paths import Named, PathStep, PropertyPath, children, format_path, overlap, value_at, with_value
+from armdeploy.core.similarity import did_you_mean
+from armdeploy.desired.model import Environment
+from armdeploy.desired.parameters import has_usable_default
+from armdeploy.secrets.classifier import has_secret_ending
+from armdeploy.secrets.structure import SecureParameters
+from armdeploy.secrets.values import SECRET_GAP, Secret, is_secure_string
+from armdeploy.sources.expansion import expand
+from armdeploy.sources.template import Parameter, Template
+
+# The order in which the JSON form looks for a name.
+_SEARCHED = (
+    *(kinds.LINKED_SERVICES, kinds.PIPELINES, kinds.DATASETS, kinds.DATAFLOWS, kinds.TRIGGERS, kinds.RUNTIMES),
+    *(kinds.GLOBAL_PARAMETERS, kinds.CREDENTIALS, kinds.NETWORKS, kinds.ENDPOINTS),
+)
+# Finding a likely name compares with every resource.
+_MOST_SUGGESTIONS = 20
+_KEPT = "That tool keeps dev's value wherever no row sets one."
+_UNSET = "No row that was carried over sets these. Set or inherit each one; a release is refused until then."
+
+
+@dataclass(frozen=True)
+class _Edit:
+    key: Key
+    path: PropertyPath
+    value: Json
+    """ABSENT to remove the property."""
+    old: Json
+
+
+class ToolsImport:
+    """Applies rows to dev's resources as that tool would, and notes an entry for each."""
+
+    def __init__(self, template: Template, entries: Entries, variables: GapVariables) -> None:
+        self._in_git, self._is_from_git = _values_in_git(template), template.export is not None
+        dev = expand(template, self._in_git, Target("subscription", "group", template.published_factory or "factory"))
+        self._entries, self._variables, self._team = entries, variables, TeamVariables()
+        self._factory = template.published_factory or ""
+        self._outside = {} if GLOBALS in dev.resources else template.outside_global_parameters.resources
+        self._resources = {GLOBALS: global_set(self._outside.values()), **dev.resources}
+        self._published = self._resources[GLOBALS].properties
+        self._secure = SecureParameters(dev.resources.values())
+        self._globals: dict[str, Json] = {}
+        self._globals_are_patched = False
+        self._triggers: dict[str, str] = {}
+        self._suggestions = 0
+        self._unsettled: set[tuple[Key, PropertyPath]] = set()
+        """The places whose row was not carried over. Dev's value is not what the team wants there."""
+
+    def add(self, file: ToolsFile[Row]) -> None:
+        carried = []
+        for row in file.items:
+            try:
+                self._carry(row)
+                carried.append(row)
+            except NotCarried as error:
+                file.skip(row.location, f"The row for {row.name} {error.args[0]}.", error.args[1])
+        file.items = carried
+
+    def finish(self) -> None:
+        entries = self._entries
+        # That tool deploys every global parameter in the factory's file. `inherit` would only add missing ones.
+        for each in self._outside.values():
+            if each.name not in self._globals and (GLOBALS, (each.name, "value")) not in self._unsettled:
+                blanked = dig(with_gaps(each.properties), each.name, "value")
+                value = self._variables.fill(blanked, each.name, each.label)
+                self._globals[each.name] = self._global(each.name, value, each.properties)
+        entries.global_parameters += [Entry(f"{scalar(name)}: {text}") for name, text in self._globals.items()]
+        if any(key.type == kinds.TRIGGERS for key in self._resources):
+            reason = (
+                "As with that tool, each trigger gets the state that it has in dev. Without this, it keeps its own."
+            )
+            entries.triggers.append(Entry(f'"*": {self._triggers.pop("*", "template")}', reason))
+            entries.triggers += [Entry(f"{flow(name)}: {state}") for name, state in self._triggers.items()]
+        entries.secrets = list(dict.fromkeys(entries.secrets))
+
+    def keep_the_rest(self, built: Environment, scaffold: Scaffold) -> list[str]:
+        """Decides what no row sets, where that tool deploys dev's value. Returns the names that stay undecided."""
+        entries, use, left = self._entries, built.diagnostics.parameters, []
+        places: dict[Key, list[PropertyPath]] = {}
+        for key, path in self._unsettled:
+            places.setdefault(key, []).append(path)
+
+        def is_unsettled(key: Key, path: PropertyPath) -> bool:
+            return bool(path) and any(overlap(path, each) for each in places.get(key, ()))
+
+        uses = ((key, *each) for key in places for each in scaffold.expansion.uses.get(key, {}).items())
+        held = {name for key, path, names in uses if is_unsettled(key, path) for name in names}
+        for name, parameter in scaffold.parameters.items():
+            if name in use.used and name not in use.set_at and (name in held or not self._keep(parameter, scaffold)):
+                entries.parameters.append(scaffold.offer(parameter, _UNSET))
+                left.append(parameter.name)
+        for value in built.diagnostics.undecided:
+            if is_unsettled(value.resource.arm_key, value.path):
+                entries.offer_plain_value(value, _UNSET)
+                left.append(value.resource.label)
+            else:
+                entries.inherit.append(Entry(item(value.resource.label), _KEPT))
+        entries.inherit = list(dict.fromkeys(entries.inherit))
+        return left
+
+    def _keep(self, parameter: Parameter, scaffold: Scaffold) -> bool:
+        """Gives a parameter dev's value. Returns False if the source does not hold it."""
+        if has_usable_default(parameter, scaffold.template):
+            self._entries.inherit.append(Entry(item(parameter.name), _KEPT))
+        elif parameter.secure:
+            self._entries.parameters.append(Entry(f"{scalar(parameter.name)}: $({scaffold.secrets.whole(parameter)})"))
+        elif (value := self._in_git.get(parameter.name.lower())) is not None:
+            blanked = with_gaps({parameter.name: value})[parameter.name]
+            text = parameter_value(self._variables.fill(blanked, parameter.name, parameter.name), None)
+            self._entries.parameters.append(Entry(f"{scalar(parameter.name)}: {text}", _KEPT))
+        else:
+            return False
+        return True
+
+    @staticmethod
+    def _global(name: str, value: Json, published: Json) -> str:
+        return global_parameter_value(value, dig(published, name, "type"), published.get(name))
+
+    def _carry(self, row: Row) -> None:
+        keys, path = self._matching(row), parse_tools_path(row.path)
+        if keys == [GLOBALS]:
+            if len(path) < 2 or str(path[0]).lower() != "globalparameters":
+                raise NotCarried("changes the factory itself", "Set that where the factory is created.")
+            path = path[1:]
+        if self._is_from_git and format_path(path).lower() == format_path(CREDENTIAL_PATH).lower():
+            # The export has already taken dev's out.
+            if row.action == "remove":
+                return
+            row, path = replace(row, action="add"), CREDENTIAL_PATH
+        found = {key: _spelt(self._resources[key].properties, path) for key in keys}
+        try:
+            if row.fault:
+                raise NotCarried(*row.fault)
+            if keys == [GLOBALS] and not matches(row.name, self._factory):
+                raise NotCarried("names another factory than the source's", f"Write {self._factory} as its name.")
+            if keys[0].type == kinds.TRIGGERS and format_path(path).lower() == "runtimestate":
+                self._set_state(row)
+                return
+            edits = [edit for key in keys if (edit := self._edit(row, key, found[key], path))]
+        except NotCarried:
+            self._unsettled.update(found.items())
+            raise
+        if not edits:
+            # The source may spell the place in another way, so dev's value just above it is not taken on trust.
+            self._unsettled.update(each for each in found.items() if isinstance(self._value_at(*each), str | Secret))
+            raise NotCarried(f"names {format_path(path)}, which the source lacks", "Fix the path, or drop the row.")
+        for edit in edits:
+            resource = self._resources[edit.key]
+            self._resources[edit.key] = resource.with_properties(with_value(resource.properties, edit.path, edit.value))
+        self._unsettled -= {(edit.key, edit.path) for edit in edits}
+        # With the row's own wildcard and path, a patch also covers the resources that come later.
+        is_alike = all(len(edit.path) == len(path) for edit in edits) and (
+            row.action != "add" or len(edits) == len(keys)
+        )
+        self._write(row, edits, path if is_alike and is_glob(row.name) and keys != [GLOBALS] else None)
+
+    def _value_at(self, key: Key, path: PropertyPath) -> Json:
+        return value_at(self._resources[key].properties, path)
+
+    def _matching(self, row: Row) -> list[Key]:
+        if row.type is not None and row.type.lower() not in TOOLS_TYPES:
+            raise NotCarried("has an unknown type", f"The types are {', '.join(TOOLS_TYPES)}.")
+        types = _SEARCHED if row.type is None else [TOOLS_TYPES[row.type.lower()]]
+        for resource_type in types:
+            if resource_type == kinds.GLOBAL_PARAMETERS:
+                keys = [GLOBALS] if row.type or matches(row.name, self._factory) else []
+            elif is_glob(row.name):
+                keys = [key for key in self._resources if key.type == resource_type and matches(row.name, key.name)]
+            else:
+                keys = [key] if (key := key_of(resource_type, row.name)) in self._resources else []
+            if keys:
+                return keys
+        self._suggestions += 1
+        names = (each.name for each in self._resources.values() if each.type in types)
+        likely = did_you_mean(row.name, names) if self._suggestions <= _MOST_SUGGESTIONS else ""
+        raise NotCarried("matches no resource of the source", f"{likely}Fix the name, or drop the row.")
+
+    def _set_state(self, row: Row) -> None:
+        text = "stopped" if row.action == "remove" else self._team.read(str(row.value).strip())
+        if text.lower() not in ("started", "stopped") and not self._team.is_only_variables(text):
+            raise NotCarried("has an unknown state", "Write Started or Stopped.")
+        name = with_macros_escaped(row.name.lower() if is_glob(row.name) else self._name_of(row))
+        self._triggers = {} if name == "*" else {key: state for key, state in self._triggers.items() if key != name}
+        self._triggers[name] = self._team.as_macros(text.lower())
+
+    def _name_of(self, row: Row) -> str:
+        return self._resources[key_of(kinds.TRIGGERS, row.name)].name
+
+    def _edit(self, row: Row, key: Key, found: PropertyPath, path: PropertyPath) -> _Edit | None:
+        """Returns what a row does to one resource. `found` is as much of the path as the resource has."""
+        old, missing = self._value_at(key, found), path[len(found) :]
+        if missing and not (row.action == "add" and isinstance(old, dict) and all(type(s) is str for s in missing)):
+            if isinstance(old, Secret) and row.action == "update" and format_path(missing).lower() == "value":
+                # One secure parameter stands for the whole SecureString.
+                return _Edit(key, found, {"type": "SecureString", "value": self._value(row, "")}, old)
+            return None
+        if row.action == "remove":
+            return _Edit(key, found, ABSENT, old)
+        if not missing:
+            is_text = is_secure_string(old) and not str(row.value).lstrip().startswith("{")
+            return _Edit(key, (*found, "value"), self._value(row, ""), "") if is_text else self._update(row, key, found)
+        value = self._value(row, ABSENT)
+        for step in reversed(missing[1:]):
+            value = {step: value}
+        return _Edit(key, (*found, missing[0]), value, ABSENT)
+
+    def _update(self, row: Row, key: Key, path: PropertyPath) -> _Edit:
+        old = self._value_at(key, path)
+        # The export wraps some expressions that are bare text in the file.
+        is_text = dig(old, "type") == "Expression" and isinstance(row.value, str) and not row.value.startswith("{")
+        return _Edit(key, path, self._value(row, "" if is_text else old), old)
+
+    def _value(self, row: Row, old: Json) -> Json:
+        if row.value is None:
+            raise NotCarried("has no value", "Give it one.")
+        return self._team.convert(row.value, old)
+
+    def _write(self, row: Row, edits: Sequence[_Edit], shared_path: PropertyPath | None) -> None:
+        values = [self._blanked(edit) for edit in edits]
+        if shared_path and len(set(map(repr, values))) == 1:
+            self._write_one(row, row.name, replace(edits[0], path=shared_path), values[0])
+            return
+        for edit, blanked in zip(edits, values, strict=True):
+            self._write_one(row, self._resources[edit.key].name, edit, blanked)
+
+    def _write_one(self, row: Row, name: str, edit: _Edit, blanked: Json) -> None:
+        is_global, keys = edit.key == GLOBALS, [step for step in edit.path if isinstance(step, str) and step != "value"]
+        stem = "_".join(keys[-1:] if is_global else [name, *keys[-1:]])
+        filled = self._variables.fill(blanked, stem, f"the value in {row.location}")
+        value = map_leaves(filled, lambda leaf: self._team.as_macros(leaf) if isinstance(leaf, str) else leaf)
+        # `global_parameters` applies before every patch, so a row after a patch must be one too.
+        if is_global and edit.path[1:] == ("value",) and row.action == "update" and not self._globals_are_patched:
+            self._globals[str(edit.path[0])] = self._global(str(edit.path[0]), value, self._published)
+        else:
+            self._globals_are_patched |= is_global
+            texts = _patches(f"{edit.key.type}/{name}", edit, value, adds=row.action == "add")
+            self._entries.patches += map(Entry, texts)
+
+    def _blanked(self, edit: _Edit) -> Json:
+        """Returns the edit's value with gaps for its secrets. A variable in a secret's place stays, and is marked."""
+        if edit.value is ABSENT:
+            return ABSENT
+        body = self._resources[edit.key].properties
+        body = map_leaves(body, lambda leaf: "" if isinstance(leaf, Secret) else leaf)
+        positions = _positions(body, edit.path)
+        return self._keeping_variables(edit.value, dig(with_gaps(body, self._secure), *positions))
+
+    def _keeping_variables(self, value: Json, blanked: Json) -> Json:
+        if isinstance(blanked, dict):
+            return {key: self._keeping_variables(value[key], child) for key, child in blanked.items()}
+        if isinstance(blanked, list):
+            return [self._keeping_variables(*pair) for pair in zip(value, blanked, strict=True)]
+        if not isinstance(value, str):
+            return blanked
+        hidden = "".join(each for each, shown in zip(value, blanked, strict=True) if shown == SECRET_GAP)
+        names = self._team.names_in(hidden)
+        self._entries.secrets += [Entry(item(name)) for name in names if not has_secret_ending(name)]
+        pairs = zip(value, blanked, strict=True)
+        return "".join(each if self._team.is_only_variables(each) else shown for each, shown in pairs)
+
+
+def _patches(label: str, edit: _Edit, value: Json, *, adds: bool) -> Iterator[str]:
+    # A patch gives an object's fields the types of the old ones, so the old object goes first.
+    is_key = isinstance(edit.path[-1], str)
+    is_replaced = is_key and isinstance(value, dict) and edit.old is not ABSENT and not adds
+    if is_replaced:
+        yield patch(label, edit.path)
+    yield patch(label, edit.path, value, add=is_replaced or (adds and is_key))
+
+
+def _spelt(body: Json, path: PropertyPath) -> PropertyPath:
+    """Returns as much of a path as the body has, in the body's own spelling."""
+    found: list[PathStep] = []
+    for step in path:
+        members = list(children(body))
+        if isinstance(step, int):
+            match = members[step : step + 1] if isinstance(body, list) else []
+        else:
+            match = [each for each in members if _word(each) == _word(step)]
+        if not match:
+            break
+        found.append(step if step in match else match[0])
+        body = children(body)[found[-1]]
+    return tuple(found)
+
+
+def _word(step: PathStep) -> str:
+    return (step.name if isinstance(step, Named) else str(step)).lower()
+
+
+def _positions(body: Json, path: PropertyPath) -> Iterator[str | int]:
+    for step in path:
+        members = children(body)
+        yield step if isinstance(step, str) else list(members).index(step)
+        body = members[step]
+
+
+def _values_in_git(template: Template) -> dict[str, Json]:
+    """Returns what the Git-mode files hold for the plain parameters that are exported with no default."""
+    values, contents = {}, dict[str, Json]()
+    for name, (file, path) in template.export.parameters.items() if template.export else ():
+        parameter = template.parameters.get(name)
+        if parameter and not (parameter.has_default or parameter.secure):
+            # Parsed again, as the export has changed the file's content.
+            if file.file not in contents:
+                contents[file.file] = parse_json(file.text, file.file)
+            value = dig(contents[file.file], *(step for step in path if not isinstance(step, Named)))
+            values[name] = value["value"] if dig(value, "type") == "Expression" else value
+    return {name: value for name, value in values.items() if value is not None}
