@@ -4,6 +4,8 @@ import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
 from armdeploy.actions.context import Context
 from armdeploy.actions.validate import validate_template
 from armdeploy.adf.resources import global_set
@@ -75,5 +77,9 @@ def _outside_globals(template: Template, out: Path) -> dict[str, Json]:
 
 
 def _as_bytes(content: Json) -> bytes:
-    # Half a surrogate pair becomes its JSON escape.
-    return (json.dumps(content, indent="\t", ensure_ascii=False) + "\n").encode(errors="backslashreplace")
+    try:
+        # With indents, the standard library takes as long as all the rest of an export.
+        return TypeAdapter(Json).dump_json(content, indent=2) + b"\n"
+    except ValueError:
+        # Half a surrogate pair can only be written as an escape.
+        return json.dumps(content, indent=2).encode() + b"\n"

@@ -43,7 +43,7 @@ TYPES: dict[str, ParameterType] = {
 }
 
 _NAME_THE_TEMPLATE = "Name ARMTemplateForFactory.json, its folder or the publish branch as the source."
-FIX_HINT = "Fix it in the template, or publish again."
+FIX_HINT = "Fix it in this file, or in Studio and publish again."
 
 LINK_HINT = "Publish again, or name ARMTemplateForFactory.json as the source."
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from armdeploy.adf import kinds
-from armdeploy.core.jsonvalues import ABSENT, Json, canonical, dig, map_leaves
+from armdeploy.core.jsonvalues import ABSENT, Json, canonical, dig
 from armdeploy.core.paths import PropertyPath
 from armdeploy.core.problems import Location, Problem, Refused
 from armdeploy.secrets.values import is_secure_string
@@ -41,13 +41,13 @@ class ParameterUse:
 
 def in_arm_syntax(value: Json) -> Json:
     """Returns a copy in which parameters are expressions, and text that looks like one is escaped."""
-    return map_leaves(value, _leaf_in_arm_syntax, _leaf_in_arm_syntax)
-
-
-def _leaf_in_arm_syntax(leaf: Json) -> Json:
-    if type(leaf) is str:
-        return f"[{leaf}" if leaf[:1] == "[" and leaf[-1] == "]" else leaf
-    return f"[{leaf.call}]" if type(leaf) is ParameterUse else leaf
+    if type(value) is str:
+        return f"[{value}" if value[:1] == "[" and value[-1] == "]" else value
+    if type(value) is dict:
+        return {in_arm_syntax(key) if "[" in key else key: in_arm_syntax(child) for key, child in value.items()}
+    if type(value) is list:
+        return list(map(in_arm_syntax, value))
+    return f"[{value.call}]" if type(value) is ParameterUse else value
 
 
 class Place(NamedTuple):
