@@ -57,8 +57,20 @@ def dataset(name, service, **more):
     )
 
 
+# What validation requires of these types, for the many tests that are about something else.
+_REQUIRED = {
+    "Copy": {"source": {}, "sink": {}},
+    "DatabricksSparkPython": {"pythonFile": "main.py"},
+    "Fail": {"message": "Failed", "errorCode": "1"},
+    "ForEach": {"items": "@range(0, 2)"},
+    "SqlServerStoredProcedure": {"storedProcedureName": "load"},
+    "Switch": {"on": "a"},
+    "WebActivity": {"method": "GET"},
+}
+
+
 def activity(name, type, **settings):
-    return {"name": name, "type": type, "dependsOn": [], "typeProperties": settings}
+    return {"name": name, "type": type, "dependsOn": [], "typeProperties": {**_REQUIRED.get(type, {}), **settings}}
 
 
 def wait(name="Wait", seconds=1):
