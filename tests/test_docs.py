@@ -29,7 +29,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_guard_and_piece_of_advice_is_described():
-    text = prose(ROOT / "docs/guards.md") + prose(ROOT / "docs/advice.md")
+    text = "".join(prose(ROOT / f"docs/{name}.md") for name in ("guards", "advice", "validation"))
     assert [check.code for check in CHECKS if not re.search(f"`(--allow )?{check.code}", text)] == []
 
 

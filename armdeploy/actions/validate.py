@@ -65,8 +65,14 @@ class _Validation:
 
     def worded(self, found: _Found) -> tuple[list[Problem], list[Problem]]:
         """Returns the problems, allowed or not, and the advice."""
-        wording = Wording(self._factory.resources)
-        problems = [*found.problems, *(wording.problem(each) for each in found.faults if each.refuses)]
+        resources = self._factory.resources
+        wording = Wording(resources, locate=self._template.location_of_property)
+
+        def located(problem: Problem) -> Problem:
+            resource = resources.get(parse_label(problem.subjects[0])) if problem.subjects else None
+            return replace(problem, location=wording.location(resource)) if resource else problem
+
+        problems = [*map(located, found.problems), *(wording.problem(each) for each in found.faults if each.refuses)]
         advice = [*(wording.problem(each) for each in found.faults if not each.refuses), *found.advice]
         return problems, by_rule(self._rules.unsilenced(self._rules.blocking(advice)))
 
@@ -88,11 +94,13 @@ def validate(context: Context, base: str | None = None) -> Report:
     found = validation.find_with_general_advice()
     notes = [f"Read {counted(len(validation.resources), 'resource')} from {template.source.description}."]
     if base is not None:
-        source = read_source(from_here(base) or base, settings.root, fetch=False)
         try:
+            source = read_source(from_here(base) or base, settings.root, fetch=False)
             earlier = _Validation(load_template(source), rules, redactor).find_with_general_advice()
         except Refused as refusal:
-            # The change may be the one that repairs it.
+            # The change may repair the base, or add the first factory. A base that does not exist is a mistake.
+            if refusal.problems[0].code in ("bad-source", "missing-source", "several-factories"):
+                raise
             notes.append(f"The base cannot be read, so every fault counts as new. {refusal.problems[0].message}")
         else:
             count, found = _refusals(found), _new(found, earlier)

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from armdeploy.config.group import COMMON, DEFAULT_SOURCE, Flags, GroupFolder, from_here, merged, portable
+from armdeploy.config.group import COMMON, Flags, GroupFolder, from_here, merged, portable
+from armdeploy.config.publish_branch import publish_branch
 from armdeploy.config.rules import Allowance, Rules
-from armdeploy.config.schema import read_group_file
+from armdeploy.config.schema import GroupFile, read_group_file
 from armdeploy.config.variables import Variables
 from armdeploy.core.files import DEFAULT_GROUPS
 from armdeploy.core.problems import Problem, Refused, WrongUsage, some_of
@@ -28,7 +29,7 @@ def shared_settings(groups: Path, flags: Flags, environ: Mapping[str, str]) -> S
     may_be_absent = groups.name == DEFAULT_GROUPS.name and not groups.is_dir()
     folder = GroupFolder(groups, {}) if may_be_absent else GroupFolder.open(groups)
     common = [read_group_file(path) for name, path in folder.files.items() if name == COMMON]
-    variables = Variables(merged(file.variables for file in common), [n for f in common for n in f.secrets], environ)
+    variables = _variables(common, environ)
 
     def listed(key: str) -> list[Text]:
         texts = [text for file in common for text in getattr(file, key)]
@@ -53,15 +54,20 @@ def _source(folder: GroupFolder, environ: Mapping[str, str]) -> str:
     """Returns the source of common.yml, or else the one that all environments name."""
     if COMMON in folder.files and (shared := _source_in([folder.files[COMMON]], environ)):
         return shared
-    sources = {_source_in(folder.files_for(name), environ) or DEFAULT_SOURCE for name in folder.environments}
+    named = {_source_in(folder.files_for(name), environ) for name in folder.environments}
+    sources = {each or publish_branch(folder.root) for each in named or [None]}
     if len(sources) > 1:
         message = f"The environments name different sources: {some_of(sorted(sources))}."
         raise WrongUsage(Problem("usage", message, "Choose one with --source."))
-    return sources.pop() if sources else DEFAULT_SOURCE
+    return sources.pop()
 
 
 def _source_in(paths: list[Path], environ: Mapping[str, str]) -> str | None:
     files = list(map(read_group_file, paths))
-    variables = Variables(merged(file.variables for file in files), [n for f in files for n in f.secrets], environ)
     named = [file.source for file in files if file.source]
-    return portable(variables.expand_public(named[-1])) if named else None
+    return portable(_variables(files, environ).expand_public(named[-1])) if named else None
+
+
+def _variables(files: list[GroupFile], environ: Mapping[str, str]) -> Variables:
+    secrets = [name for file in files for name in file.secrets]
+    return Variables(merged(file.variables for file in files), secrets, environ)

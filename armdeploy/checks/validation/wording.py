@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import cached_property
 
-from armdeploy.adf.resources import Key, Resources
+from armdeploy.adf.resources import Key, Resource, Resources
 from armdeploy.checks.validation.model import Fault
 from armdeploy.checks.validation.references import MISSING_REFERENCE
 from armdeploy.core.jsonvalues import Json
@@ -53,8 +53,13 @@ class Wording:
             fault.code,
             f"{_place(fault, inner)} {fault.text.replace('{name}', name)}.",
             "\n".join(filter(None, hints)),
-            (origin.set_at if origin else None) or self._locate(resource.key, path) or resource.location,
+            (origin.set_at if origin else None) or self.location(resource, path),
         )
+
+    def location(self, resource: Resource, path: PropertyPath = ()) -> Location | None:
+        found = self._locate(resource.key, path)
+        # A generated resource has no line in the source.
+        return found if found and found.line else resource.location
 
     def _suggestion(self, fault: Fault) -> str:
         if not fault.name or not fault.candidates or self._suggestions >= _MOST_SUGGESTIONS:
