@@ -19,7 +19,7 @@ from armdeploy.report.build import findings
 from armdeploy.report.document import Report
 from armdeploy.secrets.masking import Redactor
 from armdeploy.sources.expansion import expand_as_published
-from armdeploy.sources.locate import read_source
+from armdeploy.sources.locate import Source, read_source
 from armdeploy.sources.template import Template, load_template
 
 
@@ -58,7 +58,8 @@ class _Validation:
 
     def find_with_general_advice(self) -> _Found:
         every, own_globals = self._factory.resources, self._expansion.resources.get(GLOBALS)
-        known = list(own_globals.properties) if own_globals else None
+        files = self._template.source.git_files
+        known = list(own_globals.properties) if own_globals and not (files and len(files.specs) > 1) else None
         advice = advise(self.resources, every, others=every, global_parameters=known, environments=())
         located = [replace(each, location=every[parse_label(each.subjects[0])].location) for each in advice]
         return replace(self.find(), advice=located)
@@ -89,14 +90,14 @@ def validate(context: Context, base: str | None = None) -> Report:
     settings, redactor = shared_settings(context.groups, context.flags, context.environ), context.redactor
     rules = settings.rules
     validate_allowances(rules.allow)
-    template = load_template(read_source(settings.source, settings.root, fetch=False))
+    template = _load(read_source(settings.source, settings.root, fetch=False))
     validation = _Validation(template, rules, redactor)
     found = validation.find_with_general_advice()
     notes = [f"Read {counted(len(validation.resources), 'resource')} from {template.source.description}."]
     if base is not None:
         try:
             source = read_source(from_here(base) or base, settings.root, fetch=False)
-            earlier = _Validation(load_template(source), rules, redactor).find_with_general_advice()
+            earlier = _Validation(_load(source), rules, redactor).find_with_general_advice()
         except Refused as refusal:
             # The change may repair the base, or add the first factory. A base that does not exist is a mistake.
             if refusal.problems[0].code in ("bad-source", "missing-source", "several-factories"):
@@ -118,6 +119,13 @@ def validate(context: Context, base: str | None = None) -> Report:
         advice=findings(advice, redactor),
         notes=list(map(redactor, notes)),
     )
+
+
+def _load(source: Source) -> Template:
+    """Git-mode files may hold the files of several factories. No fault depends on which of them is dev's."""
+    if (files := source.git_files) and files.specs and not files.chosen_factory:
+        source = replace(source, git_files=replace(files, chosen_factory=min(files.specs)))
+    return load_template(source)
 
 
 def _refusals(found: _Found) -> int:

@@ -205,7 +205,7 @@ def test_odd_bodies_do_not_hide_a_fault(project):
 def published(shared):
     return [
         *shared.glob("factories/*/*/ARMTemplateForFactory.json"),
-        *shared.glob("pairs/*/ARMTemplateForFactory.json"),
+        *shared.glob("pairs/*/source"),
     ]
 
 
