@@ -128,12 +128,16 @@ class Context:
         """Connects to the group's factory, once. The SDK and the sandbox are slow to load, so they load late."""
         if group.target not in self._clients:
             if self.in_sandbox:
-                from armdeploy.actions.sandbox import open_sandbox
-
-                self._clients[group.target] = open_sandbox(self, group)
+                self._clients[group.target] = self._connect_in_sandbox(group)
             else:
                 self._clients[group.target] = self.connect_to(*self.sign_in(group.target, self.environ))
         return self._clients[group.target]
+
+    @cached_property
+    def _connect_in_sandbox(self) -> Callable[[Group], FactoryClients]:
+        from armdeploy.actions.sandbox import open_sandbox
+
+        return open_sandbox(self)
 
     def connect_to(
         self, target: Target, environ: Mapping[str, str], credential: "TokenCredential | None" = None

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from armdeploy.actions.context import Context
+from armdeploy.actions.rehearsal import with_stand_ins
 from armdeploy.azure.factory import LiveFactory
 from armdeploy.azure.preflight import Preflight
 from armdeploy.checks.preflight import with_preflight_notes
@@ -60,7 +61,7 @@ def read_goal(context: Context, group: Group, *, needs_secrets: bool = False) ->
         goal = context.environment(group, fetch=True)
     context.report.revision = goal.desired.revision
     context.report.notes += goal.diagnostics.notes
-    missing = goal.diagnostics.missing_secrets if needs_secrets else ()
+    missing = goal.diagnostics.missing_secrets if needs_secrets and not context.in_sandbox else ()
     if problems := group.rules.blocking([*offline_problems(goal), *missing]):
         raise Refused(*problems)
     return goal
@@ -87,6 +88,7 @@ def checked_plan(
     approved: SavedPlan | None = None,
 ) -> CheckedPlan:
     """Refuses a plan that has problems, or that differs from the approved one."""
+    goal = with_stand_ins(goal) if context.in_sandbox else goal
     checked = CheckedPlan(
         with_preflight_notes(make_plan(goal, live, snapshot.record, _past(context, group, goal, snapshot)))
     )

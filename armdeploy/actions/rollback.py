@@ -6,6 +6,7 @@ from pathlib import Path
 
 from armdeploy.actions.context import Context
 from armdeploy.actions.plan import checked_plan
+from armdeploy.actions.rehearsal import sources_with_stand_ins
 from armdeploy.actions.release import confirm_and_apply, read_factory
 from armdeploy.adf.resources import Resources
 from armdeploy.azure.factory import LiveFactory
@@ -72,6 +73,7 @@ def _goal(
         partial(patched_secret, group, context.redactor),
         lambda resource: as_sent(resource, record.state_of(resource.key).spelling),
     )
+    sources = sources_with_stand_ins(sources) if context.in_sandbox else sources
     goal = goal_from_backup(backup, group.environment, group.target, Scope(group.rules), live.resources, sources)
     restoring, diagnostics = goal.desired.restoring, goal.diagnostics
     assert restoring

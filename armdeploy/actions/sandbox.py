@@ -1,12 +1,13 @@
 """Opens the sandbox that is kept under `.armdeploy/`, and gives it each environment's factory."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from armdeploy.actions.context import Context
+from armdeploy.actions.rehearsal import with_stand_ins
 from armdeploy.checks.registry import GUARDS, CheckedPlan
 from armdeploy.config.group import Group
 from armdeploy.config.rules import Allowance
@@ -22,11 +23,15 @@ from armdeploy.sandbox.tls import self_signed
 from armdeploy.state.backup import SANDBOX_FOLDER
 from armdeploy.state.store import FactoryClients
 
+# Each command starts the sandbox anew. If a body read otherwise after a restart, the next one would see drift.
+_FOR_REHEARSAL = Settings()
 
-def open_sandbox(context: Context, group: Group) -> FactoryClients:
-    sandbox = context.cleanup.enter_context(Sandbox(state_file=_state_file(group.root), logging=False))
+
+def open_sandbox(context: Context) -> Callable[[Group], FactoryClients]:
+    """Starts the sandbox, until the context closes. Returns a function that connects to a group's factory in it."""
+    sandbox = context.cleanup.enter_context(Sandbox(_FOR_REHEARSAL, _state_file(context.folder.root), logging=False))
     context.cleanup.callback(sandbox.wait_until_idle, 1)
-    return _seed_sandbox(context, group, sandbox)
+    return lambda group: _seed_sandbox(context, group, sandbox)
 
 
 def serve(context: Context, factories: Sequence[str], *, port: int, delays: bool, tls: bool) -> dict[str, str]:
@@ -35,7 +40,9 @@ def serve(context: Context, factories: Sequence[str], *, port: int, delays: bool
     if any(len(address) != 3 or not all(address) for address in addresses):
         raise WrongUsage(Problem("usage", "--factory takes SUBSCRIPTION/GROUP/NAME."))
     has_groups = context.groups != DEFAULT_GROUPS or context.groups.is_dir()
-    start = partial(Sandbox, None, _state_file(context.folder.root if has_groups else Path.cwd()), port, logging=False)
+    start = partial(
+        Sandbox, _FOR_REHEARSAL, _state_file(context.folder.root if has_groups else Path.cwd()), port, logging=False
+    )
     sandbox = context.cleanup.enter_context(start())
     subscriptions = [address[0] for address in addresses]
     for environment in context.folder.environments if has_groups else ():
@@ -50,8 +57,7 @@ def serve(context: Context, factories: Sequence[str], *, port: int, delays: bool
         certificate, key = self_signed(folder)
         sandbox = context.cleanup.enter_context(start(tls=(certificate, key)))
         variables = write_az_profile(folder / "az", sandbox.url, certificate, subscriptions)
-    if delays:
-        sandbox.settings = Settings(delays=Delays.measured(), throttle=True)
+    sandbox.settings = Settings(delays=Delays.measured(), throttle=True) if delays else Settings()
     return {"ARMDEPLOY_ENDPOINT": sandbox.url, **variables}
 
 
@@ -90,7 +96,7 @@ def _release_sandbox_start(context: Context, group: Group, source: str, clients:
     goal = context.environment(replace(group, rules=rules, approved=True), fetch=False, source=source)
     goal = replace(goal, desired=replace(goal.desired, revision=Revision(source)))
     live, snapshot = clients.read(Progress())
-    checked = CheckedPlan(make_plan(goal, live, snapshot.record))
+    checked = CheckedPlan(make_plan(with_stand_ins(goal), live, snapshot.record))
     operator = Operator(context.owner, lambda backup: backup.write(group.root, SANDBOX_FOLDER, group.environment))
     result = Release(checked, clients, operator, Progress(), context.redactor).run()
     if result.problems:
