@@ -1,10 +1,18 @@
 """`status`: the last release, drift since, and triggers that should be running."""
 
+import threading
+
 from armdeploy.actions.context import Context
 from armdeploy.adf.kinds import TRIGGERS
 from armdeploy.adf.resources import Key, Resource
+from armdeploy.config.group import Group
 from armdeploy.config.rules import Rules
+from armdeploy.core.files import display_path
+from armdeploy.core.problems import ArmdeployError, Problem, Refused
+from armdeploy.core.threads import parallel_map
 from armdeploy.release.triggers import unsubscribed_triggers
+from armdeploy.report.build import findings
+from armdeploy.report.status import Statuses
 from armdeploy.state.drift import Status, drift_since_release
 from armdeploy.state.record import Record
 from armdeploy.state.triggers import stopped_by_hand
@@ -14,7 +22,37 @@ _BY_HAND = "it ran, and someone has stopped it; start it, or set it to stopped u
 
 
 def status(context: Context, environment: str) -> Status:
-    group = context.group(environment)
+    return _status_of(context, context.group(environment))
+
+
+def status_of_all(context: Context) -> Statuses:
+    """Reads every environment at once. One that cannot be read gives its problems in place of a status."""
+    names = context.folder.environments
+    if not names:
+        message = f"There is no environment in {display_path(context.groups)}."
+        raise Refused(Problem("no-groups", message, "Run `armdeploy init ENV...`."))
+    connecting = threading.Lock()
+
+    def read(name: str) -> Status | ArmdeployError:
+        try:
+            # One at a time, as all environments share one sandbox.
+            with connecting:
+                group = context.group(name)
+                context.connect(group)
+            return _status_of(context, group)
+        except ArmdeployError as error:
+            return error
+
+    found = parallel_map(names, read)
+    return Statuses(
+        {
+            name: each if isinstance(each, Status) else findings(each.problems, context.redactor)
+            for name, each in found.items()
+        }
+    )
+
+
+def _status_of(context: Context, group: Group) -> Status:
     clients, rules = context.connect(group), group.rules
     live, snapshot = clients.read(context.progress)
     record = snapshot.record

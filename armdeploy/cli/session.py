@@ -27,7 +27,7 @@ from armdeploy.report.document import Report, Verdict
 from armdeploy.report.formats import SUFFIXES, Format, render
 from armdeploy.report.history import History, history_json, history_lines
 from armdeploy.report.lines import BLANK, line
-from armdeploy.report.status import status_json, status_lines
+from armdeploy.report.status import Statuses, status_json, status_lines, statuses_json, statuses_lines
 from armdeploy.report.text import ending_lines, finding_lines, finding_section, headline, report_lines, section
 from armdeploy.state.drift import Status
 
@@ -76,7 +76,7 @@ class Session:
             message = f"There is no terminal in which to confirm the {self.context.command}."
             raise WrongUsage(Problem("usage", message, "Pass --yes to go ahead without asking."))
 
-    def start_report(self, environment: str, files: Sequence[Path], other_file: Path | None) -> None:
+    def start_report(self, environment: str | None, files: Sequence[Path], *other_files: Path | None) -> None:
         """Checks the report files now. After a deployment it is too late to find that one cannot be written."""
         self._has_report, self.context.report.environment = True, environment
         for path in files:
@@ -84,7 +84,7 @@ class Session:
             if path.suffix.lower() not in SUFFIXES:
                 hint = "End its name in .md, .html, .json or .txt."
                 raise WrongUsage(Problem("usage", f"The format of the report {name} is unknown.", hint))
-            if other_file and other_file.resolve() == path.resolve():
+            if any(each and each.resolve() == path.resolve() for each in other_files):
                 raise WrongUsage(Problem("usage", f"The report would overwrite {name}.", "Give it its own name."))
             _require_writable(path)
             self._report_files.append(path)
@@ -127,6 +127,12 @@ class Session:
             write(sys.stdout, status_json(status))
         else:
             show(status_lines(status))
+
+    def show_statuses(self, statuses: Statuses) -> None:
+        if self._form == "json":
+            write(sys.stdout, statuses_json(statuses))
+        else:
+            show(statuses_lines(statuses))
 
     def show_history(self, history: History) -> None:
         if self._form == "json":

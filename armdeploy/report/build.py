@@ -15,11 +15,12 @@ from armdeploy.core.problems import Exit, Problem, counted, format_time, some_of
 from armdeploy.core.progress import Step
 from armdeploy.core.similarity import Candidate, likely_renames
 from armdeploy.desired.model import Origin, Revision
+from armdeploy.plan.diff import Diff, Side
 from armdeploy.plan.model import Change, Plan
 from armdeploy.plan.schedules import schedule_changes
 from armdeploy.release.outcome import RunResult
 from armdeploy.report import document
-from armdeploy.report.headline import brought_back, headline_of, totals_of
+from armdeploy.report.headline import brought_back, diff_headline, headline_of, totals_of
 from armdeploy.report.held_back import held_back
 from armdeploy.secrets.masking import DISTINCTIVE_LENGTH, Redactor, mask
 from armdeploy.secrets.structure import SecureParameters, typed_in_secrets
@@ -59,21 +60,14 @@ class ReportBuilder:
         self._plan, self.revision = plan, plan.desired.revision
         self._old_secrets = replaced_secrets(plan)
         redactor = self.redactor.including(self._old_secrets)
-        describer = _Describer(plan, redactor) if plan.changes else None
         commits = plan.past.lineage and plan.past.lineage.new
         self._planned = {
-            "changes": list(map(describer.describe, plan.arm_changes)) if describer else [],
-            "graph": describer.impact_graph() if describer else [],
+            **_changes_of(plan, redactor),
             "allowed": findings(checked.allowed, redactor),
             "advice": findings(plan_advice(plan, environments), redactor),
             "deployed": document.RunEntry.of(plan.record.last) if plan.record and plan.record.last else None,
             "commits": commits and document.Reach(count=commits.count, names=list(map(redactor, commits.newest))),
             "undoes": list(plan.desired.restoring.undoes) if plan.desired.restoring else [],
-            "schedules": [
-                document.ScheduleEntry(action=action, trigger=each.trigger.name, pipeline=each.pipeline_name)
-                for action, each in schedule_changes(plan)
-            ],
-            "has_changes": plan.has_changes,
             "dropped_global_parameters": [each.name for each in plan.dropped_globals],
             "kept": [document.KeptEntry(resource=each.label, reason=each.reason) for each in plan.kept],
             "held_back": held_back(plan),
@@ -84,6 +78,21 @@ class ReportBuilder:
                 for key, change in plan.trigger_changes.items()
             ],
         }
+
+    def compared(self, diff: Diff, old: Side, new: Side) -> document.Report:
+        totals = totals_of(diff)
+        report = document.Report(
+            command=self.command,
+            verdict="changes" if diff.has_changes else "no-changes",
+            headline=diff_headline(totals, is_new=not old.exists),
+            sides=[
+                document.SideEntry(**dict(_source(each.revision)), environment=each.environment, exists=each.exists)
+                for each in (old, new)
+            ],
+            totals=totals,
+            notes=self.notes,
+        )
+        return report.model_copy(update=_changes_of(diff, self.redactor))
 
     def planned(self) -> document.Report:
         return self.report("changes" if self._plan and self._plan.has_changes else "no-changes")
@@ -107,7 +116,6 @@ class ReportBuilder:
         plan, target, revision = self._plan, self.target, self.revision
         echoed = typed_secrets(plan) if plan and any(map(may_echo_secrets, problems)) else []
         redactor = self.redactor.including(self._old_secrets)
-        time = format_time(revision.commit_time) if revision and revision.commit_time else None
         of_plan = list(_notes_on(plan)) if plan else []
         every_note = dict.fromkeys([*self.notes, *of_plan, *notes])
         report = document.Report(
@@ -116,12 +124,34 @@ class ReportBuilder:
             headline=headline_of(verdict, plan, len(problems), recovered=self.recovered, unverified=self._unverified),
             environment=self.environment,
             target=document.TargetEntry(**vars(target), sandbox=self.sandbox) if target else None,
-            source=document.SourceEntry.model_validate(vars(revision) | {"commit_time": time}) if revision else None,
+            source=_source(revision) if revision else None,
             totals=totals_of(plan) if plan else None,
             problems=findings(problems, redactor, echoed),
             notes=list(map(redactor, every_note)),
         )
+        if not report.is_of_plan:
+            headline = f"Not compared: {counted(len(problems), 'problem')}."
+            return report.model_copy(update={"headline": headline, "environment": None, "target": None})
         return report.model_copy(update=self._planned)
+
+
+def _source(revision: Revision) -> document.SourceEntry:
+    time = format_time(revision.commit_time) if revision.commit_time else None
+    return document.SourceEntry(description=revision.description, commit=revision.commit, commit_time=time)
+
+
+def _changes_of(plan: Plan, redactor: Redactor) -> dict[str, object]:
+    """Returns the report's fields that a plan and a diff share."""
+    describer = _Describer(plan, redactor) if plan.changes else None
+    return {
+        "changes": list(map(describer.describe, plan.arm_changes)) if describer else [],
+        "graph": describer.impact_graph() if describer else [],
+        "schedules": [
+            document.ScheduleEntry(action=action, trigger=each.trigger.name, pipeline=each.pipeline_name)
+            for action, each in schedule_changes(plan)
+        ],
+        "has_changes": plan.has_changes,
+    }
 
 
 def _notes_on(plan: Plan) -> Iterator[str]:

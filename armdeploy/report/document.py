@@ -163,6 +163,16 @@ class SourceEntry(Model):
     commit_time: str | None = None
 
 
+class SideEntry(SourceEntry):
+    environment: str | None = Field(default=None, description="Set if the side is a live factory.")
+    exists: bool = Field(default=True, description="False if the source holds no factory yet.")
+
+    @property
+    def in_words(self) -> str:
+        commit = f", commit {self.commit[:10]} of {self.commit_time}" if self.commit else ""
+        return f"{self.description}{commit}{'' if self.exists else ', which has no factory yet'}"
+
+
 class Totals(Model):
     create: int = 0
     update: int = 0
@@ -188,6 +198,7 @@ class Report(Model):
     environment: str | None = None
     target: TargetEntry | None = None
     source: SourceEntry | None = None
+    sides: list[SideEntry] = Field(default=[], description="What `diff` compares. The changes lead from the first.")
     deployed: RunEntry | None = Field(default=None, description="What the factory had before this run.")
     commits: Reach | None = Field(
         default=None, description="The commits since then, newest first. Null if git cannot tell."
@@ -219,15 +230,21 @@ class Report(Model):
         return "good" if self.verdict in ("no-changes", "valid", "done") else "bad"
 
     @property
+    def is_of_plan(self) -> bool:
+        """Whether it is about a plan. A diff has none, so its head says nothing of one."""
+        return self.command != "diff"
+
+    @property
     def allowed_in_words(self) -> str:
         return f"{counted(len(self.allowed), 'finding')} of the guards, listed below the changes"
 
     @property
     def provenance(self) -> list[tuple[str, str]]:
-        """Says what is deployed now, and who runs this, as titled lines for the head of a report."""
+        """Says what is compared or deployed now, and who runs this, as titled lines for the head of a report."""
         deployed, run = self.deployed, self.run
         commit = f"commit {deployed.commit[:10]}, " if deployed and deployed.commit else ""
         facts = {
+            **{title: side.in_words for title, side in zip(("From", "To"), self.sides, strict=False)},
             "Before": deployed and f"{commit}{deployed.in_words}",
             "Run": run and " ".join(filter(None, (run.in_words, run.url))),
         }

@@ -39,6 +39,14 @@ def headline_of(
     return f"{ending}: {counted(problems, 'problem')}.{secrets}"
 
 
+def diff_headline(totals: document.Totals, *, is_new: bool) -> str:
+    counts = {"added": totals.create, "changed": totals.update, "removed": totals.delete}
+    if not any(counts.values()):
+        return f"No differences in {counted(totals.unchanged, 'resource')}."
+    parts = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
+    return f"The factory is new: {parts}." if is_new else f"{parts}, {totals.unchanged:,} unchanged."
+
+
 def brought_back(plan: Plan) -> list[str]:
     """Lists the changes that a rollback took back, and that this plan makes again."""
     record = plan.record

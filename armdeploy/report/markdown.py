@@ -120,7 +120,7 @@ def _head(report: Report) -> Iterator[str]:
     environment = f" {_code(report.environment)}" if report.environment else ""
     yield f"## armdeploy {report.command}{environment}{' (sandbox)' if report.target and report.target.sandbox else ''}"
     yield f"\n{_MARKS[report.severity]} **{report.headline}**\n"
-    if report.totals is None:
+    if report.totals is None and report.is_of_plan:
         yield f"{NOT_READ}\n"
     if target := report.target:
         where = f"{_code(target.resource_group)}, subscription {_code(target.subscription)}"
@@ -129,7 +129,7 @@ def _head(report: Report) -> Iterator[str]:
         commit = f", commit {_code(source.commit[:10])} of {source.commit_time}" if source.commit else ""
         yield f"- Source: {_code(source.description)}{commit}"
     yield from (f"- {title}: {_code(text)}" for title, text in report.provenance)
-    if report.totals:
+    if report.totals and report.is_of_plan:
         yield f"- Plan: {report.totals.in_words}"
     if report.allowed:
         yield f"- Allowed: {report.allowed_in_words}"

@@ -1,20 +1,77 @@
-"""A factory's status as text or JSON."""
+"""The status of one factory, or of every environment, as text or JSON."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 from armdeploy.core.jsonvalues import Json
-from armdeploy.core.problems import format_time
+from armdeploy.core.problems import format_time, some_of
 from armdeploy.report.build import NO_RECORD
-from armdeploy.report.document import RunEntry
+from armdeploy.report.document import Finding, RunEntry
 from armdeploy.report.lines import BLANK, Line, line, safe_json
-from armdeploy.report.text import section
+from armdeploy.report.text import finding_lines, section
 from armdeploy.state.drift import Status
 from armdeploy.state.record import LOCK_TIMEOUT, Run
 
+_UNREAD = "It could not be read."
 _UNCHECKED = "Event subscriptions were not checked: the Reader role is not allowed to read them."
 
 
-def status_lines(status: Status) -> Iterator[Line]:
+@dataclass(frozen=True)
+class Statuses:
+    environments: Mapping[str, Status | list[Finding]]
+    """Each environment's status, or the problems that kept it from being read."""
+
+    @property
+    def unread(self) -> list[str]:
+        return [name for name, each in self.environments.items() if not isinstance(each, Status)]
+
+    @property
+    def is_clean(self) -> bool:
+        return all(isinstance(each, Status) and each.is_clean for each in self.environments.values())
+
+    @property
+    def headline(self) -> str:
+        clean = [name for name, each in self.environments.items() if isinstance(each, Status) and each.is_clean]
+        others = [name for name in self.environments if name not in clean and name not in self.unread]
+        groups = {"As last released": clean, "Not as last released": others, "Could not be read": self.unread}
+        return " ".join(f"{title}: {some_of(names, 20)}." for title, names in groups.items() if names)
+
+
+def statuses_lines(statuses: Statuses) -> Iterator[Line]:
+    for name, each in statuses.environments.items():
+        if isinstance(each, Status):
+            title, *facts = _head_lines(each)
+            yield from (line(0, (f"{name}: ", "bold"), *title.spans), *facts)
+            yield from (row._replace(indent=row.indent + 2) for row in _verdict_lines(each) if row != BLANK)
+        else:
+            yield line(0, (f"{name}: ", "bold"), (_UNREAD, "bold red"))
+            yield from finding_lines(each, "red", 2)
+        yield BLANK
+    style = "bold red" if statuses.unread else "bold green" if statuses.is_clean else "bold yellow"
+    yield line(0, (statuses.headline, style))
+
+
+def statuses_json(statuses: Statuses) -> str:
+    def entry(found: Status | list[Finding]) -> Json:
+        if isinstance(found, Status):
+            return {"read": True, **_document(found)}
+        return {"read": False, "clean": False, "headline": _UNREAD, "problems": [each.model_dump() for each in found]}
+
+    document = {
+        "format": "armdeploy-statuses",
+        "version": 1,
+        "clean": statuses.is_clean,
+        "headline": statuses.headline,
+        "environments": [{"environment": name, **entry(each)} for name, each in statuses.environments.items()],
+    }
+    return safe_json(document)
+
+
+def status_lines(status: Status) -> list[Line]:
+    return [*_head_lines(status), BLANK, *_verdict_lines(status)]
+
+
+def _head_lines(status: Status) -> Iterator[Line]:
     record, target = status.snapshot.record, status.target
     yield line(0, (f"{target.factory} in {target.resource_group}", "bold"))
     if record and (last := record.last):
@@ -22,7 +79,9 @@ def status_lines(status: Status) -> Iterator[Line]:
         yield line(2, f"Last {last.action}: {number}{format_time(last.time)}, by {last.who}")
         commit = f", commit {last.commit[:10]} of {format_time(last.commit_time or 0)}" if last.commit else ""
         yield line(2, f"Source: {last.source}{commit}")
-    yield BLANK
+
+
+def _verdict_lines(status: Status) -> Iterator[Line]:
     yield line(0, (_headline(status), "bold green" if status.is_clean else "bold yellow"))
     yield from section("Drift", (line(2, f"{how:<8} {label}") for label, how in status.drift.items()))
     silent = (line(2, label, (f": {why}", "dim")) for label, why in status.triggers_off.items())
@@ -31,9 +90,13 @@ def status_lines(status: Status) -> Iterator[Line]:
 
 
 def status_json(status: Status) -> str:
+    return safe_json(_document(status))
+
+
+def _document(status: Status) -> Json:
     record = status.snapshot.record
     pending = record.pending if record else None
-    document = {
+    return {
         "format": "armdeploy-status",
         "version": 1,
         "factory": status.target.factory,
@@ -48,7 +111,6 @@ def status_json(status: Status) -> str:
         ],
         "subscriptions_checked": status.subscriptions_checked,
     }
-    return safe_json(document)
 
 
 def _drifted(label: str, how: str) -> Json:

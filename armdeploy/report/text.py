@@ -83,9 +83,9 @@ def report_lines(report: Report) -> Iterator[Line]:
     yield from _heading(report)
     yield BLANK
     yield headline(report)
-    if report.totals is None:
+    if report.totals is None and report.is_of_plan:
         yield line(0, (NOT_READ, "dim"))
-    elif report.severity == "bad":
+    elif report.totals and report.severity == "bad":
         yield line(0, f"The plan: {report.totals.in_words}.")
     if report.allowed:
         yield line(0, (f"Allowed: {report.allowed_in_words}.", "yellow"))

@@ -60,20 +60,29 @@ def _release(
     session.end(release(session.context, environment, approved=approved, dry_run=dry_run))
 
 
-@command(
-    ("plain_form", *options.WITHOUT_SOURCE), "armdeploy status prod", "armdeploy status prod --exit-code --format json"
-)
+@command(("plain_form", *options.WITHOUT_SOURCE), "armdeploy status", "armdeploy status prod --exit-code --format json")
 def _status(
     session: "Session",
-    environment: options.Environment,
+    environment: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[ENV]", help="The environment. By default, all.", autocompletion=options.complete_environment
+        ),
+    ] = None,
     exit_code: Annotated[bool, Option("--exit-code", help="Exit with 4 unless all is as last released.")] = False,
 ) -> None:
     """Show the last release, drift since, and triggers that are off."""
-    from armdeploy.actions.status import status
+    from armdeploy.actions.status import status, status_of_all
 
-    found = status(session.context, environment)
-    session.show_status(found)
-    raise typer.Exit(Exit.PENDING if exit_code and not found.is_clean else Exit.DONE)
+    if environment is None:
+        session.show_statuses(every := status_of_all(session.context))
+        if every.unread:
+            raise typer.Exit(Exit.FAILED)
+        is_clean = every.is_clean
+    else:
+        session.show_status(found := status(session.context, environment))
+        is_clean = found.is_clean
+    raise typer.Exit(Exit.PENDING if exit_code and not is_clean else Exit.DONE)
 
 
 @command(("plain_form", *options.WITHOUT_SOURCE), "armdeploy history prod", "armdeploy history prod --format json")
