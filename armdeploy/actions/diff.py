@@ -7,8 +7,10 @@ from pathlib import Path
 
 from armdeploy.actions.context import Context
 from armdeploy.adf.endpoints import without_filled_fqdns
+from armdeploy.adf.normalization import CREDENTIAL_PATH
 from armdeploy.adf.resources import GLOBALS, Target, join_globals
 from armdeploy.config.group import COMMON, Group, GroupFolder, from_here, portable
+from armdeploy.core.paths import with_value
 from armdeploy.core.problems import Refused
 from armdeploy.core.threads import parallel_map
 from armdeploy.desired.build import _with_secrets
@@ -16,8 +18,9 @@ from armdeploy.desired.model import Revision
 from armdeploy.plan.diff import Side, make_diff
 from armdeploy.report.document import Report
 from armdeploy.sources.expansion import expand
+from armdeploy.sources.export.withheld import withheld_credentials, withheld_values
 from armdeploy.sources.git import Git, resolve
-from armdeploy.sources.locate import FETCH_DEADLINE, read_source
+from armdeploy.sources.locate import FETCH_DEADLINE, Source, read_source
 from armdeploy.sources.template import Template, load_template
 
 
@@ -49,19 +52,30 @@ def _read_factories(context: Context, groups: dict[str, Group]) -> dict[str, Sid
 
 def _read_sources(context: Context, old: str, new: str, groups: dict[str, Group]) -> dict[str, Side]:
     root = GroupFolder(context.groups, {}).root
-    templates: dict[str, Template] = {}
+
+    def read(spec: str, *, prefer_git_mode: bool = False) -> Source:
+        # Two sources need no network. Beside a live factory, a branch is fetched as for a plan.
+        return read_source(from_here(spec) or spec, root, fetch=bool(groups), prefer_git_mode=prefer_git_mode)
+
+    sources: dict[str, Source] = {}
     sides: dict[str, Side] = {}
     for spec in dict.fromkeys(each for each in (new, old) if each not in groups):
         try:
-            # Two sources need no network. Beside a live factory, a branch is fetched as for a plan.
-            templates[spec] = load_template(read_source(from_here(spec) or spec, root, fetch=bool(groups)))
+            sources[spec] = read(spec)
         except Refused as refusal:
-            revision = _before_the_factory(spec, refusal, root, templates[new]) if new in templates else None
+            revision = _before_the_factory(spec, refusal, root, sources[new]) if new in sources else None
             if revision is None:
                 raise
             sides[spec] = Side(revision, {}, exists=False)
+    if len(sources) == 2 and sources[old].data and sources[old].data == sources[new].data:
+        # A branch may hold an old template beside the Git-mode files that a pull request edits.
+        sources = {spec: read(spec, prefer_git_mode=True) for spec in sources}
+    templates = {spec: load_template(each) for spec, each in sources.items() if not each.is_git_mode}
+    name = next((each.published_factory for each in templates.values()), None)
+    are_all_in_git = not (templates or groups)
+    templates |= {spec: load_template(each, name) for spec, each in sources.items() if each.is_git_mode}
     target = _common_target(list(groups.values()), list(templates.values()))
-    return sides | {spec: _as_published(template, target) for spec, template in templates.items()}
+    return sides | {spec: _as_published(each, target, with_withheld=are_all_in_git) for spec, each in templates.items()}
 
 
 def _common_target(groups: Sequence[Group], templates: Sequence[Template]) -> Target:
@@ -71,28 +85,32 @@ def _common_target(groups: Sequence[Group], templates: Sequence[Template]) -> Ta
     return Target("subscription", "group", templates[0].published_factory or "factory")
 
 
-def _as_published(template: Template, target: Target) -> Side:
-    expansion, source = expand(template, {}, target), template.source
+def _as_published(template: Template, target: Target, *, with_withheld: bool) -> Side:
+    """`with_withheld` adds what only Git-mode files hold. The other side must then be such files too."""
+    export, source = template.export if with_withheld else None, template.source
+    expansion = expand(template, withheld_values(export) if export else {}, target)
     resources, problems = dict(expansion.resources), expansion.problems
     if GLOBALS not in resources:
         resources |= template.outside_global_parameters.resources
         problems = [*problems, *template.outside_global_parameters.problems]
     if problems:
         raise Refused(*problems)
+    for key, pointer in withheld_credentials(export).items() if export else ():
+        resources[key] = resources[key].with_properties(with_value(resources[key].properties, CREDENTIAL_PATH, pointer))
     final = {
         key: _with_secrets(without_filled_fqdns(each.without_service_fields()))
         for key, each in join_globals(resources).items()
     }
-    return Side(Revision(source.description, source.commit, source.commit_time), final)
+    return Side(Revision(source.description, source.commit, source.commit_time), final, is_exported=source.is_git_mode)
 
 
-def _before_the_factory(spec: str, refusal: Refused, root: Path, new: Template) -> Revision | None:
+def _before_the_factory(spec: str, refusal: Refused, root: Path, new: Source) -> Revision | None:
     """Describes the old side if it is there and has no factory yet. Returns None if its name may be a mistake."""
     if refusal.problems[0].code == "no-template":
         return Revision(spec)
     ref, _, inside = spec.partition(":")
     folder = posixpath.normpath(portable(inside).strip("/"))
-    is_new_folder = f"/{folder}/" in f"/{portable(new.source.file).replace(':', '/')}/"
+    is_new_folder = f"/{folder}/" in f"/{portable(new.file).replace(':', '/')}/"
     if refusal.problems[0].code == "missing-source" and inside and is_new_folder:
         with suppress(Refused):
             found = resolve(Git(root, FETCH_DEADLINE), ref, fetch=False)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from armdeploy.adf.endpoints import without_filled_fqdns
-from armdeploy.adf.kinds import GLOBAL_PARAMETERS
+from armdeploy.adf.kinds import GLOBAL_PARAMETERS, PIPELINES
 from armdeploy.adf.normalization import CREDENTIAL_PATH, encrypted_credential, normalize
 from armdeploy.adf.resources import DEFAULT_RUNTIME, GLOBALS, Key, Resource, Resources, Target, report_order
 from armdeploy.azure.factory import LiveFactory
 from armdeploy.config.rules import Rules
-from armdeploy.core.jsonvalues import ABSENT, Json, canonical
+from armdeploy.core.jsonvalues import ABSENT, Json, canonical, transform
 from armdeploy.core.paths import PropertyPath, value_at, with_value
 from armdeploy.desired.model import DesiredState, Diagnostics, Origin, Revision, Scope
 from armdeploy.plan.compare import Comparison, compare
@@ -20,6 +20,13 @@ from armdeploy.sources.template import short_name
 from armdeploy.state.drift import recorded_secrets
 from armdeploy.state.record import Record
 from armdeploy.state.spelling import as_sent
+
+_DEFAULT_POLICY: list[tuple[str, Json]] = [
+    ("elapsedTimeMetric", {}),
+    ("cancelAfter", {}),
+    ("secureInput", False),
+    ("secureOutput", False),
+]
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,8 @@ class Side:
     record: Record | None = None
     exists: bool = True
     """False for a source that holds no factory yet."""
+    is_exported: bool = False
+    """Whether it comes from Git-mode files."""
 
     def secret_paths(self, resource: Resource) -> set[PropertyPath]:
         """Returns where a resource holds a secret, also one that Azure shows."""
@@ -100,6 +109,8 @@ def _difference(old: Side, before: Resource, new: Side, after: Resource) -> Comp
     if before.text == after.text and not (has_other_state or before.secrets or after.secrets):
         return None
     was, now = _bodies(old, before, new, after)
+    if after.type == PIPELINES and old.is_exported != new.is_exported:
+        was, now = (transform(body, _without_default_policy) for body in (was, now))
     was, now = _with_comparable_secrets(was, old.secret_paths(before), now, new.secret_paths(after))
     if has_other_state and (field := after.kind.state_field):
         was, now = ({**body, field: each.state or "Stopped"} for body, each in ((was, before), (now, after)))
@@ -120,6 +131,14 @@ def _bodies(old: Side, before: Resource, new: Side, after: Resource) -> tuple[Js
         comparison = compare(before, new.as_sent(after, before))
         return comparison.new, comparison.old
     return _with_credential(before), _with_credential(after)
+
+
+def _without_default_policy(value: Json, _: str) -> Json:
+    """Drops the policy settings that say nothing. Which of them a template has depends on the year of its Studio."""
+    if not (isinstance(value, dict) and isinstance(value.get("policy"), dict)):
+        return value
+    policy = {key: each for key, each in value["policy"].items() if (key, each) not in _DEFAULT_POLICY}
+    return {**value, "policy": policy} if policy else {key: each for key, each in value.items() if key != "policy"}
 
 
 def _normalized(live: Resource) -> Json:

@@ -217,6 +217,36 @@ def test_each_update_between_real_publishes_is_explained(bare, shared):
     assert found
 
 
+def in_git(project, folder, kind, name, published):
+    project.write(f"{folder}/{kind}/{name}.json", {"name": name, "properties": published["properties"]})
+
+
+@pytest.mark.parametrize(("server", "pointer", "remark"), [("two", OLD, "in: Server"), ("one", NEW, "secret changes")])
+def test_git_mode_files_show_what_their_template_would_leave_out(bare, server, pointer, remark):
+    for folder, settings in (("a", ("one", OLD)), ("b", (server, pointer))):
+        text = f"Server={settings[0]};Database=d"
+        service = r.linked_service("L", "AzureSqlDatabase", connectionString=text, encryptedCredential=settings[1])
+        in_git(bare, folder, "linkedService", "L", service)
+    (difference,) = differences(diff(bare)).values()
+    assert remark in difference["summary"]
+    assert "Secret-" not in str(every_form(bare))
+
+
+def test_git_mode_files_count_beside_a_template_that_stays(bare):
+    for seconds, folder in enumerate("ab"):
+        write(bare, f"{folder}/export", r.pipeline("Old"))
+        in_git(bare, folder, "pipeline", "P", r.pipeline("P", r.wait(seconds=seconds)))
+        values = {"g": {"type": "string", "value": folder}}
+        in_git(bare, folder, "factory", r.DEV, {"properties": {"globalParameters": values}})
+    assert diff(bare).changes == ["update globalParameters/default", "update pipelines/P"]
+
+
+def test_real_git_mode_files_equal_what_studio_published(bare, shared):
+    for pair in sorted((shared / "pairs").iterdir()):
+        # The data leaves out the file of global parameters that stands beside a template.
+        assert diff(bare, pair / TEMPLATE, pair / "source").changes in ([], ["create globalParameters/default"]), pair
+
+
 def two_environments(project):
     project.sandbox.add_factory(SUBSCRIPTION, GROUP, "adf-test")
     values = "inherit: ['*']\nparameters: {secret: $(API_KEY), hook: $(API_KEY)}"
