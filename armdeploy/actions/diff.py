@@ -1,0 +1,118 @@
+"""`diff`: what changes from one source or live factory to another. It only reads."""
+
+import posixpath
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from armdeploy.actions.context import Context
+from armdeploy.adf.endpoints import without_filled_fqdns
+from armdeploy.adf.normalization import CREDENTIAL_PATH
+from armdeploy.adf.resources import GLOBALS, Target, join_globals
+from armdeploy.config.group import COMMON, Group, GroupFolder, from_here, portable
+from armdeploy.core.paths import with_value
+from armdeploy.core.problems import Refused
+from armdeploy.core.threads import parallel_map
+from armdeploy.desired.build import _with_secrets
+from armdeploy.desired.model import Revision
+from armdeploy.plan.diff import Side, make_diff
+from armdeploy.report.document import Report
+from armdeploy.sources.expansion import expand
+from armdeploy.sources.export.withheld import withheld_credentials, withheld_values
+from armdeploy.sources.git import Git, resolve
+from armdeploy.sources.locate import FETCH_DEADLINE, Source, read_source
+from armdeploy.sources.template import Template, load_template
+
+
+def diff(context: Context, old: str, new: str) -> Report:
+    """Each of the two is an environment, if a variable group has that name, or else a source."""
+    environments = context.folder.files.keys() - {COMMON} if context.groups.is_dir() else set()
+    groups = {name: context.group(name) for name in (old, new) if name.lower() in environments}
+    sides = _read_sources(context, old, new, groups) | _read_factories(context, groups)
+    for value in (value for side in sides.values() for value in side.secret_values()):
+        context.redactor.learn(value)
+    if len(groups) == 1 < len(sides):
+        context.report.notes.append(
+            "The source has its published values, not those of the variable group. `armdeploy plan` uses those."
+        )
+    return context.report.compared(make_diff(sides[old], sides[new]), sides[old], sides[new])
+
+
+def _read_factories(context: Context, groups: dict[str, Group]) -> dict[str, Side]:
+    clients = {name: context.connect(group) for name, group in groups.items()}
+
+    def read(name: str) -> Side:
+        live, snapshot = clients[name].read(context.progress)
+        environment, target = groups[name].environment, groups[name].target
+        where = f"{target.factory} in {target.resource_group}{', sandbox' if context.in_sandbox else ''}"
+        return Side(Revision(f"{environment} ({where})"), join_globals(live.resources), environment, snapshot.record)
+
+    return parallel_map(clients, read)
+
+
+def _read_sources(context: Context, old: str, new: str, groups: dict[str, Group]) -> dict[str, Side]:
+    root = GroupFolder(context.groups, {}).root
+
+    def read(spec: str, *, prefer_git_mode: bool = False) -> Source:
+        # Two sources need no network. Beside a live factory, a branch is fetched as for a plan.
+        return read_source(from_here(spec) or spec, root, fetch=bool(groups), prefer_git_mode=prefer_git_mode)
+
+    sources: dict[str, Source] = {}
+    sides: dict[str, Side] = {}
+    for spec in dict.fromkeys(each for each in (new, old) if each not in groups):
+        try:
+            sources[spec] = read(spec)
+        except Refused as refusal:
+            revision = _before_the_factory(spec, refusal, root, sources[new]) if new in sources else None
+            if revision is None:
+                raise
+            sides[spec] = Side(revision, {}, exists=False)
+    if len(sources) == 2 and sources[old].data and sources[old].data == sources[new].data:
+        # A branch may hold an old template beside the Git-mode files that a pull request edits.
+        sources = {spec: read(spec, prefer_git_mode=True) for spec in sources}
+    templates = {spec: load_template(each) for spec, each in sources.items() if not each.is_git_mode}
+    name = next((each.published_factory for each in templates.values()), None)
+    are_all_in_git = not (templates or groups)
+    templates |= {spec: load_template(each, name) for spec, each in sources.items() if each.is_git_mode}
+    target = _common_target(list(groups.values()), list(templates.values()))
+    return sides | {spec: _as_published(each, target, with_withheld=are_all_in_git) for spec, each in templates.items()}
+
+
+def _common_target(groups: Sequence[Group], templates: Sequence[Template]) -> Target:
+    """Returns one target for both sides, so that a value which is made from the factory's name is no change."""
+    if groups:
+        return groups[0].target
+    return Target("subscription", "group", templates[0].published_factory or "factory")
+
+
+def _as_published(template: Template, target: Target, *, with_withheld: bool) -> Side:
+    """`with_withheld` adds what only Git-mode files hold. The other side must then be such files too."""
+    export, source = template.export if with_withheld else None, template.source
+    expansion = expand(template, withheld_values(export) if export else {}, target)
+    resources, problems = dict(expansion.resources), expansion.problems
+    if GLOBALS not in resources:
+        resources |= template.outside_global_parameters.resources
+        problems = [*problems, *template.outside_global_parameters.problems]
+    if problems:
+        raise Refused(*problems)
+    for key, pointer in withheld_credentials(export).items() if export else ():
+        resources[key] = resources[key].with_properties(with_value(resources[key].properties, CREDENTIAL_PATH, pointer))
+    final = {
+        key: _with_secrets(without_filled_fqdns(each.without_service_fields()))
+        for key, each in join_globals(resources).items()
+    }
+    return Side(Revision(source.description, source.commit, source.commit_time), final, is_exported=source.is_git_mode)
+
+
+def _before_the_factory(spec: str, refusal: Refused, root: Path, new: Source) -> Revision | None:
+    """Describes the old side if it is there and has no factory yet. Returns None if its name may be a mistake."""
+    if refusal.problems[0].code == "no-template":
+        return Revision(spec)
+    ref, _, inside = spec.partition(":")
+    folder = posixpath.normpath(portable(inside).strip("/"))
+    is_new_folder = f"/{folder}/" in f"/{portable(new.file).replace(':', '/')}/"
+    if refusal.problems[0].code == "missing-source" and inside and is_new_folder:
+        with suppress(Refused):
+            found = resolve(Git(root, FETCH_DEADLINE), ref, fetch=False)
+            return Revision(f"{found.description}:{folder}")
+    return None
