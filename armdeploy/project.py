@@ -18,14 +18,20 @@ from typing_extensions import TypedDict
 
 from armdeploy.actions.check import check
 from armdeploy.actions.context import Callbacks, Context, SignIn
+from armdeploy.actions.diff import diff
+from armdeploy.actions.export import export
 from armdeploy.actions.history import history
 from armdeploy.actions.plan import plan
 from armdeploy.actions.recover import recover
 from armdeploy.actions.release import release
+from armdeploy.actions.render import render as render_json
+from armdeploy.actions.render import render_files
 from armdeploy.actions.rollback import rollback
-from armdeploy.actions.status import status
+from armdeploy.actions.status import status, status_of_all
+from armdeploy.actions.validate import validate
 from armdeploy.config.group import Flags
 from armdeploy.core.files import DEFAULT_GROUPS
+from armdeploy.core.jsonvalues import Json
 from armdeploy.core.problems import ArmdeployError, Exit, Location, Problem, Refused, WrongUsage
 from armdeploy.core.progress import BackgroundListener, Step
 from armdeploy.core.threads import CANCELLING
@@ -34,6 +40,7 @@ from armdeploy.report.build import findings
 from armdeploy.report.document import ChangeEntry, Finding, Report
 from armdeploy.report.formats import FORMATS, Format, render
 from armdeploy.report.history import History
+from armdeploy.report.status import Statuses
 from armdeploy.state.drift import Status
 
 if TYPE_CHECKING:
@@ -111,6 +118,15 @@ class Outcome(_Reported):
         return self.report.severity != "bad"
 
 
+@dataclass(frozen=True, repr=False)
+class Diff(_Reported):
+    """What changes from one source or live factory to another."""
+
+    @property
+    def has_changes(self) -> bool:
+        return self.report.has_changes
+
+
 class Project:
     """The folder that holds `variable_groups/`."""
 
@@ -177,8 +193,21 @@ class Project:
 
         return self._run("recover", _flags(options, environment), action)
 
+    def validate(self, *, base: _Path | None = None, **options: Unpack[Options]) -> Outcome:
+        """Finds the faults in the source itself. With `base`, only those that this other source lacks. Offline."""
+        action = partial(validate, base=None if base is None else os.fspath(base))
+        return Outcome(self._run("validate", _flags(options), action))
+
     def status(self, environment: str, **options: Unpack[Options]) -> Status:
         return self._run("status", _flags(options, environment), partial(status, environment=environment))
+
+    def statuses(self, **options: Unpack[Options]) -> Statuses:
+        """Returns every environment's status, or the problems that kept it from being read."""
+        return self._run("status", _flags(options), status_of_all)
+
+    def diff(self, old: _Path, new: _Path) -> Diff:
+        """Compares two sources, or an environment's live factory by its name. It only reads."""
+        return Diff(self._run("diff", Flags(), partial(diff, old=os.fspath(old), new=os.fspath(new))))
 
     def history(self, environment: str, **options: Unpack[Options]) -> History:
         """Lists the releases, newest first."""
@@ -189,6 +218,20 @@ class Project:
         return Outcome(
             self._run("check", _flags(options, *environments), partial(check, environments=environments)).report
         )
+
+    def export(self, out: _Path, *, factory: str | None = None, **options: Unpack[Options]) -> list[Path]:
+        """Validates Git-mode files and writes their template. Returns the files. Raises Refused for a fault."""
+        return self._run("export", _flags(options), partial(export, out=Path(out), factory=factory)).files
+
+    def render(self, environment: str, *, out: _Path | None = None, **options: Unpack[Options]) -> list[Json]:
+        """Returns what would be deployed, with secrets masked. With `out`, it also writes that as Git-mode files."""
+
+        def action(context: Context) -> list[Json]:
+            if out is not None:
+                render_files(context, environment, Path(out))
+            return list(json.loads(render_json(context, environment))["resources"])
+
+        return self._run("render", _flags(options, environment), action)
 
     def _run(self, command: str, flags: Flags, action: Callable[[Context], _Result]) -> _Result:
         cancelled = threading.Event()

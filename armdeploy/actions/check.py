@@ -47,7 +47,8 @@ def check(context: Context, environments: Sequence[str] = (), *, fix: bool = Fal
             continue
         refused, advised = validate_environment(environment)
         own, desired = [*_problems(environment), *refused], environment.desired
-        resources = f"{counted(len(desired.inputs.evaluated), 'resource')} from {desired.revision.description}"
+        source = environment.template.source.description_with_commit
+        resources = f"{counted(len(desired.inputs.evaluated), 'resource')} from {source}"
         summaries[name] = f"{counted(len(own), 'problem') if own else 'ok'}; {resources}"
         problems += own
         advice += advised

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Self, TypeAlias, TypeVar
 
 from armdeploy.adf.resources import Target
 from armdeploy.checks.registry import validate_allowances
-from armdeploy.config.group import Flags, Group, GroupFolder, load_group
+from armdeploy.config.folder import GroupFolder
+from armdeploy.config.group import Flags, Group, load_group
 from armdeploy.config.targets import Targets
 from armdeploy.core.problems import Problem, Refused
 from armdeploy.core.progress import Progress, Step

@@ -9,11 +9,12 @@ from armdeploy.actions.context import Context
 from armdeploy.adf.endpoints import without_filled_fqdns
 from armdeploy.adf.normalization import CREDENTIAL_PATH
 from armdeploy.adf.resources import GLOBALS, Target, join_globals
-from armdeploy.config.group import COMMON, Group, GroupFolder, from_here, portable
+from armdeploy.config.folder import COMMON, GroupFolder
+from armdeploy.config.group import Group, from_here, portable
 from armdeploy.core.paths import with_value
 from armdeploy.core.problems import Refused
 from armdeploy.core.threads import parallel_map
-from armdeploy.desired.build import _with_secrets
+from armdeploy.desired.build import with_typed_secrets
 from armdeploy.desired.model import Revision
 from armdeploy.plan.diff import Side, make_diff
 from armdeploy.report.document import Report
@@ -98,7 +99,7 @@ def _as_published(template: Template, target: Target, *, with_withheld: bool) ->
     for key, pointer in withheld_credentials(export).items() if export else ():
         resources[key] = resources[key].with_properties(with_value(resources[key].properties, CREDENTIAL_PATH, pointer))
     final = {
-        key: _with_secrets(without_filled_fqdns(each.without_service_fields()))
+        key: with_typed_secrets(without_filled_fqdns(each.without_service_fields()))
         for key, each in join_globals(resources).items()
     }
     return Side(Revision(source.description, source.commit, source.commit_time), final, is_exported=source.is_git_mode)

@@ -45,7 +45,6 @@ def export(context: Context, out: Path, factory: str | None = None) -> ExportRes
     problems, advice = validate_template(template, settings.rules, redactor)
     if problems:
         raise Refused(*problems)
-    advice += settings.rules.unsilenced(settings.rules.blocking(template.export.dropped_runs))
     contents = {FULL: template.export.content, PARAMETERS_FILE: template.export.parameters_file()}
     files = {name: _as_bytes(each) for name, each in (contents | _outside_globals(template, out)).items()}
     replace_all(out, files, "Nothing was written. Check the folder, or give --out another.")

@@ -17,7 +17,8 @@ from armdeploy.authoring.tools_files import Row, Rule, ToolsFile, read_config, r
 from armdeploy.authoring.tools_filter import import_filter
 from armdeploy.authoring.tools_import import ToolsImport
 from armdeploy.checks.registry import CheckedPlan, offline_problems
-from armdeploy.config.group import COMMON, TARGET_KEYS, Flags, Group, GroupFolder, load_group
+from armdeploy.config.folder import COMMON, GroupFolder
+from armdeploy.config.group import TARGET_KEYS, Flags, Group, load_group
 from armdeploy.config.schema import read_group_file
 from armdeploy.core.files import display_path, read_text
 from armdeploy.core.problems import Location, Problem, Refused, WrongUsage, counted, some_of

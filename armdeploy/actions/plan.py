@@ -102,7 +102,10 @@ def _past(context: Context, group: Group, goal: Goal, snapshot: StateSnapshot) -
         trace = snapshot.trace or _local_trace(context, group)
         return Past(trace=trace, history=rebuilt_history(context, group) if trace else None)
     source, deployed = goal.desired.revision, snapshot.record.last
-    if not (source.repository and source.commit and deployed and deployed.commit):
+    if (
+        not (source.repository and source.commit and deployed and deployed.commit)
+        or deployed.git_mode != source.is_git_mode
+    ):
         return Past()
     return Past(lineage_of(source.repository, deployed.commit, source.commit))
 

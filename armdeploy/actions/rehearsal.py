@@ -7,8 +7,7 @@ from armdeploy.adf.resources import Resource
 from armdeploy.core.problems import some_of
 from armdeploy.desired.model import Goal
 from armdeploy.plan.restore_secrets import SecretSources
-from armdeploy.secrets.classifier import is_secret_part
-from armdeploy.secrets.connection_strings import _SPELLINGS, parts_of
+from armdeploy.secrets.connection_strings import outline_of
 from armdeploy.secrets.values import MASK, SECRET_GAP, ComputedSecret, Secret, map_secrets
 
 _IN_PLACE_OF_SECRET = "sandbox-stand-in"
@@ -40,13 +39,6 @@ def sources_with_stand_ins(sources: SecretSources) -> SecretSources:
         parameter=lambda name: (found := sources.parameter(name)) and _stand_in(found),
         patched=lambda resource, path: (found := sources.patched(resource, path)) and _stand_in(found),
     )
-
-
-def outline_of(text: str) -> str | None:
-    """Returns a connection string's well-known parts, with a gap for each secret one. None if it has none to show."""
-    parts = {_SPELLINGS[name]: value for name, value in (parts_of(text) or {}).items() if name in _SPELLINGS}
-    shown = {name: SECRET_GAP if is_secret_part(name.lower()) else value for name, value in parts.items()}
-    return ";".join(f"{name}={value}" for name, value in shown.items()) if set(shown.values()) - {SECRET_GAP} else None
 
 
 def _with_stand_ins(resource: Resource) -> Resource:

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from armdeploy.actions.context import Context
 from armdeploy.actions.plan import checked_plan, rebuilt_history
-from armdeploy.actions.plan import checked_plan
 from armdeploy.actions.rehearsal import sources_with_stand_ins
 from armdeploy.actions.release import confirm_and_apply, read_factory
 from armdeploy.adf.resources import Resources, keyed, labels_of, parse_label

@@ -24,7 +24,7 @@ from armdeploy.state.backup import SANDBOX_FOLDER
 from armdeploy.state.store import FactoryClients
 
 # Each command starts the sandbox anew. If a body read otherwise after a restart, the next one would see drift.
-_FOR_REHEARSAL = Settings()
+_FOR_REHEARSAL = Settings(shows_as_stored=True)
 
 
 def open_sandbox(context: Context) -> Callable[[Group], FactoryClients]:

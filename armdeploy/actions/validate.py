@@ -54,7 +54,11 @@ class _Validation:
         ]
         problems = [replace(each, code=ILLEGAL_NAME) if each.code == "bad-name" else each for each in problems]
         cycles = cycles_among(self.resources.values(), "create")
-        return _Found([*missing, *faults_in(whole, self._factory)], [*problems, *cycles], [])
+        return _Found(
+            [*missing, *faults_in(whole, self._factory)],
+            [*problems, *cycles],
+            list(self._template.export.dropped_runs if self._template.export else ()),
+        )
 
     def find_with_general_advice(self) -> _Found:
         every, own_globals = self._factory.resources, self._expansion.resources.get(GLOBALS)
@@ -62,7 +66,8 @@ class _Validation:
         known = list(own_globals.properties) if own_globals and not (files and len(files.specs) > 1) else None
         advice = advise(self.resources, every, others=every, global_parameters=known, environments=())
         located = [replace(each, location=every[parse_label(each.subjects[0])].location) for each in advice]
-        return replace(self.find(), advice=located)
+        found = self.find()
+        return replace(found, advice=[*found.advice, *located])
 
     def worded(self, found: _Found) -> tuple[list[Problem], list[Problem]]:
         """Returns the problems, allowed or not, and the advice."""

@@ -1,25 +1,15 @@
 """The graph of references: what a resource needs, what uses it, and in which order to handle them."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from typing import TypeAlias
 
 from armdeploy.adf.activities import without_inactive
 from armdeploy.adf.kinds import PIPELINES, TRIGGERS
-from armdeploy.adf.resources import (
-    DEFAULT_RUNTIME,
-    GLOBALS,
-    Key,
-    Resource,
-    Resources,
-    join_globals,
-    keyed,
-    references_in,
-)
+from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources, join_globals, keyed, references_in
 from armdeploy.core.jsonvalues import dig
-from armdeploy.core.problems import Problem
 
 Edges: TypeAlias = Callable[[Key], Iterable[Key]]
 Graph: TypeAlias = dict[Key, list[Key]]
@@ -165,13 +155,3 @@ def trigger_type(resource: Resource) -> str:
 
 def runs_on_events(resource: Resource) -> bool:
     return trigger_type(resource) in _EVENT_TRIGGERS
-
-
-def dangling_references(resources: Iterable[Resource], exists: Callable[[Key], bool], hint: str) -> Iterator[Problem]:
-    for resource in resources:
-        missing = {key for key in resource.references if key != DEFAULT_RUNTIME and not exists(key)}
-        active = active_references(resource) if missing else {}
-        for key, name in active.items():
-            if key in missing:
-                message = f"{resource.label} refers to {key.type}/{name}, which does not exist."
-                yield resource.problem("missing-reference", message, hint, resource.location)

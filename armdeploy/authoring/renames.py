@@ -18,7 +18,7 @@ from armdeploy.core.yamltext import Text
 from armdeploy.desired.model import Environment
 from armdeploy.sources.expansion import Expansion, expand_as_published
 from armdeploy.sources.locate import read_source
-from armdeploy.sources.template import FACTORY_NAME, Template, load_template, name_parts, short_name, similar_parameters
+from armdeploy.sources.template import Template, load_template, name_parts, short_name, similar_parameters
 
 _PUBLISHES_BACK = 10
 
@@ -102,7 +102,7 @@ class Renames:
         """Returns the parameters that this one may have become, or None."""
         old, parameters = name.lower(), self._template.parameters
         typed = {new: where for new, where in self._use.set_at.items() if new not in self._use.replaced}
-        unset = [new for new in parameters if new != FACTORY_NAME and new not in typed]
+        unset = [new for new in parameters if new != self._template.factory_parameter and new not in typed]
         # If common.yml has the new name and prod.yml still has the old, prod's value must not be removed.
         own_files = (name.location.file, self._environment.group.location.file)
         shared = [new for new, where in typed.items() if where.file not in own_files]

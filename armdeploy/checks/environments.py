@@ -1,6 +1,7 @@
 """Compares one environment with the others, which only `armdeploy check` does."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS
 from armdeploy.adf.resources import Resource
@@ -20,7 +21,7 @@ def forgotten_in(environment: Environment, every: Sequence[Environment]) -> list
     found: dict[tuple[str, ...], Problem] = {}
     for other in every:
         if other is not environment:
-            for problem in (*_parameters(environment, other), *_properties(environment, other)):
+            for problem in chain(*(find(environment, other) for find in (_parameters, _properties, _renames))):
                 found.setdefault(problem.subjects, problem)
     return list(found.values())
 
@@ -55,6 +56,15 @@ def _properties(environment: Environment, other: Environment) -> Iterator[Proble
         what = f"The global parameter '{name}'" if is_global else f"{name} of {some_of(labels, 3)}"
         hint = f"Set it here too, or list '{FORGOTTEN}:{name if is_global else labels[0]}' under `silence`."
         yield _finding(what, where, ".", hint, (*labels, name), environment, other)
+
+
+def _renames(environment: Environment, other: Environment) -> Iterator[Problem]:
+    kept = {each.label.lower() for each in environment.desired.resources.values()}
+    kept -= {label.lower() for label in environment.group.renames}
+    for label in other.group.renames:
+        if label.lower() in kept:
+            hint = f"Rename it here too, or list '{FORGOTTEN}:{label}' under `silence`."
+            yield _finding(f"The name of {label}", label.location, ".", hint, (label,), environment, other)
 
 
 def _finding(

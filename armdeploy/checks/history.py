@@ -23,7 +23,7 @@ def drift(plan: Plan) -> Iterator[Problem]:
 
 def older_source(plan: Plan) -> Iterator[Problem]:
     new, last, lineage = plan.desired.revision, plan.record and plan.record.last, plan.past.lineage
-    if plan.desired.restoring or not (last and last.commit and new.commit):
+    if plan.desired.restoring or not (last and last.commit and new.commit) or last.git_mode != new.is_git_mode:
         return
     if lineage and (lost := lineage.lost).count:
         more = f"; and {lost.count - len(lost.newest):,} more" if lost.count > len(lost.newest) else ""

@@ -179,7 +179,7 @@ def validate_environment(environment: Environment) -> tuple[list[Problem], list[
     """Returns the faults that `check` refuses, and those that are advice: a plan judges them by what it would do."""
     desired, scope = environment.desired, environment.scope
     factory = scopes.new_factory({**scope.ignored, **desired.resources}, scope.rules)
-    wording = Wording(factory.resources, desired.origins, environment.template.location_of_property)
+    wording = Wording(factory.resources, desired.origins, environment.diagnostics.locate)
     problems, others = list[Problem](), list[Problem]()
     for each in (
         *scopes.missing_offline(desired.resources, factory, scope.rules),

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from armdeploy.adf.graph import pipelines_of, trigger_type, upstream_of
-from armdeploy.adf.kinds import TRIGGERS
+from armdeploy.adf.graph import trigger_type, upstream_of
 from armdeploy.adf.normalization import parse_time
 from armdeploy.adf.resources import Key, Resource
 from armdeploy.core.jsonvalues import canonical, dig
@@ -77,18 +76,6 @@ def fixed_window(plan: Plan) -> Iterator[Problem]:
                         f"Rename the trigger in dev, or patch it back: {{resource: {change.resource.label}, "
                         f"path: typeProperties.{field}, value: {live_value}}}.",
                     )
-
-
-def cannot_start(plan: Plan) -> Iterator[Problem]:
-    for change in plan.trigger_changes.values():
-        trigger = change.resource
-        is_rerun = trigger_type(trigger) == "reruntumblingwindowtrigger"
-        if change.running_after and trigger.type == TRIGGERS and not is_rerun and not pipelines_of(trigger):
-            yield trigger.problem(
-                "trigger-cannot-start",
-                f"{trigger.label} should be running afterwards, but it has no pipeline.",
-                "Give it a pipeline in dev, or set it to stopped under `triggers`.",
-            )
 
 
 def stopped_upstream(plan: Plan) -> Iterator[Problem]:

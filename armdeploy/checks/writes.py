@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from armdeploy.adf.endpoints import FQDNS, fqdns_differ
-from armdeploy.adf.graph import dangling_references
 from armdeploy.adf.kinds import ENDPOINTS, RUNTIMES
 from armdeploy.adf.resources import Resource
 from armdeploy.core.jsonvalues import canonical, dig
@@ -11,12 +10,6 @@ from armdeploy.core.problems import Problem
 from armdeploy.plan.model import Plan
 
 MAX_RESOURCE_BYTES = 1_000_000
-
-
-def missing_references(plan: Plan) -> Iterator[Problem]:
-    written = [change.resource for change in plan.of("create", "update", "resend")]
-    hint = "Add it in dev. If it is under `ignore`, create it in this factory first."
-    return dangling_references(written, plan.afterwards.__contains__, hint)
 
 
 def runtime_kind(plan: Plan) -> Iterator[Problem]:

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from armdeploy.report.advice import advice_groups
 from armdeploy.report.document import Finding, Report, Totals
 from armdeploy.report.formats import render
 from armdeploy.report.lines import escape_control
@@ -21,8 +22,17 @@ def in_pipeline(environ: Mapping[str, str]) -> bool:
 
 
 def issue_commands(report: Report) -> Iterator[str]:
-    for kind, findings in (("error", report.problems), ("warning", report.advice)):
+    for kind, findings in (("error", report.problems), ("warning", list(_one_for_each_rule(report.advice)))):
         yield from (_issue(kind, finding) for finding in findings[:_MOST_ISSUES])
+
+
+def _one_for_each_rule(advice: list[Finding]) -> Iterator[Finding]:
+    for group in advice_groups(advice):
+        first, *others = group.findings
+        more = f" And {len(others):,} more like it." if others else ""
+        yield first.model_copy(
+            update={"message": first.message + more, "hint": "\n".join([first.hint, *group.reasons]).strip()}
+        )
 
 
 def summary_commands(report: Report, environ: Mapping[str, str]) -> Iterator[str]:

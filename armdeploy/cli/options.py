@@ -36,7 +36,7 @@ DryRun = Annotated[bool, Option("--dry-run", help="Show the plan and write nothi
 
 Several = list[str] | None
 _FORMAT = Option("--format", case_sensitive=False, help="The form of standard output.")
-_SOURCE_HELP = "A git ref, REF:FOLDER, a folder or a template file."
+_SOURCE_HELP = "A git ref, REF:FOLDER, a folder, a zip file or a template file."
 _OVERRIDES_HELP = 'In the ARM task\'s syntax: -name value -other "a b".'
 
 

@@ -12,7 +12,7 @@ from armdeploy.config import schema
 from armdeploy.config.folder import COMMON as COMMON
 from armdeploy.config.folder import GroupFolder as GroupFolder
 from armdeploy.config.overrides import Override, parse_set_flag, read_parameter_file, repeated_names
-from armdeploy.config.publish_branch import STUDIOS_DEFAULT, publish_branch
+from armdeploy.config.publish_branch import publish_branch
 from armdeploy.config.replacing import Replacer
 from armdeploy.config.rules import Allowance, Rules, any_matches, inherit_fault, pattern_fault
 from armdeploy.config.variables import Variables
@@ -21,8 +21,6 @@ from armdeploy.core.jsonvalues import Json, digest
 from armdeploy.core.problems import Location, Problem, Refused, collecting_refusals
 from armdeploy.core.similarity import did_you_mean
 from armdeploy.core.yamltext import Text
-
-DEFAULT_SOURCE = STUDIOS_DEFAULT
 
 _Value = TypeVar("_Value")
 

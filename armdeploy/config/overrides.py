@@ -67,7 +67,8 @@ def read_parameter_file(path: Path) -> list[Override]:
         raise Refused(Problem("bad-parameter-file", "This is not an ARM parameter file.", hint, Location(name)))
     keys = _names_in(text, name, nested="parameters" in top)
     overrides, problems = list[Override](), repeated_names(keys)
-    named = lower_keys(lower_keys(entries).get("factoryname")).get("value")
+    lowered = lower_keys(entries)
+    named = lower_keys(lowered.get("factoryname") or lowered.get("datafactoryname")).get("value")
     factory = named.strip() if isinstance(named, str) else None
     for key in keys:
         fields = lower_keys(entries.get(key))

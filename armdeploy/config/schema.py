@@ -109,7 +109,9 @@ class GroupFile(_Section):
 
     version: Annotated[Literal[1], BeforeValidator(typed)] = Field(1, description="The version of this format.")
     extends: Several[Name] = Field([], description="Files that name no factory, read after common.yml and before this.")
-    source: Scalar | None = Field(None, description="A git ref (adf_publish by default), REF:FOLDER, folder or file.")
+    source: Scalar | None = Field(
+        None, description="A git ref (the publish branch by default), REF:FOLDER, folder or file."
+    )
     sandbox_start: Scalar | None = Field(None, description="The source that a new --sandbox factory starts from.")
     target: TargetSection | None = Field(None, description="The factory to release to.")
     variables: dict[Name, Scalar] = Field({}, description="For $(name); other names come from the environment.")

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from armdeploy.config.group import COMMON, Flags, GroupFolder, from_here, merged, portable
+from armdeploy.config.folder import COMMON, GroupFolder
+from armdeploy.config.group import Flags, from_here, merged, portable
 from armdeploy.config.publish_branch import publish_branch
 from armdeploy.config.rules import Allowance, Rules
 from armdeploy.config.schema import GroupFile, read_group_file

@@ -5,7 +5,8 @@ from contextlib import suppress
 from functools import cache
 
 from armdeploy.config import schema
-from armdeploy.config.group import Group, GroupFolder, merged, target_texts
+from armdeploy.config.folder import GroupFolder
+from armdeploy.config.group import Group, merged, target_texts
 from armdeploy.config.variables import Variables
 from armdeploy.core.problems import Problem, Refused
 

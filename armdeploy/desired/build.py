@@ -65,7 +65,7 @@ class _Builder:
         self._set_globals()
         self._patch()
         final = {
-            key: _with_secrets(without_filled_fqdns(each.without_service_fields()))
+            key: with_typed_secrets(without_filled_fqdns(each.without_service_fields()))
             for key, each in self._resources.items()
         }
         evaluated = {key: each for key, each in final.items() if not rules.ignores(each)}
@@ -115,6 +115,7 @@ class _Builder:
             stale_patches=self._stale_patches,
             stale_words=frozenset(stale_words),
             stale_renames=renamed.stale,
+            locate=template.location_of_property,
         )
         scope = model.Scope(rules, ignored, owns_globals=GLOBALS in self._expansion.resources)
         return model.Environment(desired, scope, diagnostics, group, template)
@@ -310,7 +311,7 @@ class _Builder:
         yield from self._replacements
 
 
-def _with_secrets(resource: Resource) -> Resource:
+def with_typed_secrets(resource: Resource) -> Resource:
     """Turns each SecureString that is typed into the template into a Secret."""
 
     def convert(value: Json, _: str) -> Json:

@@ -1,6 +1,6 @@
 """What a plan aims at: the desired state, the scope that it may touch, and what was found on the way."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -174,6 +174,8 @@ class Diagnostics:
     """The entries of `replace` that change nothing."""
     stale_renames: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For each entry of `rename` that changes nothing, the resources that it may be meant for."""
+    locate: Callable[[Key, PropertyPath], Location | None] = field(default_factory=lambda: lambda key, path: None)
+    """Gives the file and line of a resource's property in the source."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from pathlib import PurePath
 from armdeploy.arm.values import member
 from armdeploy.config.overrides import FileOverride, Override
 from armdeploy.core.jsonvalues import ABSENT, Json, canonical, map_leaves
-from armdeploy.sources.template import FACTORY_NAME, Template
+from armdeploy.sources.template import Template
 
 _STUDIOS_NAME = "armtemplateparametersforfactory.json"
 
@@ -30,7 +30,7 @@ def repeats_dev(override: Override, template: Template) -> bool:
     published = template.published_value(parameter.name)
     spellings = member(parameter.declaration, "defaultValue"), published
     given = canonical(override.value), canonical(unescaped(override, template).value)
-    is_its_name = parameter.name.lower() == FACTORY_NAME and template.published_factory is not None
+    is_its_name = parameter.name.lower() == template.factory_parameter and template.published_factory is not None
     return is_its_name or any(each is not ABSENT and canonical(each) in given for each in spellings)
 
 

@@ -23,7 +23,7 @@ from armdeploy.desired.replacements import replaced_parameters
 from armdeploy.secrets.classifier import looks_random
 from armdeploy.secrets.masking import Redactor
 from armdeploy.secrets.values import Secret, derive, secrets_in
-from armdeploy.sources.template import FACTORY_NAME, Parameter, Template, likely_new_name
+from armdeploy.sources.template import Parameter, Template, likely_new_name
 
 # Finding a likely name compares with every parameter, so a wholly wrong file gets suggestions for its first lines.
 _MOST_SUGGESTIONS = 50
@@ -69,7 +69,7 @@ def bind_parameters(template: Template, group: Group, redactor: Redactor, unrepl
     for name, override in binding.repeated.items() if group.approved else ():
         parameter = template.parameters[name]
         # An approver sees no secure value.
-        if name != FACTORY_NAME and not parameter.secure and not is_inherited(parameter, template, group):
+        if name != template.factory_parameter and not parameter.secure and not is_inherited(parameter, template, group):
             binding.overrides.setdefault(name, unescaped(override, template))
     for name, override in binding.overrides.items():
         value, binding.faults[name] = _value(override, template, group)
@@ -77,8 +77,8 @@ def bind_parameters(template: Template, group: Group, redactor: Redactor, unrepl
         for secret in secrets_in(value):
             redactor.learn(secret.value)
         binding.notes += _likely_mistakes(override, value)
-    if named := binding.overrides.pop(FACTORY_NAME, None):
-        binding.problems += _other_factory(named, binding.values.pop(FACTORY_NAME), group)
+    if named := binding.overrides.pop(template.factory_parameter, None):
+        binding.problems += _other_factory(named, binding.values.pop(template.factory_parameter), group)
     return binding
 
 
@@ -127,7 +127,7 @@ def undecided(
 
 def overlooked(binding: Binding, template: Template, group: Group) -> list[str]:
     """Lists the parameters that the group does not name. A stale override can only have become one of these."""
-    named = {FACTORY_NAME, *binding.overrides, *(name.lower() for name in group.inherit)}
+    named = {template.factory_parameter, *binding.overrides, *(name.lower() for name in group.inherit)}
     return [name for name in template.parameters if name not in named]
 
 

@@ -16,7 +16,7 @@ from armdeploy.desired.model import Origin
 from armdeploy.desired.plain_values import paths_to_decide
 from armdeploy.secrets.values import is_secure_string
 from armdeploy.sources.expansion import Expansion
-from armdeploy.sources.template import FACTORY_NAME, Template
+from armdeploy.sources.template import Template
 
 _NAMES_AND_PROSE = frozenset(("name", "referenceName", "activity", "description"))
 
@@ -32,7 +32,7 @@ class Rewrite(NamedTuple):
 
 def replaced_parameters(template: Template, group: Group, already_set: Collection[str]) -> dict[str, Replaced[Text]]:
     """Returns the new value of each published parameter that `replace` changes, by lower-case name."""
-    skipped = {FACTORY_NAME, *already_set, *group.inherited_by_name}
+    skipped = {template.factory_parameter, *already_set, *group.inherited_by_name}
     found = {}
     for name, parameter in template.parameters.items() if group.replacer.entries else ():
         default = strings_in(member(parameter.declaration, "defaultValue"))

@@ -145,7 +145,11 @@ def goal_from_backup(
         untouched_globals=keyed(_with_current_secrets(each, sources.current(each.key)) for each in untouched),
     )
     previous = backup.previous
-    revision = Revision(previous.source, previous.commit, previous.commit_time) if previous else Revision("backup")
+    revision = (
+        Revision(previous.source, previous.commit, previous.commit_time, is_git_mode=previous.git_mode)
+        if previous
+        else Revision("backup")
+    )
     desired = DesiredState(environment, target, revision, resources, origins, SourceInputs(resources), restoring)
     return Goal(desired, replace(scope, only=created, owns_globals=True), Diagnostics(not_restored=left, notes=notes))
 

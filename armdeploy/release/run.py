@@ -213,6 +213,7 @@ def _new_run(checked: CheckedPlan, operator: Operator, number: int | None) -> Ru
         source=revision.description,
         commit=revision.commit,
         commit_time=revision.commit_time,
+        git_mode=revision.is_git_mode,
         groups_commit=operator.groups_commit,
         allowed=tuple(dict.fromkeys(allowed)),
         to=restoring.to if restoring else None,

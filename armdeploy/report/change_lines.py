@@ -13,6 +13,7 @@ from armdeploy.report.lines import COLOURS, SIGNS, Line, brief, cut, line, signe
 _MOST_LINES = 60
 _MOST_WORDS = 100
 _VALUE = 300
+_OVERRIDDEN_VALUE = 4000
 _WIDTH = 80
 
 _FEWEST = 3
@@ -46,7 +47,7 @@ def remarks(change: ChangeEntry) -> Iterator[str]:
 
 
 def _setting(setting: Setting) -> Iterator[Line]:
-    assignment = f"{setting.path} = {_value(setting.value)}"
+    assignment = f"{setting.path} = {_value(setting.value, _VALUE if setting.inherited else _OVERRIDDEN_VALUE)}"
     if not setting.inherited:
         yield from (line(4, assignment), line(8, (f"from {setting.origin}", "dim")))
     # An expression that is worked out at run time says nothing of dev.
@@ -60,7 +61,7 @@ def _reach(reach: Reach, noun: str) -> str:
 
 
 def _difference(difference: Difference) -> Iterator[Line]:
-    sign = SIGNS[difference.kind]
+    sign, most = SIGNS[difference.kind], _OVERRIDDEN_VALUE if difference.origin else _VALUE
     title = signed_line(4, sign, difference.path, (f"  ({difference.remark})" if difference.remark else "", "dim"))
     if difference.summary:
         yield title
@@ -73,12 +74,12 @@ def _difference(difference: Difference) -> Iterator[Line]:
         yield title
         yield _word_line(difference.words)
     elif difference.kind != "changed":
-        value = _value(difference.new if difference.kind == "added" else difference.old)
+        value = _value(difference.new if difference.kind == "added" else difference.old, most)
         whole = signed_line(4, sign, difference.path, ": ", (value, COLOURS[sign]))
         is_short = len(str(whole)) <= _WIDTH or len(value) < 26
         yield from [whole] if is_short else [title, signed_line(8, sign, (value, COLOURS[sign]))]
     else:
-        old, new = _value(difference.old), _value(difference.new)
+        old, new = _value(difference.old, most), _value(difference.new, most)
         whole = signed_line(4, sign, difference.path, ": ", (old, "red"), " -> ", (new, "green"))
         if not difference.remark and (len(str(whole)) <= _WIDTH or len(old + new) < 26):
             yield whole
@@ -86,13 +87,13 @@ def _difference(difference: Difference) -> Iterator[Line]:
             yield from (title, signed_line(8, "-", (old, "red")), signed_line(8, "+", (new, "green")))
 
 
-def _value(value: Json) -> str:
+def _value(value: Json, most: int) -> str:
     """Formats a value. An expression or a reference is shown without its JSON wrapper."""
     if isinstance(value, dict) and value.keys() == {"type", "value"} and value["type"] == "Expression":
-        return f"expression {brief(value['value'], _VALUE)}"
+        return f"expression {brief(value['value'], most)}"
     if isinstance(value, dict) and value.keys() == {"type", "referenceName"}:
-        return f"{value['type']} {brief(value['referenceName'], _VALUE)}"
-    return brief(value, _VALUE)
+        return f"{value['type']} {brief(value['referenceName'], most)}"
+    return brief(value, most)
 
 
 def _word_line(words: list[Piece]) -> Line:

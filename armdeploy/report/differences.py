@@ -90,7 +90,11 @@ def _difference(
     if old is ABSENT:
         return Difference(path=where, kind="added", new=new, summary=summary, origin=origin)
     difference = Difference(path=where, kind="changed", old=old, new=new, summary=summary, origin=origin)
-    return difference.model_copy(update={"secret_changes": found.secret_changes} | _detail(old, new, found.parts))
+    detail = _detail(old, new, found.parts)
+    if any(each.replaced for at, each in origins.items() if at and overlap(at, path)):
+        # Nobody typed this value, so the reader must see all of it.
+        detail.pop("words", None)
+    return difference.model_copy(update={"secret_changes": found.secret_changes} | detail)
 
 
 def _detail(old: Json, new: Json, secret_parts: Sequence[str]) -> dict[str, object]:

@@ -54,12 +54,14 @@ class Document:
     def is_running(self) -> bool:
         return self.state.final in ("Started", "Running")
 
+    def as_stored(self) -> dict[str, Json]:
+        """Returns `shown` without any secret."""
+        shown: dict[str, Json] = mask_secure_strings(self.shown)
+        return mask_strings(shown, self.exposed - {self._open_connection_string()}) if self.exposed else shown
+
     def to_row(self) -> Json:
-        shown = mask_secure_strings(self.shown)
-        if self.exposed:
-            shown = mask_strings(shown, self.exposed - {self._open_connection_string()})
         states = [self.state.final, self.subscription.final]
-        return [astuple(self.address), shown, self.references, self.written_at, *states, self.etag]
+        return [astuple(self.address), self.as_stored(), self.references, self.written_at, *states, self.etag]
 
     @classmethod
     def from_row(cls, row: Json) -> "Document":

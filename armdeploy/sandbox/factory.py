@@ -118,6 +118,8 @@ class Factory:
             rules.check_etag(old.etag if old else None, if_match)
         new = self._draft(old.address if old else address, without(properties, *collection.service_fields))
         new.exposed = exposed
+        if self._shared.settings.shows_as_stored:
+            new.shown, new.respelt = new.as_stored(), None
         rules.check_write(self.documents, old, new)
         if old:
             new.state, new.subscription = old.state, old.subscription

@@ -99,3 +99,5 @@ class Settings:
     enforce_entity_sizes: bool = False
     """Not part of `Behaviour`, because no client could work around it."""
     surprises: Surprises = Surprises()
+    shows_as_stored: bool = False
+    """Whether a body reads at once as it will after a restart, with asterisks wherever a secure parameter went."""

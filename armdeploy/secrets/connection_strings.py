@@ -31,6 +31,13 @@ def parts_of(text: str) -> dict[str, str] | None:
     return parts or None
 
 
+def outline_of(text: str) -> str | None:
+    """Returns a connection string's well-known parts, with a gap for each secret one. None if it has none to show."""
+    parts = {_SPELLINGS[name]: value for name, value in (parts_of(text) or {}).items() if name in _SPELLINGS}
+    shown = {name: SECRET_GAP if is_secret_part(name.lower()) else value for name, value in parts.items()}
+    return ";".join(f"{name}={value}" for name, value in shown.items()) if set(shown.values()) - {SECRET_GAP} else None
+
+
 def with_secret_parts(stripped: str, source: str) -> str:
     """Completes a connection string that Azure stripped, with the secret parts of another."""
     present = {name for name, value in (parts_of(stripped) or {}).items() if value.strip("*")}

@@ -169,7 +169,6 @@ UNMENDABLE = {
         [r.network(), r.endpoint("a")],
         [r.network(), r.endpoint("a", group="dfs")],
     ),
-    "no pipeline": ("trigger-cannot-start", [P, r.trigger("t", "p")], [P, r.trigger("t", None)]),
     "reference to nothing": ("missing-reference", [P], [r.pipeline("p", r.call("gone"))]),
     "over a megabyte": ("too-large", [P], [r.pipeline("p", description="x" * 1_100_000)]),
 }

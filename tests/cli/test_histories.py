@@ -24,7 +24,7 @@ def release_each(project, folder):
     for publish in sorted(folder.glob("[0-9]*")):
         project.group(f"source: {publish}\nparameter_files: [{publish}/prod.parameters.json]\ninherit: ['*']")
         project.forget()
-        result = project.release("--allow", "delete-infrastructure")
+        result = project.release("--allow", "delete-infrastructure", "--allow", "lookup-shape:DW Electronic Address")
         yield result, json.loads((publish / "expected.json").read_text(encoding="utf-8"))
 
 

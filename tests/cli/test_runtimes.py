@@ -61,12 +61,11 @@ def publish(project, value, *resources):
         ({"password": r.secure_string(r.parameter("secure"))}, "$(ERP_PASSWORD)"),
         ({"connectionString": "Server=erp;Pwd=a-long-password"}, None),
         ({"connectionString": r.parameter("secure")}, "Server=erp;Password=$(ERP_PASSWORD)"),
-        ({"connectionString": r.parameter("secure")}, "$(ERP_SECRET)"),
     ],
 )
 def test_a_password_on_a_new_self_hosted_runtime_is_refused(project, settings, value):
     publish(project, value, RUNTIME, on_premises(**settings))
-    result = project.refused(env={"ERP_PASSWORD": "a-long-password", "ERP_SECRET": "Server=erp;Pwd=a-long-password"})
+    result = project.refused(env={"ERP_PASSWORD": "a-long-password"})
     assert result.codes == project.plan(code=3).codes == ["runtime-needs-node"]
     assert "linkedServices/Erp" in result.json["problems"][0]["message"]
     assert "a-long-password" not in result.text
@@ -131,3 +130,10 @@ def test_the_two_steps_also_move_a_linked_service_to_a_new_runtime(project):
     project.released(r.linked_service("Erp", "SqlServer", password=PASSWORD))
     project.publish(RUNTIME, on_premises(password=PASSWORD))
     follow_the_two_steps(project)
+
+
+def test_only_a_run_that_has_a_secret_connection_string_judges_whether_it_holds_a_password(project):
+    publish(project, "$(ERP_SECRET)", RUNTIME, on_premises(connectionString=r.parameter("secure")))
+    project.plan()
+    assert project.refused(env={"ERP_SECRET": "Server=erp;Pwd=a-long-password"}).codes == ["runtime-needs-node"]
+    project.release(env={"ERP_SECRET": "Server=erp;Integrated Security=True"})

@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from armdeploy.config.group import Flags, GroupFolder, load_group
+from armdeploy.config.folder import GroupFolder
+from armdeploy.config.group import Flags, load_group
 from armdeploy.sources.generate.render import generate_resources
 
 TARGET = "target: {subscription: s, resource_group: g, factory: f}\n"

@@ -4,7 +4,9 @@ import pytest
 
 from armdeploy.adf.resources import GLOBALS
 from armdeploy.checks.registry import advise
-from armdeploy.config.group import Flags, GroupFolder, load_group
+from armdeploy.config.folder import GroupFolder
+from armdeploy.config.group import Flags, load_group
+from armdeploy.desired.replacements import replaced_parameters
 from armdeploy.sources.expansion import expand
 from armdeploy.sources.generate.render import generate_resources
 from armdeploy.sources.locate import read_source
@@ -20,9 +22,8 @@ def test_the_example_is_whole_and_earns_no_advice(environment, publish):
     generated, problems = generate_resources(group)
     assert (len(generated), problems) == (6, [])
     template = load_template(read_source(getattr(group, publish), ROOT, fetch=False))
-    assert {*map(str.lower, [*group.inherit, *(each.name for each in group.overrides)]), "factoryname"} == set(
-        template.parameters
-    )
+    decided = [*group.inherit, *replaced_parameters(template, group, ()), "factoryname"]
+    assert set(map(str.lower, decided)) == set(template.parameters)
     published = expand(template, {"factoryname": group.target.factory}, group.target).resources
     resources = published | {resource.key: resource for resource in generated}
     assert {key for resource in resources.values() for key in resource.references} <= resources.keys()

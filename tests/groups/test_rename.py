@@ -89,3 +89,9 @@ def test_fix_removes_an_entry_only_if_no_other_resource_may_be_meant(project):
     group = project.group("rename:\n  datasets/gone: x\n  pipelines/gone: y\n")
     project.run("check", "--fix", code=3)
     assert group.read_text() == "rename:\n  pipelines/gone: y\n"
+
+
+def test_a_rename_that_only_another_environment_has_is_pointed_out(project):
+    project.publish(r.pipeline("a"))
+    project.group("target: {factory: adf-test}\nrename: {pipelines/a: b}", "test")
+    assert "The name of pipelines/a is set for test" in project.run("check").out

@@ -183,3 +183,12 @@ def test_a_secret_cannot_be_a_replacement(project):
     publish_parameters(project, vault="kv-dev")
     project.group("replace: {dev: $(DB_PASSWORD)}")
     assert only_problem(project, env={"DB_PASSWORD": "hunter2-hunter2"})["code"] == "bad-group"
+
+
+def test_the_plan_shows_a_long_replaced_value_whole(project):
+    url = "https://api-{}.example.com/" + "/".join(f"part{number}" for number in range(80))
+    publish_parameters(project, url=url.format("dev"))
+    project.group("replace: {dev: test}")
+    assert url.format("test") in project.run("release", "prod", "--yes").text
+    project.group("replace: {dev: prod}")
+    assert url.format("prod") in project.run("plan", "prod").out

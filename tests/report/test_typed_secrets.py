@@ -24,7 +24,12 @@ def letters(number):
     return "".join(string.ascii_lowercase[int(digit)] for digit in f"{number:03}")
 
 
+# These bodies hold only what masking looks at.
+UNFINISHED = "allow: ['missing-setting:*', 'undefined-variable:*', 'unknown-activity:*']"
+
+
 def publish(project, places, word, version):
+    project.group(UNFINISHED)
     project.publish(*typed.CALLED, *typed.filled(places, lambda n: f"{word}{version}{letters(n)}"))
 
 
@@ -113,6 +118,7 @@ def test_a_secret_argument_that_changes_beside_visible_text_is_pointed_out(proje
     old, new = (
         typed.calls("Takes", p=typed.expression(f"@concat('word{n}', variables('{n}'))")) for n in ("one", "two")
     )
+    project.group(UNFINISHED)
     project.released(*typed.CALLED, old)
     project.publish(*typed.CALLED, new)
     shown = project.run("plan", "prod").out

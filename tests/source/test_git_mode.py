@@ -7,6 +7,7 @@ import zipfile
 
 import pytest
 
+from armdeploy import Project
 from armdeploy.adf.resources import key_of
 from armdeploy.core.paths import parse_path
 from armdeploy.core.problems import Refused
@@ -223,6 +224,7 @@ def test_the_target_sets_the_factorys_parameter_under_any_name(project, name):
     text = json.dumps(r.template([r.pipeline("A")])).replace("factoryName", name)
     project.write("publish/arm_template.json", text)
     assert project.plan().changes == ["create pipelines/A"]
+    assert project.plan("--set", f"{name}=adf-other", code=3).codes == ["other-factory"]
 
 
 @pytest.mark.parametrize("folder", ["", "src/adf/"])
@@ -233,5 +235,15 @@ def test_publish_config_names_the_default_source(project, folder):
     repository.commit({f"{folder}publish_config.json": '\ufeff{"publishBranch": "adf_publish_dev"}'})
     project.write("variable_groups/common.yml", TARGET)
     assert project.plan().changes == ["create pipelines/A"]
+    assert f"(commit {repository.git('rev-parse', 'HEAD')[:10]} of 2023-11-14" in project.run("check").out
+    assert "from adf_publish_dev" in project.run("init", "test").out
+    (project.root / "variable_groups/test.yml").unlink()
     project.write(f"{folder}../other/publish_config.json" if folder else "other/publish_config.json", "{}")
     assert project.plan(code=None).codes == (["ambiguous-source"] if folder else [])
+
+
+def test_the_python_api_exports_and_renders(team):
+    project = Project(team.root, environ=SECRET)
+    assert all(path.is_file() for path in project.export(team.root / "build", source=team.root / "publish"))
+    assert "Web" in [each["name"] for each in project.render("prod", out=team.root / "out")]
+    assert (team.root / "out/pipeline/Load.json").is_file()

@@ -4,7 +4,6 @@ import json
 import re
 import shutil
 
-import armdeploy.cli.app  # noqa: F401  It registers the commands.
 from tests.sandbox.client import Client
 from tests.support.project import FACTORY, FACTORY_PATH, GROUP, SUBSCRIPTION
 

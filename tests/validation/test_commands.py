@@ -131,12 +131,12 @@ def test_advice_is_grouped_by_rule_in_every_format(project):
     assert all(len(text.splitlines()) < 40 for text in printed)
 
 
-@pytest.mark.parametrize("command", ["validate", "check"])
+@pytest.mark.parametrize("command", ["validate", "check", "plan prod"])
 def test_a_finding_points_at_the_git_file_and_line(project, command):
     body = f.pipeline(r.wait(), f.branch("If", BROKEN))["properties"]
     file = project.write("adf/pipeline/p.json", {"name": "p", "properties": body})
     project.write("adf/factory/adf-dev.json", {"name": "adf-dev"})
-    report = project.run(command, "--source", "adf", "--format", "json", code=None).json
+    report = project.run(*command.split(), "--source", "adf", "--format", "json", code=None).json
     (finding,) = report["problems"] + report["advice"]
     assert finding["file"] == "adf/pipeline/p.json"
     assert "variables('gone')" in file.read_text().splitlines()[finding["line"] - 1]

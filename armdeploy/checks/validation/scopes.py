@@ -66,7 +66,7 @@ def _written(plan: Plan) -> set[Key]:
 
 
 def _wording(plan: Plan) -> Wording:
-    return Wording(plan.afterwards, plan.desired.origins)
+    return Wording(plan.afterwards, plan.desired.origins, plan.diagnostics.locate)
 
 
 def _afterwards(plan: Plan) -> Factory:
