@@ -14,6 +14,7 @@ from armdeploy.release.triggers import unsubscribed_triggers
 from armdeploy.report.build import findings
 from armdeploy.report.status import Statuses
 from armdeploy.state.drift import Status, drift_since_release
+from armdeploy.state.lock import lock_conflict
 from armdeploy.state.record import Record
 from armdeploy.state.triggers import stopped_by_hand
 
@@ -66,7 +67,9 @@ def _status_of(context: Context, group: Group) -> Status:
     }
     off |= {each.label: _UNSUBSCRIBED for each in unsubscribed or ()}
     drift = drift_since_release(live.resources, record, rules) if record else {}
-    return Status(group.target, snapshot, drift, off, unsubscribed is not None)
+    return Status(
+        group.target, snapshot, drift, off, unsubscribed is not None, lock_conflict(snapshot, context.owner) is not None
+    )
 
 
 def _why_it_should_run(trigger: Resource, record: Record | None, rules: Rules, by_hand: set[Key]) -> str | None:

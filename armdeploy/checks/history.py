@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from armdeploy.adf.resources import Resource
+from armdeploy.core.paths import format_path
 from armdeploy.core.problems import Problem, counted, format_time
 from armdeploy.plan.model import Plan
 from armdeploy.secrets.masking import mask_text
-from armdeploy.state.drift import drift_of
+from armdeploy.state.drift import drift_of, fingerprint_without
 
 
 def drift(plan: Plan) -> Iterator[Problem]:
     for change in plan.changes:
-        if plan.record and (live := change.live) and (how := drift_of(live, plan.record)):
+        if plan.record and (live := change.live) and (how := drift_of(live, plan.record)) and not _is_kept(plan, live):
             verb = "delete" if change.action == "delete" else "overwrite"
             yield live.problem(
                 "drift",
@@ -19,6 +21,13 @@ def drift(plan: Plan) -> Iterator[Problem]:
                 "To keep their work, make the same change in dev or list the resource under `ignore`. "
                 f"To {verb} it, pass --allow 'drift:{live.label}'.",
             )
+
+
+def _is_kept(plan: Plan, live: Resource) -> bool:
+    """Whether all that changed by hand is a value that `once` keeps."""
+    state = plan.state_of(live.key)
+    is_still_kept = state.etag is None and set(state.once) <= set(map(format_path, plan.once.get(live.key, ())))
+    return bool(state.once) and is_still_kept and fingerprint_without(live, state.once) == state.apart_from_once
 
 
 def older_source(plan: Plan) -> Iterator[Problem]:

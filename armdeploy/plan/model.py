@@ -184,6 +184,14 @@ class Plan(Goal):
         }
         return {key: triggers for key, triggers in found.items() if triggers}
 
+    @cached_property
+    def once(self) -> dict[Key, list[PropertyPath]]:
+        """The paths at which the live value stays, because of a patch with `once`."""
+        found: defaultdict[Key, list[PropertyPath]] = defaultdict(list)
+        for place in self.desired.set_once:
+            found[place.key] += [] if place.patched_inside else [place.path]
+        return dict(found)
+
     def state_of(self, key: Key) -> ResourceState:
         return self.record.state_of(key) if self.record else ResourceState()
 

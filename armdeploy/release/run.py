@@ -248,5 +248,6 @@ def _intent_of(plan: Plan) -> transitions.Intent:
         starts=keyed(change.resource for change in triggers if change.running_after),
         stopped_by_hand=plan.stopped_by_hand,
         successors=plan.successors,
+        once=plan.once,
         restoring=plan.desired.restoring,
     )

@@ -10,7 +10,7 @@ from armdeploy.report.document import Finding, RunEntry
 from armdeploy.report.lines import BLANK, Line, line, safe_json
 from armdeploy.report.text import finding_lines, section
 from armdeploy.state.drift import Status
-from armdeploy.state.record import LOCK_TIMEOUT, Run
+from armdeploy.state.record import Run
 
 _UNREAD = "It could not be read."
 _UNCHECKED = "Event subscriptions were not checked: the Reader role is not allowed to read them."
@@ -133,7 +133,7 @@ def _headline(status: Status) -> str:
         return f"The release record is lost: {trace} is from an earlier release." if trace else NO_RECORD
     if pending := record.pending:
         who = f"A {pending.run.action} by {pending.run.who}"
-        if pending.owner and age < LOCK_TIMEOUT:
+        if status.is_locked:
             return f"{who} is under way, with its last heartbeat {age:.0f} s ago."
         return f"{who} never finished. Run `armdeploy recover`."
     if record.half_deployed:

@@ -1,13 +1,14 @@
 """Compares the live factory with what the last release left."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Literal
 
 from armdeploy.adf.normalization import hides_secret
 from armdeploy.adf.resources import Key, Resource, Resources, Target, parse_label, report_order
 from armdeploy.config.rules import Rules
-from armdeploy.core.paths import PropertyPath
+from armdeploy.core.paths import PropertyPath, blanked, parse_path
 from armdeploy.state import fingerprint_v1
 from armdeploy.state.fingerprint_v2 import fingerprint, loose_fingerprint
 from armdeploy.state.record import Record, ResourceState, StateSnapshot
@@ -24,6 +25,8 @@ class Status:
     triggers_off: dict[str, str]
     """For each trigger that should be firing and is not, the reason."""
     subscriptions_checked: bool
+    is_locked: bool = False
+    """Whether a run is pending and may still be alive."""
 
     @property
     def is_clean(self) -> bool:
@@ -53,6 +56,10 @@ def is_as_intended(live: Resource, state: ResourceState, record: Record) -> bool
     if state.intended is None or state.version == 1:
         return state.intended is not None and fingerprint_for(state, live) == state.intended
     return loose_fingerprint(live, state.secret_paths, record.added_keys) == state.intended
+
+
+def fingerprint_without(live: Resource, paths: Iterable[str]) -> str:
+    return fingerprint(live.with_properties(reduce(blanked, map(parse_path, paths), live.properties)))
 
 
 def drift_of(live: Resource, record: Record) -> Literal["added", "changed"] | None:

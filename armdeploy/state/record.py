@@ -39,6 +39,10 @@ class ResourceState(Model):
     etag: str | None = None
     """Kept only for a resource with secrets. It shows an edit that Azure hides."""
     spelling: Spelling = {}  # noqa: RUF012
+    once: tuple[str, ...] = ()
+    """The paths that patches with `once` leave to the factory."""
+    apart_from_once: str | None = None
+    """The fingerprint without those paths."""
     created_by: int = 0
     """For a pipeline: the number of the release that created it, if known. A later one may be a copy of an earlier."""
     has_run: bool = False

@@ -15,7 +15,14 @@ from armdeploy.azure.factory import LiveFactory
 from armdeploy.core.jsonvalues import Json
 from armdeploy.core.paths import PropertyPath, format_path, parse_path
 from armdeploy.desired.model import Restoring
-from armdeploy.state.drift import drift_of, etag_to_watch, fingerprint_for, is_as_intended, is_unchanged
+from armdeploy.state.drift import (
+    drift_of,
+    etag_to_watch,
+    fingerprint_for,
+    fingerprint_without,
+    is_as_intended,
+    is_unchanged,
+)
 from armdeploy.state.fingerprint_v2 import fingerprint, loose_fingerprint, schedule_fingerprint
 from armdeploy.state.history import with_outcome
 from armdeploy.state.record import Outcome, Owner, PendingRelease, Record, RemovedTrigger, ResourceState, Run, Spelling
@@ -40,6 +47,7 @@ class Intent:
     stopped_by_hand: Collection[Key]
     successors: Mapping[Key, Sequence[Resource]]
     """For each trigger that leaves, the triggers that replace it."""
+    once: Mapping[Key, Collection[PropertyPath]]
     restoring: Restoring | None
 
 
@@ -198,6 +206,8 @@ def _state_at_start(key: Key, record: Record, run: Run, intent: Intent) -> Resou
         own_secrets=old.own_secrets and is_ours,
         retired=False,
         successors=(),
+        once=old.once if intent.restoring else _texts(intent.once.get(key, ())),
+        apart_from_once=None,
         created_by=(run.number or 0) if key.type == PIPELINES and not (live or old.released) else old.created_by,
     )
     if live and wanted and key not in intent.writes:
@@ -256,6 +266,7 @@ def _accepted(state: ResourceState, live: Resource, secret_paths: Collection[Pro
         hotfix=None,
         secrets=_texts(secret_paths),
         etag=etag_to_watch(live, secret_paths),
+        apart_from_once=fingerprint_without(live, state.once) if state.once else None,
         schedule=schedule_fingerprint(live, secret_paths) if live.type == TRIGGERS else None,
     )
 

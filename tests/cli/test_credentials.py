@@ -220,3 +220,16 @@ def test_a_pointer_that_the_group_sent_does_not_make_its_secret_ours(project):
     project.group("")
     project.publish(sql("Server=a", "edited again"))
     assert project.refused().codes == ["lost-credential"]
+
+
+def test_a_hand_edit_of_a_value_that_once_keeps_is_drift_only_when_it_would_be_lost(project):
+    once = "patches: [{resource: pipelines/p, path: concurrency, value: 2, once: true}]"
+    project.group(once)
+    project.released(r.pipeline("p", concurrency=1))
+    project.put("pipelines", "p", r.pipeline("p", concurrency=5))
+    project.publish(r.pipeline("p", concurrency=1, description="edited"))
+    project.group("")
+    assert project.refused().codes == ["drift"]
+    project.group(once)
+    project.release()
+    assert project.factory.contents()["pipelines/p"]["concurrency"] == 5

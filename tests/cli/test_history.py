@@ -298,3 +298,13 @@ def test_every_unanswered_write_of_a_release_may_land_after_the_next_release(pro
     move_to_an_empty_machine(project)
     assert project.rollback().json["undoes"] == [3]
     assert project.factory.contents() == before
+
+
+def test_commits_of_git_mode_files_are_not_compared_with_those_of_a_publish(project):
+    git(project, "init", "-b", "main")
+    project.write("factory/pipeline/p.json", {"name": "p", "properties": r.pipeline("p")["properties"]})
+    git(project, "add", "factory")
+    git(project, "commit", "-m", "Files")
+    commit(project, 1, "Publish")
+    project.release()
+    assert project.release("--source", "factory").json["commits"] is None
