@@ -10,7 +10,9 @@ from functools import lru_cache
 from armdeploy.core.jsonvalues import Json
 from armdeploy.core.paths import PropertyPath, walk
 from armdeploy.secrets.inline import inline_spans
-from armdeploy.secrets.names import NAME_WORD
+from armdeploy.secrets.looks import is_placeholder
+from armdeploy.secrets.looks import looks_random as looks_random
+from armdeploy.secrets.names import Suspicion, suspicion_of
 from armdeploy.secrets.values import is_secure_string
 
 _SECRET_ENDINGS = ("password", "secret", "key", "token")
@@ -24,27 +26,14 @@ _SECRET_WORDS = (
     *("securestring", "authorization", "credential", "pfx"),
 )
 
-_ENDING = re.compile(r"(?i:key|(?<!by)(?<!com)pass|passcode|credentials?)\d?\Z")
-_ABBREVIATIONS = ("pat", "sas", "pw", "pin")
-_DATA_KEY = re.compile(r"(?:partition|sort|row|business|foreign|surrogate|natural|unique|merge|join)_?key\Z", re.I)
-_HEXADECIMAL = re.compile(r"[0-9a-fA-F]{32,}")
-_TOKEN = re.compile(r"[A-Za-z0-9+/_~.-]{20,}={0,2}")
-
-_PLACEHOLDER = re.compile(
-    r"""(?:bearer|basic)?\W*+ | (?:(?:bearer|basic)\ )? (?:
-        x++ | 0 | true | false | null | none | n/?a | todo | tbd | dummy | placeholder | change[-_ ]?me
-        | (?:your|enter|insert|replace)[-_ ].*
-        | <.*> | \{.*\} | \[.*\] | [$\#]\{.*\}\#? | \$\(.*\) | %\w+% | __\w+__
-        | @.* | \$[.\[].*  # an expression, or a JSON path
-    )""",
-    re.IGNORECASE | re.DOTALL | re.VERBOSE,
-)
+_MAY_BE_KEY = re.compile(r"(?:key|pass)\d?\Z", re.IGNORECASE)
 # A pointer to a credential that the service keeps, and the names of paging tokens.
 _HOLD_NO_SECRET = ("encryptedCredential", "paginationRules")
 
 
 @lru_cache(maxsize=8192)
 def is_secret_name(name: Hashable) -> bool:
+    """Whether Azure may hide a value of this name. Unlike `suspicion_of`, a wider test would compare less."""
     return isinstance(name, str) and _SECRET_NAME.search(name) is not None
 
 
@@ -99,24 +88,10 @@ def find_typed_secrets(body: Json) -> Iterator[tuple[PropertyPath, str]]:
 
 
 def is_named_like_secret(name: str) -> bool:
-    last_word = "".join(NAME_WORD.findall(name)[-1:]).lower()
-    return (
-        is_secret_name(name) or last_word in _ABBREVIATIONS or bool(_ENDING.search(name) and not _DATA_KEY.search(name))
-    )
-
-
-def looks_random(text: str) -> bool:
-    """Whether text looks like a generated key. Names, paths and ids have longer words or more punctuation."""
-    if _HEXADECIMAL.fullmatch(text):
-        return True
-    if not _TOKEN.fullmatch(text):
-        return False
-    if text.endswith("="):
-        return True
-    words = NAME_WORD.findall(text)
-    letters = sum(map(len, words))
-    return letters >= 0.9 * len(text) and letters < 3 * len(words)
+    """Whether the name alone is a reason to keep a value out of a file or a message."""
+    least = Suspicion.WEAK if _MAY_BE_KEY.search(name) else Suspicion.LIKELY
+    return is_secret_name(name) or suspicion_of(name) >= least
 
 
 def could_be_real(path: PropertyPath, text: str) -> bool:
-    return not ("@{" in text or _PLACEHOLDER.fullmatch(text.strip()) or any(step in _HOLD_NO_SECRET for step in path))
+    return not (is_placeholder(text) or any(step in _HOLD_NO_SECRET for step in path))

@@ -4,11 +4,14 @@ import re
 from collections.abc import Iterable, Iterator
 
 from armdeploy.secrets.commands import command_spans
-from armdeploy.secrets.literals import COMPUTED, typed_text
+from armdeploy.secrets.literals import COMPUTED, typed_texts
 from armdeploy.secrets.looks import Span, generated_spans, is_more_than_a_word, is_secret_value, key_format_spans
 from armdeploy.secrets.names import STEMS, Suspicion, is_password_name, lower_ascii, suspicion_of, suspicion_of_header
 
 _URL_PART = r"""[^\s"'\\<>\0]"""
+# Inside dynamic SQL, each quote is doubled.
+_SQL_ARGUMENT = r"\s*+(?:N?''[^'\n]{1,500}+''|N?'[^'\n]{0,500}+'|[\w@]++)\s*+"
+_SQL_SECRET = r"\s*+N?(?:''([^'\n]++)''|'((?:[^'\n]|'')++)')"
 # Secrets that what stands before them gives away. Each needs one of its clues, and has one group, the secret.
 _BY_CONTEXT = {
     ("://",): r"://[^\s/:@]{0,200}+:([^\s/\0]{1,500})(?=@[\w\0\[])",
@@ -23,10 +26,20 @@ _BY_CONTEXT = {
     ("telegram",): r"api\.telegram\.org/bot([\w:-]++)",
     ("code=",): rf"azurewebsites\.net/{_URL_PART}{{0,300}}?[?&]code=((?:(?!&){_URL_PART})++)",
     ("oracle:",): r"oracle:\w++:\w++/([^\s@\0]{1,200}+)@",
-    ("bypassphrase",): r"cryptbypassphrase\s*+\(\s*+N?'([^'\n]++)'",
+    ("bypassphrase", "pwdencrypt", "pwdcompare"): rf"(?:cryptbypassphrase|pwdencrypt|pwdcompare)\s*+\({_SQL_SECRET}",
+    ("openrowset",): rf"openrowset\s*+\({_SQL_ARGUMENT},(?:{_SQL_ARGUMENT};){{2}}{_SQL_SECRET}",
+    (
+        "sp_add",
+    ): rf"sp_add(?:(?:login|approle)\b{_SQL_ARGUMENT},|linkedsrvlogin\b(?:{_SQL_ARGUMENT},){{4}}){_SQL_SECRET}",
     ("identified",): r"""\bidentified\s++(?:with\s++\w++\s++)?by\s++(?:'([^'\n]++)'|"([^"\n]++)"|([^\s;]++)(?=;|\Z))""",
 }
 _CONTEXTS = [(clues, re.compile(form, re.IGNORECASE)) for clues, form in _BY_CONTEXT.items()]
+_USER_AND_PASSWORD = re.compile(
+    r"""\b(?:log[io]n|credentials?|creds|user(?:name)?\ ?/\ ?(?:password|pass|pwd?))
+    (?:\ (?:for|of|to)(?:\ \S{1,40}+){1,3}?)? (?:\ (?:is|are|was|as|with):?|\ ?[:=])? \ ++
+    [\w.@\\-]{1,80}+ (?:\ ?/\ ?|:) ([^\s/"'\0]{1,200}+)(?!/)""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 _STEM = re.compile(STEMS)
 _NAME = re.compile(r"[\w.-]*+")
@@ -36,7 +49,8 @@ _SETTER = re.compile(r"""(?:set|option|put|add|config)\w*+\(\\*+["']\Z""", re.IG
 _SEPARATOR = re.compile(
     r"""(?P<pair> \\*+["'] [\s,]{0,40}+ \\*+["']? value \\*+["']? \s{0,9}+ [=:] \s{0,9}+ )  # "name": "x", "value":
     | (?P<argument> \\*+["'] , \s{0,9}+ (?=\\*+["']) )
-    | (?P<element> (?:\ [\w:]++="[^"<>]{0,200}+")*+ > (?=[^<>\n]{1,2000}+</) )
+    | (?P<element> (?:\ [\w:]++="[^"<>]{0,200}+")*+ >
+        (?: (?P<cdata> \s{0,80}+ <!\[CDATA\[ ) | \s{0,80}+ (?=[^<>\n]{1,2000}+\s{0,80}+</) ) )
     | \ as\ string\ ?\( (?=["'])                                                       # a data flow's parameter
     | (?:\ ++(?:as\ )?n?(?:var)?char\ ?\(\w++\))? \\*+["']?\]? [ \t]{0,40}+
       (?: (?P<equals> :=|=>|->|=(?!=) ) | (?P<colon> : ) ) (?: \s{0,40}+(?=\\*+["']) | [ \t]{0,40}+ )
@@ -53,6 +67,9 @@ SCHEME = re.compile(
 
 _WORD = re.compile(r"""[^\s;&"'\\<\0]*+""")
 _PASSWORD_WORD = re.compile(r"(?:[^\s;&\0]++|&(?!\w++=))*+")
+_CDATA = re.compile(r"(?:[^\]]++|\](?!\]>))*+")
+_ELEMENT = re.compile(r"[^<\r\n]*+")
+_LONGEST_ELEMENT = 4000
 _DIGITS = re.compile(r"[0-9]*+")
 _BRACED = re.compile(r"\{((?:[^}\n]|\}\}){1,500}+)\}")
 _REST_OF_HEADER = re.compile(r"""[^\r\n"'\\\0]*+""")
@@ -84,8 +101,8 @@ def inline_spans(text: str, *, by_look: bool = False) -> list[Span]:
     """Lists where the secrets in a text are, in order. `by_look` adds generated keys that nothing else gives away."""
     if len(text) < 5:
         return []
-    if joined := typed_text(text):
-        return merged(joined.traced(merged(_spans(joined.text, by_look))))
+    if results := typed_texts(text):
+        return merged(span for each in results for span in each.traced(merged(_spans(each.text, by_look))))
     return merged(_spans(text, by_look))
 
 
@@ -104,6 +121,8 @@ def _spans(text: str, by_look: bool) -> Iterator[Span]:
     for clues, pattern in _CONTEXTS:
         if any(map(lowered.__contains__, clues)):
             yield from (match.span(match.lastindex or 0) for match in pattern.finditer(text))
+    if any(clue in lowered for clue in ("login", "logon", "cred", "user")):
+        yield from (pair.span(1) for pair in _USER_AND_PASSWORD.finditer(text) if is_more_than_a_word(pair[1]))
     yield from _named_spans(text, lowered)
     yield from command_spans(text)
     yield from key_format_spans(text)
@@ -148,7 +167,9 @@ class _Assignment:
         if self._form == "argument" and not (self._is_flag or _SETTER.search(self._before(20))):
             return None
         if self._form == "element":
-            return self._judged(start, text.index("</", start))
+            return self._judged(
+                start, _end_of(_CDATA if self._separator["cdata"] else _ELEMENT, text, start, _LONGEST_ELEMENT)
+            )
         if opening := _OPENING_QUOTE.match(text, start):
             return self._quoted(opening.end(), opening["quote"])
         if self._form == "words" and not self._is_flag:

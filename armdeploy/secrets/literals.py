@@ -1,8 +1,11 @@
-"""Separates what is typed into a Data Factory expression from the code around it."""
+"""Separates what is typed into a Data Factory expression from the code around it, and finds what it reads."""
 
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import chain
+from typing import NamedTuple, TypeAlias
 
 from armdeploy.secrets.looks import Span
 
@@ -12,34 +15,68 @@ COMPUTED = "\0"
 _QUOTED = r"'(?:[^']++|'')*+'"
 _WHOLE_EXPRESSION = re.compile(r"@\s*+(?:\w++\s*+\(|')")
 _INTERPOLATION = re.compile(rf"(?<!@)@\{{(?:[^'}}@]++|{_QUOTED})*+\}}")
-_PIECE = re.compile(rf"(?P<literal>{_QUOTED})|(?P<word>\w++)\s*+(?P<call>\()?|\S")
-# The text in these functions' arguments is a name, a format or something to compare with.
+_MEMBER = re.compile(rf"[\s?]*+(?:\.\s*+([\w-]++)|\[\s*+({_QUOTED}|[0-9]++)\s*+\])")
+_TOKEN = re.compile(
+    rf"""(?P<literal>{_QUOTED})
+    | (?: (?P<owner>pipeline|dataset|linkedService) \s*+\(\s*+\) | variables \s*+\(\s*+ (?P<variable>{_QUOTED}) \s*+\) )
+      (?P<members>(?:{_MEMBER.pattern})*+)
+    | (?P<word>\w++) \s*+ (?P<call>\()?
+    | \S""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# These functions' arguments are a name, a format or something to compare with.
 _TAKES_NO_VALUE = re.compile(
-    r"\[|activity|variables|parameters|items|equals|contains|startswith|endswith|indexof|split|utcnow|formatdatetime"
+    r"\[|activity|variables|parameters|items|equals|contains|startswith|endswith|indexof|utcnow|formatdatetime"
     r"|convert\w+|add\w+"
 )
-_KEEPS_THE_VALUE = re.compile(r"concat|string|trim|json|base64|uricomponent|encodeuricomponent")
+_KEEPS_THE_VALUE = re.compile(r"\(|concat|string|trim|json|base64|uricomponent|encodeuricomponent")
+_PLACEHOLDER = re.compile(r"(?:[^\w\s]|_){1,3}+([A-Za-z][\w.-]{0,60}?)(?:[^\w\s]|_){0,3}")
+
+# These keep the work in proportion to the text.
+_MOST_RESULTS = 12
+_DEEPEST = 50
+_MOST_INSERTED = 4000
 
 
-@dataclass
+class Read(NamedTuple):
+    """A parameter or variable that an expression reads."""
+
+    section: str
+    """`parameters`, `variables` or `globalparameters`."""
+    name: str
+    member: str
+    """The last property that is taken from it, or "" if it is read whole."""
+
+
+class _Typed(NamedTuple):
+    text: str
+    position: int | None
+
+
+_Pieces: TypeAlias = list[_Typed | Read | None]
+"""One result of an expression. None is any other computed part."""
+
+
 class JoinedText:
-    """Text that is put together from pieces of another, so that a find in it can be traced back."""
+    """One result of an expression, as far as it is typed in. A find in it can be traced back."""
 
-    _characters: list[str] = field(default_factory=list)
-    _positions: list[int | None] = field(default_factory=list)
-
-    @property
-    def text(self) -> str:
-        return "".join(self._characters)
-
-    def add(self, piece: str, position: int) -> None:
-        self._characters += piece
-        self._positions += range(position, position + len(piece))
-
-    def separate(self, separator: str) -> None:
-        if self._characters[-1:] != [separator]:
-            self._characters.append(separator)
-            self._positions.append(None)
+    def __init__(self, pieces: _Pieces) -> None:
+        characters: list[str] = []
+        self._positions: list[int | None] = []
+        self.reads: list[tuple[int, Read]] = []
+        """Each with the position of the COMPUTED that stands for it."""
+        for piece in pieces:
+            if isinstance(piece, _Typed):
+                characters += piece.text
+                start, length = piece.position, len(piece.text)
+                self._positions += [None] * length if start is None else range(start, start + length)
+                continue
+            if characters[-1:] != [COMPUTED]:
+                characters.append(COMPUTED)
+                self._positions.append(None)
+            if piece:
+                self.reads.append((len(characters) - 1, piece))
+        self.text = "".join(characters)
 
     def traced(self, spans: Iterable[Span]) -> Iterator[Span]:
         """Yields the spans of the original text that these spans of the joined one came from."""
@@ -54,45 +91,132 @@ class JoinedText:
                 yield first, last + 1
 
 
-def typed_text(text: str) -> JoinedText | None:
-    """Returns the text that an expression would give, as far as it is typed in. None if there is no expression.
+@lru_cache(maxsize=256)
+def typed_texts(text: str) -> tuple[JoinedText, ...]:
+    """Returns the texts that an expression may give, as far as they are typed in. Empty if there is no expression.
 
-    `@concat('Bearer ', 'abc', variables('x'))` gives `Bearer abc`, followed by COMPUTED.
+    `@concat('Bearer ', coalesce(variables('x'), 'abc'))` gives `Bearer ` followed by COMPUTED, and `Bearer abc`.
     """
     if "@" not in text:
-        return None
-    joined = JoinedText()
+        return ()
     if _WHOLE_EXPRESSION.match(text):
-        _add_literals(joined, text, 1, len(text))
-        return joined
+        return tuple(map(JoinedText, _results(text, 1, len(text))))
+    parts: list[list[_Pieces]] = []
     position = 0
     for match in _INTERPOLATION.finditer(text):
-        joined.add(text[position : match.start()], position)
-        _add_literals(joined, text, match.start() + 2, match.end() - 1)
+        parts.append([[_Typed(text[position : match.start()], position)]])
+        parts.append(_results(text, match.start() + 2, match.end() - 1))
         position = match.end()
-    if position:
-        joined.add(text[position:], position)
-    return joined if position else None
+    return tuple(map(JoinedText, _concat([*parts, [[_Typed(text[position:], position)]]]))) if parts else ()
 
 
-def _add_literals(joined: JoinedText, text: str, start: int, end: int) -> None:
-    calls = [""]
-    for piece in _PIECE.finditer(text, start, end):
-        if piece["literal"] and not _TAKES_NO_VALUE.fullmatch(calls[-1]):
-            position = piece.start() + 1
-            for part in piece[0][1:-1].split("''"):
-                # A doubled quote is one quote.
-                is_last = position + len(part) == piece.end() - 1
-                joined.add(part if is_last else f"{part}'", position)
-                position += len(part) + 2
-        elif piece["word"]:
-            name = piece["word"].lower()
-            calls += [name] if piece["call"] else []
-            if not (piece["call"] and _KEEPS_THE_VALUE.fullmatch(name)):
-                joined.separate(COMPUTED)
-        elif piece[0] in "([":
-            calls.append(piece[0])
-        elif piece[0] in ")]" and len(calls) > 1:
-            calls.pop()
-        elif piece[0] == "," and calls[-1] != "concat":
-            joined.separate(COMPUTED)
+@dataclass
+class _Call:
+    name: str
+    arguments: list[list[list[_Pieces]]] = field(default_factory=lambda: [[]])
+    """For each argument, the possible results of each of its terms."""
+
+    def results(self) -> list[_Pieces]:
+        arguments = list(map(_concat, self.arguments))
+        if self.name == "if" and len(arguments) == 3:
+            return _either(arguments[1:])
+        if self.name == "coalesce":
+            return _either(arguments)
+        if self.name == "replace" and len(arguments) == 3 and (replaced := _replace(*arguments)):
+            return replaced
+        if _KEEPS_THE_VALUE.fullmatch(self.name):
+            return _concat(arguments)
+        gap: list[_Pieces] = [[None]]
+        apart = _concat([gap, *(part for argument in arguments for part in (argument, gap))])
+        if _TAKES_NO_VALUE.fullmatch(self.name):
+            return [[None if isinstance(piece, Read) else piece for piece in result] for result in apart]
+        return apart
+
+
+def _results(text: str, start: int, end: int) -> list[_Pieces]:
+    calls = [_Call("(")]
+
+    def add(results: list[_Pieces]) -> None:
+        calls[-1].arguments[-1].append(results)
+
+    for token in _TOKEN.finditer(text, start, end):
+        if token["literal"]:
+            is_value = calls[-1].name != "split" and not _TAKES_NO_VALUE.fullmatch(calls[-1].name)
+            add([list(_literal(token)) if is_value else []])
+        elif (token["call"] or token[0] in "([") and len(calls) < _DEEPEST:
+            calls.append(_Call((token["word"] or token[0]).lower()))
+        elif token[0] in ")]" and len(calls) > 1:
+            add(calls.pop().results())
+        elif token[0] == ",":
+            calls[-1].arguments.append([])
+        else:
+            add([[_read(token)]])
+    while len(calls) > 1:
+        add(calls.pop().results())
+    return calls[0].results()
+
+
+def _literal(token: re.Match[str]) -> Iterator[_Typed]:
+    position = token.start() + 1
+    for part in token[0][1:-1].split("''"):
+        # A doubled quote is one quote.
+        is_last = position + len(part) == token.end() - 1
+        yield _Typed(part if is_last else f"{part}'", position)
+        position += len(part) + 2
+
+
+def _read(token: re.Match[str]) -> Read | None:
+    path = [dotted or indexed for dotted, indexed in _MEMBER.findall(token["members"] or "")]
+    if token["variable"]:
+        path = ["variables", token["variable"], *path]
+    elif token["owner"] and token["owner"].lower() != "pipeline":
+        path = ["parameters", *path]
+    path = [step.strip("'").replace("''", "'") for step in path]
+    if len(path) < 2 or path[0].lower() not in ("parameters", "variables", "globalparameters"):
+        return None
+    return Read(path[0].lower(), path[1], path[-1] if len(path) > 2 else "")
+
+
+def _concat(parts: list[list[_Pieces]]) -> list[_Pieces]:
+    """Joins parts. Each result of each part is used, but not in every combination."""
+    count = max(map(len, parts), default=1)
+    return [[piece for part in parts for piece in part[number % len(part)]] for number in range(count)]
+
+
+def _either(choices: list[list[_Pieces]]) -> list[_Pieces]:
+    typed: list[_Pieces] = []
+    computed: _Pieces = []
+    for result in chain.from_iterable(choices):
+        if any(isinstance(piece, _Typed) for piece in result):
+            typed.append(result)
+        else:
+            computed += result
+    # The surplus is read as one value.
+    surplus = list(chain.from_iterable(typed[_MOST_RESULTS - 2 :]))
+    return [*typed[: _MOST_RESULTS - 2], *filter(None, (surplus, computed))] or [[]]
+
+
+def _replace(texts: list[_Pieces], olds: list[_Pieces], news: list[_Pieces]) -> list[_Pieces] | None:
+    """Works out `replace`. None if what it looks for is not typed in, or says nothing about the new text."""
+    if len(olds) != 1 or len(olds[0]) != 1 or not isinstance(old := olds[0][0], _Typed) or not old.text:
+        return None
+    typed = (piece for text in texts for piece in text if isinstance(piece, _Typed) and piece.position is not None)
+    count = sum(piece.text.count(old.text) for piece in typed)
+    size = sum(1 + len(piece.text if isinstance(piece, _Typed) else "") for new in news for piece in new)
+    if count and (len(texts) * len(news) <= _MOST_RESULTS) and (count == 1 or count * size <= _MOST_INSERTED):
+        return _either([[list(_replaced(text, old.text, new)) for new in news] for text in texts])
+    # In text that is not known, a placeholder such as #PASSWORD# names what takes its place.
+    named = _PLACEHOLDER.fullmatch(old.text)
+    return named and _concat([texts, [[None, _Typed(f'{named[1]}="', None)]], news, [[_Typed('"', None), None]]])
+
+
+def _replaced(pieces: _Pieces, old: str, new: _Pieces) -> Iterator[_Typed | Read | None]:
+    for piece in pieces:
+        if not isinstance(piece, _Typed) or piece.position is None:
+            yield piece
+            continue
+        position = piece.position
+        for number, part in enumerate(piece.text.split(old)):
+            yield from new if number else ()
+            yield _Typed(part, position)
+            position += len(part) + len(old)

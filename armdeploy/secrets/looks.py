@@ -50,6 +50,22 @@ _STANDS_FOR_A_VALUE = re.compile(
     | \$(?:\.[\w.]++|\['[^']++'\])++  # a JSON path""",
     re.VERBOSE,
 )
+_PLACEHOLDER = re.compile(
+    r"""(?:bearer|basic)?\W*+ | (?:(?:bearer|basic)\ )? (?:
+        x++ | 0 | true | false | null | none | n/?a | todo | tbd | dummy | placeholder | change[-_ ]?me
+        | (?:your|enter|insert|replace)[-_ ].*
+        | <.*> | \{.*\} | \[.*\] | [$\#]\{.*\}\#? | \$\(.*\) | %\w+% | __\w+__
+        | @.* | \$[.\[].*  # an expression, or a JSON path
+    )""",
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
+_ONE_KEY = re.compile(r"[A-Za-z0-9+/_~.-]{20,}={0,2}")
+_LONG_HEXADECIMAL = re.compile(r"[0-9a-fA-F]{32,}")
+
+
+def is_placeholder(text: str) -> bool:
+    """Whether text only stands where a secret would, as `changeme` and `<password>` do."""
+    return "@{" in text or _PLACEHOLDER.fullmatch(text.strip()) is not None
 
 
 def is_secret_value(suspicion: Suspicion, value: str) -> bool:
@@ -108,6 +124,14 @@ def generated_spans(text: str) -> Iterator[Span]:
                 yield match.span()
 
 
+def looks_random(text: str) -> bool:
+    """Whether all of a text may be a generated key. It says yes sooner than `generated_spans` does."""
+    if not _ONE_KEY.fullmatch(text):
+        return False
+    is_dense = sum(map(str.isalnum, text)) >= 0.9 * len(text)
+    return text.endswith("=") or bool(_LONG_HEXADECIMAL.fullmatch(text)) or (is_dense and _has_short_words(text))
+
+
 def _is_generated(text: str) -> bool:
     # Hashes and GUIDs have letters of one case, and numbered ids such as Salesforce's are padded with zeros.
     is_mixed = any(map(str.isdigit, text)) and text not in (text.lower(), text.upper())
@@ -116,6 +140,19 @@ def _is_generated(text: str) -> bool:
 
 
 def _has_no_words(text: str) -> bool:
-    """Whether text changes between capitals, small letters and digits too often to be a name."""
     readable = sum(len(word) for word in _SYLLABLES.findall(text) if _VOWEL.search(word))
-    return len(text) < 2.9 * len(NAME_WORD.findall(text)) and readable < len(text) * (0.3 if len(text) < 24 else 0.45)
+    is_unreadable = readable < len(text) * (0.3 if len(text) < 24 else 0.45)
+    return is_unreadable and _has_short_words(text) and not _is_coded_name(text)
+
+
+def _has_short_words(text: str) -> bool:
+    """Whether text changes between capitals, small letters and digits too often to be a name."""
+    words = NAME_WORD.findall(text)
+    return sum(map(len, words)) < 3 * len(words)
+
+
+def _is_coded_name(text: str) -> bool:
+    """Whether text is words and codes in capitals, as in `SalesFY24Q3_ECC6`. A key has stray small letters."""
+    small = re.findall(r"[A-Z]?[a-z]++", text)
+    is_divided = "_" in text or "-" in text
+    return is_divided and bool(small) and all(len(word) >= 3 and _VOWEL.search(word) for word in small)

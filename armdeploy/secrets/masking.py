@@ -10,11 +10,9 @@ from armdeploy.core.jsonvalues import Json, map_leaves, strings_in
 from armdeploy.secrets.classifier import inline_secrets
 from armdeploy.secrets.inline import inline_spans
 from armdeploy.secrets.looks import Span
+from armdeploy.secrets.repeats import DISTINCTIVE_LENGTH as DISTINCTIVE_LENGTH
 from armdeploy.secrets.structure import SecureParameters, locate_secrets
 from armdeploy.secrets.values import MASK, Secret, is_asterisks
-
-DISTINCTIVE_LENGTH = 8
-"""A secret that is shorter is also part of many innocent values, so finding it in one proves nothing."""
 
 
 @lru_cache(maxsize=16384)

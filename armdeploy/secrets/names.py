@@ -55,7 +55,9 @@ _IDENTIFIES = re.compile(
     # The collections whose members have random ids in the URLs of Google and Microsoft Graph.
     r"|d|drives|items|sites|spreadsheets"
 )
-_ADDRESS_WORDS = ("url", "uri", "endpoint")
+_ADDRESS_WORDS = ("url", "uri", "endpoint", "resource", "audience", "tenant", "issuer")
+# Before another word, as in `token_github`, these still suggest a secret.
+_LEADING_WORDS = frozenset(("secret", "token", "key", "pat", "sas", "pw", "pass", "jwt", "credential", "creds"))
 _SUFFIX = re.compile(
     r"[0-9]+|value|val|text|plain|str|string|base|encoded|header|param|var|old|new|dev|test|qa|uat|prod"
 )
@@ -89,9 +91,9 @@ def suspicion_of(name: str) -> Suspicion:
         return _BY_LAST_WORD[words[-1]]
     if _IDENTIFIES.fullmatch(words[-1]):
         return Suspicion.IDENTIFIER
-    is_qualified = (_PASSWORD.search(joined) or "secret" in words or "apikey" in joined) and (
-        words[-1] not in _ADDRESS_WORDS
-    )
+    is_suspect = _PASSWORD.search(joined) or "apikey" in joined or joined.endswith("pass")
+    is_leading = not _LEADING_WORDS.isdisjoint(words_of(re.sub(r"(?i)key[-_ ]?vault", " ", name[-_LONGEST_NAME:])))
+    is_qualified = (is_suspect or is_leading) and words[-1] not in _ADDRESS_WORDS
     return Suspicion.WEAK if is_qualified else Suspicion.NONE
 
 

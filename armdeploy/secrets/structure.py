@@ -1,7 +1,7 @@
 """Finds the secrets in a resource: by what marks them, then by their names, then by their look."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from typing import NamedTuple, Protocol, TypeAlias
 
@@ -9,17 +9,20 @@ from armdeploy.core.jsonvalues import Json, dig, strings_in
 from armdeploy.core.paths import PathStep, PropertyPath, item_steps
 from armdeploy.secrets.commands import command_spans
 from armdeploy.secrets.inline import SCHEME, inline_spans, merged
-from armdeploy.secrets.literals import COMPUTED, typed_text
-from armdeploy.secrets.looks import Span, is_secret_value, password_like_spans
+from armdeploy.secrets.literals import COMPUTED, typed_texts
+from armdeploy.secrets.looks import Span, is_more_than_a_word, is_secret_value, password_like_spans
 from armdeploy.secrets.names import Suspicion, suspicion_of, suspicion_of_header
+from armdeploy.secrets.passing import ANY, Passing, Slot, uses_in
+from armdeploy.secrets.repeats import KnownSecrets
 from armdeploy.secrets.values import Secret
 
 _Steps: TypeAlias = tuple[str | int, ...]
 
 _SECURE_TYPES = ("securestring", "secureobject")
+_SECTIONS = ("parameters", "variables")
 # These keys hold the value of the object that they are in, as in {"type": "Expression", "value": ...}.
 _VALUE_KEYS = frozenset(("value", "Value", "defaultValue", "content"))
-_NAME_KEYS = ("name", "Name", "key", "Key", "variableName")
+_NAME_KEYS = ("name", "Name", "key", "Key")
 _SENSITIVE_FLAGS = ("isSensitive", "sensitive", "isSecret")
 # The keys in these are columns or paging fields, whatever they are called.
 _MAPPINGS = ("paginationRules", "columnMappings", "schemaMapping")
@@ -31,11 +34,9 @@ _STANDARD_HEADER = re.compile(r"content-.*|accept.*|user-agent|host|prefer|if-.*
 _FLAG = re.compile(r"(?:--?|/)?[A-Za-z][\w.-]*+")
 _TYPED_PIECE = re.compile(rf"[^{COMPUTED}]++")
 _LABEL = re.compile(r"\W*+(?:\w[\w .-]*+[\"']?[=:]\W*+)?")
-_ONLY_READS = re.compile(
-    r"(?:\w++ )?@\{?(?:concat\('\w++ ', ?)?"
-    r"(?:(?:pipeline\(\)\.parameters|dataset\(\)|linkedService\(\))\.(?P<parameters>\w++)"
-    r"|variables\('(?P<variables>[^']++)'\))\)?\}?"
-)
+_SECRET_NAME = re.compile(r'(?:"secretName": ?"|\.vault\.[\w.]++/secrets/)([A-Za-z0-9-]++)["/?]')
+# The names that hold a factory together are shown everywhere, so hiding one here would hide nothing.
+_NEVER_REPEATS = ("name", "referenceName", "secretName", "activity", "type")
 
 
 class Located(NamedTuple):
@@ -51,6 +52,8 @@ class NamedBody(Protocol):
     def name(self) -> str: ...
     @property
     def properties(self) -> dict[str, Json]: ...
+    @property
+    def text(self) -> str: ...
 
 
 class SecureParameters:
@@ -59,48 +62,62 @@ class SecureParameters:
     Give it both the live and the desired resources: a parameter that is secure on either side counts.
     """
 
-    def __init__(self, resources: Iterable[NamedBody] = (), *, declared_only: bool = False) -> None:
-        self._resources, self._declared_only = list(resources), declared_only
-        self._found: dict[str, set[str]] = {}
+    def __init__(self, resources: Iterable[NamedBody] = ()) -> None:
+        self._resources = list(resources)
+        self._passing = Passing()
 
-    def of(self, reference: Json) -> set[str]:
-        """Returns the lower-case names, for the resource that a reference names."""
-        name = dig(reference, "referenceName")
-        if not isinstance(name, str) or "@" in name:
-            return self.of_any
-        if (name := name.lower()) not in self._found:
-            self._found[name] = {each for body in self._bodies.get(name, ()) for each in self._in_body(body)}
-        return self._found[name]
+    def is_secret(self, slot: Slot) -> bool:
+        """Whether a slot is secure, or passes its value on to one that is. Each body is read at most once."""
+        owners = [slot.owner]
+        while owners and self._unread:
+            owner = owners.pop()
+            for name in list(self._unread) if owner == ANY else [owner]:
+                for each in self._unread.pop(name, ()):
+                    owners += self._read(name, each.properties)
+        return slot in self._passing.secret
+
+    def _read(self, name: str, body: Json) -> set[str]:
+        """Notes what a body passes on, and returns the resources that it calls."""
+        search = _Search(body, SecureParameters(), self._passing, name, secure_inputs=False)
+        for parameter, entry in _declared(body, "parameters").items():
+            # A data flow passes arguments to datasets and linked services without naming them.
+            if "activities" not in body or _has_secure_type(entry):
+                self._passing.connect(*(Slot(owner, "parameters", parameter.lower()) for owner in (ANY, name)))
+        return search.called
 
     @cached_property
-    def of_any(self) -> set[str]:
-        """For an argument whose resource is not named beside it."""
-        return {name for each in self._resources for name in _declared_secure(each.properties, "parameters")}
-
-    @cached_property
-    def _bodies(self) -> dict[str, list[Json]]:
-        bodies: dict[str, list[Json]] = {}
+    def _unread(self) -> dict[str, list[NamedBody]]:
+        bodies: dict[str, list[NamedBody]] = {}
         for each in self._resources:
-            if each.properties.get("parameters"):
-                bodies.setdefault(each.name.lower(), []).append(each.properties)
+            if "parameters" in each.text.lower():
+                bodies.setdefault(each.name.lower(), []).append(each)
         return bodies
 
     @cached_property
-    def _declared(self) -> "SecureParameters":
-        return SecureParameters(self._resources, declared_only=True)
+    def defaults(self) -> KnownSecrets:
+        """The defaults of secure parameters. An ordinary word is left out, as other resources may use it too."""
+        declared = (entry for each in self._resources for entry in _declared(each.properties, "parameters").values())
+        texts = (
+            text for entry in declared if _has_secure_type(entry) for text in strings_in(entry.get("defaultValue"))
+        )
+        return KnownSecrets(filter(is_more_than_a_word, texts))
 
-    def _in_body(self, body: Json) -> set[str]:
-        if self._declared_only:
-            return _declared_secure(body, "parameters")
-        # Asking only what the next resource declares keeps a long chain of calls from being followed.
-        return _Search(body, self._declared, secure_inputs=False).secure["parameters"]
+    @cached_property
+    def vault_names(self) -> set[str]:
+        """The names of the secrets that the factory reads from Key Vault."""
+        return {name for each in self._resources for name in _SECRET_NAME.findall(each.text)}
 
 
 def locate_secrets(
     body: Json, parameters: SecureParameters | None = None, *, secure_inputs: bool = True
 ) -> list[Located]:
     """Lists the values that hold a secret. `secure_inputs` also suspects what an activity with Secure input sends."""
-    return _Search(body, parameters or SecureParameters(), secure_inputs).found
+    parameters, passing = parameters or SecureParameters(), Passing()
+    search = _Search(body, parameters, passing, secure_inputs=secure_inputs)
+    # A parameter or variable may come before the activity that shows what it holds.
+    if search.has_learnt:
+        search = _Search(body, parameters, passing, secure_inputs=secure_inputs, naming=search.naming)
+    return _with_repeats(search, parameters.defaults)
 
 
 def typed_in_secrets(
@@ -122,10 +139,26 @@ def typed_in_secrets(
             yield from ((tuple(path), value[start:end]) for start, end in spans)
 
 
-def _declared_secure(body: Json, section: str) -> set[str]:
+def _with_repeats(search: "_Search", defaults: KnownSecrets) -> list[Located]:
+    """Adds the places where a secret is typed again, with nothing there that gives it away."""
+    typed = (
+        value[start:end]
+        for _, value, spans in search.found
+        if isinstance(value, str)
+        for start, end in spans or [(0, len(value))]
+    )
+    own = KnownSecrets([*search.marked, *filter(is_more_than_a_word, typed)])
+    found = {each.steps: each for each in search.found}
+    for steps, text in search.texts if own or defaults else ():
+        earlier = found[steps].spans if steps in found else ()
+        if earlier is not None and (again := [*own.spans(text), *defaults.spans(text)]):
+            found[steps] = Located(steps, text, tuple(merged([*earlier, *again])))
+    return list(found.values())
+
+
+def _declared(body: Json, section: str) -> dict[str, Json]:
     declared = dig(body, section)
-    entries = declared.items() if isinstance(declared, dict) else ()
-    return {name.lower() for name, entry in entries if _has_secure_type(entry)}
+    return declared if isinstance(declared, dict) else {}
 
 
 def _has_secure_type(value: Json) -> bool:
@@ -138,24 +171,56 @@ def _is_on(value: Json) -> bool:
 
 
 class _Search:
-    """One body's secrets, and the parameters and variables that hold one."""
+    """One pass over a body. It finds the secrets, and tells `passing` where parameters and variables go."""
 
-    def __init__(self, body: Json, parameters: SecureParameters, secure_inputs: bool) -> None:
-        self._parameters, self._secure_inputs = parameters, secure_inputs
-        self.secure = {section: _declared_secure(body, section) for section in ("parameters", "variables")}
+    def __init__(
+        self,
+        body: Json,
+        parameters: SecureParameters,
+        passing: Passing,
+        owner: str = "",
+        *,
+        secure_inputs: bool,
+        naming: Iterable[Slot] = (),
+    ) -> None:
+        self._parameters, self._passing, self._owner, self._secure_inputs = parameters, passing, owner, secure_inputs
         self.found: list[Located] = []
+        self.texts: list[tuple[_Steps, str]] = []
+        self.marked: list[str] = []
+        """The texts in secure parameters and variables."""
+        self.called: set[str] = set()
+        self.naming = set(naming)
+        """The slots that name a secret in Key Vault."""
         self._secure_from: int | None = None
-        known = sum(map(len, self.secure.values()))
+        self._target: Slot | None = None
+        for section in _SECTIONS:
+            secure = (name for name, entry in _declared(body, section).items() if _has_secure_type(entry))
+            passing.mark(Slot(owner, section, name.lower()) for name in secure)
+        known = len(passing.secret) + len(self.naming)
         self._visit(body, (), Suspicion.NONE)
-        # A variable may be set before the activity that shows it to be secret.
-        if sum(map(len, self.secure.values())) > known:
-            self.found = []
-            self._visit(body, (), Suspicion.NONE)
+        self.has_learnt = len(passing.secret) + len(self.naming) > known
+
+    def _is_secret(self, slot: Slot) -> bool:
+        if slot.owner == self._owner:
+            return slot in self._passing.secret
+        self.called.add(slot.owner)
+        return self._parameters.is_secret(slot)
+
+    def _follow(self, text: str, steps: _Steps, suspicion: Suspicion) -> None:
+        for use in uses_in(text, self._owner):
+            if use.names_vault_secret or "secretName" in steps[-2:]:
+                self.naming.add(use.slot)
+            elif use.is_password or suspicion is Suspicion.CERTAIN:
+                self._passing.mark([use.slot])
+            elif self._target:
+                self._passing.connect(use.slot, self._target)
 
     def _visit(self, value: Json, steps: _Steps, suspicion: Suspicion) -> None:
         if isinstance(value, str):
-            if suspicion is Suspicion.CERTAIN and (read := _ONLY_READS.fullmatch(value)) and read.lastgroup:
-                self.secure[read.lastgroup].add(read[read.lastgroup].lower())
+            if "@" in value:
+                self._follow(value, steps, suspicion)
+            if not (steps and steps[-1] in _NEVER_REPEATS):
+                self.texts.append((steps, value))
             if Suspicion.NONE <= suspicion < Suspicion.SECURE_INPUT and self._is_secure_input(steps):
                 suspicion = Suspicion.SECURE_INPUT
             if (spans := _secret_spans(value, suspicion)) != ():
@@ -179,12 +244,19 @@ class _Search:
                 self._visit(child, at, _suspicion_of_key(parent, key))
             elif key == "typeProperties" and _is_secure_activity(holder):
                 self._visit_secure_activity(child, at)
-            elif key == "parameters" or (key == "variables" and not steps):
-                self._visit_members(child, at, self._secure_names(holder, at))
+            elif key in _SECTIONS and not steps:
+                self._visit_declarations(child, at)
+            elif not steps and child.keys() == {"type", "value"} and self._is_secret_global(key):
+                self._visit_marked(child["value"], (*at, "value"))
+            elif key == "parameters":
+                self._visit_arguments(child, at, _called_by(holder))
             elif key in ("datasetParameters", "linkedServiceParameters"):
                 self._visit_flow_arguments(child, at)
             else:
                 self._visit_object(child, at, _suspicion_of_key(parent, key))
+
+    def _is_secret_global(self, name: str) -> bool:
+        return self._is_secret(Slot(ANY, "globalparameters", name.lower()))
 
     def _visit_value(self, holder: dict[str, Json], steps: _Steps, suspicion: Suspicion) -> None:
         value = holder[str(steps[-1])]
@@ -192,8 +264,9 @@ class _Search:
             self.found.append(Located(steps, value, None))
             return
         names = [name for name in map(holder.get, _NAME_KEYS) if isinstance(name, str)]
-        is_variable = str(holder.get("variableName")).lower() in self.secure["variables"]
-        if is_variable or _has_secure_type(holder) or any(_is_on(holder.get(flag)) for flag in _SENSITIVE_FLAGS):
+        if isinstance(variable := holder.get("variableName"), str):
+            self._visit_passed(value, steps, Slot(self._owner, "variables", variable.lower()), suspicion_of(variable))
+        elif _has_secure_type(holder) or any(_is_on(holder.get(flag)) for flag in _SENSITIVE_FLAGS):
             self._visit_marked(value, steps)
         elif names:
             judge = suspicion_of_header if _holds_headers(steps[-3] if len(steps) > 2 else "") else suspicion_of
@@ -210,35 +283,50 @@ class _Search:
             for key, child in value.items():
                 self._visit_marked(child, (*steps, key))
         else:
+            self.marked += [value] if isinstance(value, str) else []
             self._visit(value, steps, Suspicion.CERTAIN)
 
-    def _secure_names(self, holder: dict[str, Json], steps: _Steps) -> Collection[str]:
-        """Returns which of an object's parameters are secure: its own, or those of the resource that it calls."""
-        if len(steps) == 1:
-            return self.secure[str(steps[0])]
-        reference = holder if "referenceName" in holder else holder.get("pipelineReference") or holder.get("pipeline")
-        return self._parameters.of(reference) if reference and holder["parameters"] else ()
+    def _visit_passed(self, value: Json, steps: _Steps, target: Slot, suspicion: Suspicion) -> None:
+        """Visits a value that is given to a parameter or variable."""
+        if self._is_secret(target):
+            self._visit_marked(value, steps)
+        else:
+            outer, self._target = self._target, target
+            self._visit(value, steps, min(suspicion, Suspicion.WEAK) if self._is_name(value, target) else suspicion)
+            self._target = outer
 
-    def _visit_members(self, members: dict[str, Json], steps: _Steps, secure: Collection[str]) -> None:
-        for name, value in members.items():
-            if name.lower() not in secure:
+    def _is_name(self, value: Json, target: Slot) -> bool:
+        """Whether the factory uses a value as the name of a secret in Key Vault. Its look cannot tell."""
+        is_named_so = target.name.endswith("secret") and isinstance(value, str)
+        return target in self.naming or (is_named_so and value in self._parameters.vault_names)
+
+    def _visit_declarations(self, entries: dict[str, Json], steps: _Steps) -> None:
+        for name, entry in entries.items():
+            slot = Slot(self._owner, str(steps[0]), name.lower())
+            if isinstance(entry, dict) and "defaultValue" in entry:
+                self._visit_passed(entry["defaultValue"], (*steps, name, "defaultValue"), slot, suspicion_of(name))
+                entry = {key: child for key, child in entry.items() if key != "defaultValue"}
+            self._visit(entry, (*steps, name), suspicion_of(name))
+
+    def _visit_arguments(self, arguments: dict[str, Json], steps: _Steps, called: str | None) -> None:
+        for name, value in arguments.items():
+            if called is None:
                 self._visit(value, (*steps, name), suspicion_of(name))
-            elif len(steps) == 1:
-                self._visit(value, (*steps, name), Suspicion.CERTAIN)
             else:
-                self._visit_marked(value, (*steps, name))
+                self._visit_passed(value, (*steps, name), Slot(called, "parameters", name.lower()), suspicion_of(name))
 
     def _visit_flow_arguments(self, arguments: dict[str, Json], steps: _Steps) -> None:
         """Visits what a data flow passes to its datasets and linked services, which are listed by source and sink."""
         for name, value in arguments.items():
-            if isinstance(value, dict) and "type" not in value and name.lower() not in self._parameters.of_any:
+            is_group = isinstance(value, dict) and "type" not in value
+            if is_group and not self._is_secret(Slot(ANY, "parameters", name.lower())):
                 self._visit_flow_arguments(value, (*steps, name))
             else:
-                self._visit_members({name: value}, steps, self._parameters.of_any)
+                self._visit_arguments({name: value}, steps, ANY)
 
     def _visit_secure_activity(self, settings: dict[str, Json], steps: _Steps) -> None:
         if isinstance(variable := settings.get("variableName"), str):
-            self.secure["variables"].add(variable.lower())
+            self._passing.mark([Slot(self._owner, "variables", variable.lower())])
         outer, self._secure_from = self._secure_from, len(steps) if self._secure_inputs else None
         self._visit_object(settings, steps, Suspicion.NONE)
         self._secure_from = outer
@@ -260,6 +348,15 @@ class _Search:
                 own = max(suspicion, min(suspicion_of(previous), most))
             self._visit(item, (*steps, position), own)
             previous = item
+
+
+def _called_by(holder: dict[str, Json]) -> str | None:
+    """Returns the lower-case name of the resource that takes an object's `parameters`, if there is one."""
+    reference = holder if "referenceName" in holder else holder.get("pipelineReference") or holder.get("pipeline")
+    if not reference:
+        return None
+    name = dig(reference, "referenceName")
+    return name.lower() if isinstance(name, str) and "@" not in name else ANY
 
 
 def _is_secure_activity(activity: dict[str, Json]) -> bool:
@@ -301,16 +398,17 @@ def _command_secrets(items: list[Json]) -> set[int]:
 @lru_cache(maxsize=16384)
 def _secret_spans(text: str, suspicion: Suspicion) -> tuple[Span, ...] | None:
     """Returns the secret parts of a string, or None if all of it is secret."""
-    joined = typed_text(text) if suspicion >= Suspicion.WEAK else None
-    if not joined and is_secret_value(suspicion, text):
+    results = typed_texts(text) if suspicion >= Suspicion.WEAK else ()
+    if not results and is_secret_value(suspicion, text):
         return None
     spans = inline_spans(text, by_look=suspicion is not Suspicion.IDENTIFIER)
-    if suspicion is Suspicion.SECURE_INPUT:
-        spans += joined.traced(password_like_spans(joined.text)) if joined else password_like_spans(text)
-    elif joined:
-        # Beside a computed part, a short piece is a prefix or a separator more often than a token.
-        level = suspicion if suspicion is Suspicion.CERTAIN else Suspicion.WEAK
-        spans += joined.traced(_typed_values(joined.text, level))
+    if suspicion is Suspicion.SECURE_INPUT and not results:
+        spans += password_like_spans(text)
+    # Beside a computed part, a short piece is a prefix or a separator more often than a token.
+    level = suspicion if suspicion is Suspicion.CERTAIN else Suspicion.WEAK
+    for joined in results:
+        is_input = suspicion is Suspicion.SECURE_INPUT
+        spans += joined.traced(password_like_spans(joined.text) if is_input else _typed_values(joined.text, level))
     return tuple(merged(spans))
 
 

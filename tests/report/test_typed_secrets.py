@@ -7,8 +7,10 @@ import string
 
 import pytest
 
+from armdeploy.adf.resources import Resource
 from armdeploy.sandbox import Reply
 from armdeploy.secrets.masking import hidden_parts, mask, mask_text
+from armdeploy.secrets.structure import SecureParameters
 from tests.report import typed
 from tests.report.reading import REPORT_FLAGS, reports
 from tests.support import resources as r
@@ -120,6 +122,51 @@ def test_a_secret_argument_that_changes_beside_visible_text_is_pointed_out(proje
     assert "@concat('********', variables('two'))" in shown
 
 
+def test_a_global_parameter_that_is_passed_to_a_secure_parameter_is_hidden(project):
+    def factory(version):
+        caller = typed.calls("Far", p=typed.expression("@pipeline().globalParameters.g"))
+        return *typed.CALLED, caller, r.global_parameters(g=f"swordfish{version}", h=f"plain{version}")
+
+    project.group("inherit: '*'")
+    project.publish(*factory("old"))
+    shown = all_output(project, "release", "prod", "--yes")
+    project.publish(*factory("new"))
+    shown += all_output(project, "plan", "prod") + project.run("render", "prod").text
+    assert "swordfish" not in shown
+    assert "plainnew" in shown
+
+
+def test_a_secret_is_followed_through_a_long_chain_and_a_circle():
+    def step(number):
+        calls = (
+            typed.call(name, p="@pipeline().parameters.p") | {"name": name}
+            for name in (f"P{number + 1}" if number < 1200 else "Takes", "P0")
+        )
+        return r.pipeline(f"P{number}", *calls, parameters={"p": {"type": "string", "defaultValue": "swordfish"}})
+
+    every = [Resource("pipelines", f"P{n}", step(n)["properties"]) for n in range(1201)]
+    parameters = SecureParameters([*every, Resource("pipelines", "Takes", {"parameters": typed.SECURE})])
+    assert "swordfish" not in json.dumps([mask(each.properties, parameters) for each in every])
+
+
+@pytest.mark.parametrize(("secret", "elsewhere"), [("swordfish", "swordfish"), ("Wint3r!", "********")])
+def test_a_secure_default_is_hidden_where_it_is_typed_again(project, secret, elsewhere):
+    parameters = {"p": {"type": "securestring", "defaultValue": secret}}
+    project.publish(r.pipeline("A", description=f"a {secret}", parameters=parameters), typed.prose(f"b {secret}"))
+    rendered = project.run("render", "prod").json["resources"]
+    assert [each["properties"]["description"] for each in rendered] == ["a ********", f"b {elsewhere}"]
+
+
+def test_only_the_name_of_a_vault_secret_that_the_factory_reads_is_shown(project):
+    values = {"Secret": "sql-conn-prod", "OtherSecret": "sql-conn-test"}
+    project.publish(
+        r.linked_service("S", "Sftp", password={"type": "AzureKeyVaultSecret", "secretName": "sql-conn-prod"}),
+        r.pipeline("P", parameters={name: {"type": "string", "defaultValue": each} for name, each in values.items()}),
+    )
+    shown = project.run("render", "prod").out
+    assert (shown.count("sql-conn-prod"), shown.count("sql-conn-test")) == (2, 0)
+
+
 def generated(chance, length, alphabet=string.ascii_letters + string.digits):
     return "".join(chance.choices(alphabet, k=length))
 
@@ -148,6 +195,7 @@ def test_nearly_all_generated_keys_are_hidden_under_any_name_and_ids_are_not():
 
 def test_masking_any_text_only_replaces_parts_of_it():
     pieces = [*"'\"\\=:;,&@{}()<>/ \n\0İ", "password", "key", "@concat(", "@{", "''", "curl -u ", "Bearer ", "abc1def2"]
+    pieces += ["if(", "replace(", "coalesce(", "'a',", "'password=a'", "pipeline().parameters.p", "[", "]"]
     chance = random.Random(3)
     for _ in range(3000):
         text = "".join(chance.choices(pieces, k=chance.randint(1, 14)))

@@ -4,11 +4,24 @@ import json
 
 from tests.support import resources as r
 
+
+def call(name, **values):
+    return r.activity("Run", "ExecutePipeline", pipeline=r.reference("Pipeline", name), parameters=values)
+
+
 SECURE = {"p": {"type": "securestring"}}
 CALLED = [
     r.pipeline("Takes", parameters=SECURE),
     r.resource("linkedServices", "Service", {"type": "Sftp", "parameters": {"p": {"type": "SecureString"}}}),
     r.dataset("Data", "Service", parameters=SECURE),
+    r.dataset(
+        "Via",
+        "Service",
+        parameters={"via": {"type": "string"}},
+        linkedServiceName=r.reference("LinkedService", "Service") | {"parameters": {"p": "@dataset().via"}},
+    ),
+    r.pipeline("Near", call("Takes", p="@pipeline().parameters.p"), parameters={"p": {"type": "string"}}),
+    r.pipeline("Far", call("Near", p="@pipeline().parameters.p"), parameters={"p": {"type": "string"}}),
     r.resource("dataflows", "Flow", {"type": "MappingDataFlow", "typeProperties": {}}),
     r.pipeline(
         "Signs in",
@@ -77,6 +90,20 @@ def triggered(trigger):
     return trigger
 
 
+def passes_on(text, value="%"):
+    return r.pipeline(
+        "X", call("Takes", p=expression(text)), parameters={"q": {"type": "string", "defaultValue": value}}
+    )
+
+
+READS = (
+    "@pipeline().parameters['q']",
+    "@pipeline()?.parameters?.Q",
+    "@string( pipeline()['parameters'].q )",
+    "@{trim(pipeline().parameters.q)}",
+    "@if(equals(pipeline().DataFactory, 'a'), pipeline().RunId, pipeline().parameters.q)",
+    "@concat(pipeline().RunId, ':', pipeline().parameters.q)",
+)
 MARKED = {
     "secure default": default("p", "securestring"),
     "secure object": default("p", "secureObject", {"a": ["%"]}),
@@ -96,6 +123,19 @@ MARKED = {
         "X",
         *calls("Takes", p=expression("@pipeline().parameters.q"))["properties"]["activities"],
         parameters={"q": {"type": "string", "defaultValue": "%"}},
+    ),
+    **{f"default read as {text}": passes_on(text) for text in READS},
+    "default through variables": r.pipeline(
+        "X",
+        r.activity("A", "SetVariable", variableName="a", value=expression("@pipeline().parameters.q")),
+        r.activity("B", "SetVariable", variableName="b", value=expression("@variables('a')")),
+        call("Takes", p=expression("@variables('b')")),
+        parameters={"q": {"type": "string", "defaultValue": "%"}},
+    ),
+    "member of a default": passes_on("@pipeline().parameters.q.a", {"a": "%"}),
+    "argument passed on twice": triggered(r.trigger("X", "Far", "Stopped")),
+    "argument through a flow and a dataset": does(
+        "ExecuteDataFlow", dataflow=r.reference("DataFlow", "Flow") | {"datasetParameters": {"source": {"via": "%"}}}
     ),
     "secure variable": r.pipeline(
         "X", r.activity("A", "SetVariable", variableName="v", value="%"), variables={"v": {"type": "SecureString"}}
@@ -123,6 +163,20 @@ NAMED = {
     "headers as an expression": web(headers=expression("""@json(concat('{"x-api-key":"', '%', '"}'))""")),
     "form": web(body="client_id=a&client_secret=%&scope=b"),
     "form in concat": web(body=expression("@concat('password=', encodeUriComponent('%'), '&user=a')")),
+    "first choice": web(body="""{"password":"@{if(equals(pipeline().RunId,'a'),'%',pipeline().RunId)}"}"""),
+    "last of many choices": web(
+        body="password=@{" + "if(true,'a',if(true,pipeline().RunId," * 15 + "'%'" + ")" * 30 + "}"
+    ),
+    "fallback": web(body=expression("@concat('password=',coalesce(pipeline().RunId,'%'))")),
+    "replacement": web(body=expression("@replace(replace('user=#U#&password=#P#','#U#','a'),'#P#','%')")),
+    "named placeholder": web(body=expression("@replace(pipeline().RunId,'{password}','%')")),
+    "default after a label": r.pipeline(
+        "X",
+        r.web("W", "u", body="password=@{pipeline().parameters.q}"),
+        parameters={"q": {"type": "string", "defaultValue": "%"}},
+    ),
+    "CDATA": web(body="<password><![CDATA[%]]></password>"),
+    "XML on three lines": web(body="<password>\n  %\n</password>"),
     "pair in JSON": web(body='{"a": [{"name": "password", "value": "%"}]}'),
     "XML attribute": web(body='<add key="ApiKey" value="%" />'),
     "XML element": web(body='<wsse:Password Type="text">%</wsse:Password>'),
@@ -177,6 +231,10 @@ NAMED = {
             "ALTER ROLE etl WITH PASSWORD '%'",
             "EXEC('ALTER LOGIN etl WITH PASSWORD = ''%''')",
             "SELECT ENCRYPTBYPASSPHRASE('%', name) FROM t",
+            "SELECT * FROM OPENROWSET('MSOLEDBSQL', 'srv';'etl';'%', 'select 1')",
+            "EXEC('SELECT * FROM OPENROWSET(''p'', ''srv''; ''etl''; ''%'', t)')",
+            "EXEC sp_addlinkedsrvlogin 'srv', 'false', NULL, 'etl', N'%'",
+            "EXEC sp_addlogin 'etl', '%'",
             "DECLARE @password nvarchar(50) = '%'",
             "COPY INTO t FROM 'u' CREDENTIALS = (AZURE_SAS_TOKEN = '%')",
         )
@@ -186,7 +244,9 @@ ANY_WORD = MARKED | NAMED
 """Here even a word from the dictionary is a secret."""
 
 BY_LOOK = {
-    **{name: default(name) for name in ("PrimaryKey", "StorageKey", "key", "code", "auth")},
+    **{name: default(name) for name in ("PrimaryKey", "StorageKey", "key", "code", "auth", "token_github", "DBPASS")},
+    "user and password": prose("SFTP login is etl / %"),
+    "credentials": prose("Credentials for the shop: etl/%"),
     "code in a URL": web("https://example.com/run?code=%"),
     "key in a URL": web("https://example.com/maps?key=%&q=a"),
     "sentence": prose("The password for the etl user is %."),
@@ -206,6 +266,16 @@ PLAIN = {
         )
     },
     **{name: header(name) for name in ("Content-Type", "Accept", "Idempotency-Key", "X-Country-Code", "X-Auth-Type")},
+    "condition of a secret": passes_on("@if(equals(pipeline().parameters.q, 'a'), pipeline().RunId, '')"),
+    "server beside a secret": passes_on("@concat('Server=', pipeline().parameters.q, ';', pipeline().RunId)"),
+    "choice after a secret": web(body="password=@{pipeline().RunId}&user=@{if(true,'%','b')}"),
+    "replaced user": web(body=expression("@replace('password=&user=#U#','#U#','%')")),
+    "name with codes": default("Source", value="%FY24Q3_SAPECC6_BW4"),
+    "default that names a vault secret": r.pipeline(
+        "X",
+        r.web("W", "https://kv.vault.azure.net/secrets/@{pipeline().parameters.Secret}"),
+        parameters={"Secret": {"type": "string", "defaultValue": "%"}},
+    ),
     "plain argument": calls("Signs in", q="%"),
     "vault reference": r.linked_service("X", "Sftp", password={"type": "AzureKeyVaultSecret", "secretName": "%"}),
     "vault URL": web("https://kv.vault.azure.net/secrets/%?api-version=7.0"),
