@@ -118,15 +118,21 @@ class Inputs:
         """Turns the secrets that the agent pasted in back into $(name), so that they are masked and sent securely."""
         names = marked_secret(self.environ)
         by_value = {self.environ.get(f"SECRET_{environment_name(name)}", ""): name for name in names}
-        values = [value for value in by_value if len(value) > 3 and value.lower() not in ("true", "false")]
+        values = [value for value in by_value if value.strip() and value.lower() not in ("true", "false")]
         if not values:
             return text
-        # A short one is also part of innocent words, so it counts only where it stands alone.
-        forms = (
-            re.escape(value) if len(value) >= DISTINCTIVE_LENGTH else rf"""(?<=[=\s"']){re.escape(value)}(?![^\s"';])"""
-            for value in sorted(values, key=len, reverse=True)
-        )
+        forms = map(_pasted, sorted(values, key=len, reverse=True))
         return re.sub("|".join(forms), lambda found: f"$({by_value[found[0]]})", text)
+
+
+def _pasted(secret: str) -> str:
+    """Returns the pattern of a secret in an input. The shorter it is, the more often innocent text holds it too."""
+    if len(secret) >= DISTINCTIVE_LENGTH:
+        # After a $, the variable would be escaped.
+        return rf"(?<!\$){re.escape(secret)}"
+    if len(secret) > 3:
+        return rf"(?<=[^\w$(-]){re.escape(secret)}(?![\w-]|\s*=)"
+    return rf"""(?<=[= "']){re.escape(secret)}(?![^\s"';]|\s*=)"""
 
 
 def _wrong(message: str) -> WrongUsage:

@@ -1,5 +1,6 @@
 """Which parts of an ordinary string are masked, and which stay readable."""
 
+from armdeploy.cli.task import Inputs
 from tests.support.resources import activity, pipeline
 
 MASKED = {
@@ -51,3 +52,10 @@ def test_an_edit_after_a_password_column_is_shown(project):
     out = project.run("plan", "prod").out
     assert "WHERE id = 7" in out
     assert "secret" not in out
+
+
+def test_the_task_finds_a_short_library_secret_in_an_input():
+    secrets = {"VSTS_SECRET_VARIABLES": '["a", "b"]', "SECRET_A": "x7", "SECRET_B": "pw123"}
+    given = {"INPUT_COMMAND": "check", "INPUT_SET": "pin=x7\nurl=ftp://u:pw123@h\nx7=x7b.x7\npw123=db-pw123"}
+    flags = Inputs(secrets | given).arguments()[1:]
+    assert flags == ["--set=pin=$(a)", "--set=url=ftp://u:$(b)@h", "--set=x7=x7b.x7", "--set=pw123=db-pw123"]
