@@ -28,8 +28,8 @@ from armdeploy.desired.model import Environment
 from armdeploy.desired.once import with_live_values
 from armdeploy.desired.parameters import bind_parameters, has_usable_default, is_inherited
 from armdeploy.plan.compare import compare
-from armdeploy.secrets.classifier import looks_random
 from armdeploy.secrets.connection_strings import parts_of
+from armdeploy.secrets.looks import looks_random
 from armdeploy.secrets.masking import Redactor
 from armdeploy.secrets.structure import SecureParameters
 from armdeploy.secrets.values import SECRET_GAP, Secret, is_asterisks, secrets_in

@@ -6,7 +6,8 @@ from armdeploy.authoring.yaml_writing import flow, parameter_value, scalar, with
 from armdeploy.core.jsonvalues import ABSENT, strings_in
 from armdeploy.core.paths import format_path
 from armdeploy.desired.model import PlainValue
-from armdeploy.secrets.classifier import is_named_like_secret, looks_random
+from armdeploy.secrets.classifier import is_named_like_secret
+from armdeploy.secrets.looks import looks_random
 from armdeploy.secrets.masking import mask
 from armdeploy.sources.template import Parameter, Template
 

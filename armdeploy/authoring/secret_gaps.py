@@ -15,7 +15,7 @@ from armdeploy.config.variables import environment_name
 from armdeploy.core.jsonvalues import Json, dig, map_leaves, strings_in, transform
 from armdeploy.secrets import classifier
 from armdeploy.secrets.connection_strings import parts_of
-from armdeploy.secrets.masking import DISTINCTIVE_LENGTH
+from armdeploy.secrets.repeats import DISTINCTIVE_LENGTH
 from armdeploy.secrets.structure import SecureParameters, locate_secrets
 from armdeploy.secrets.values import MASK, SECRET_GAP, is_asterisks
 

@@ -17,7 +17,8 @@ from azure.core.credentials import AccessToken, TokenCredential
 from armdeploy.adf.resources import Target
 from armdeploy.azure.network import NetworkRefusal, causes_of, new_transport
 from armdeploy.core.problems import ArmdeployError, Problem, WrongUsage
-from armdeploy.secrets.masking import DISTINCTIVE_LENGTH, Redactor
+from armdeploy.secrets.masking import Redactor
+from armdeploy.secrets.repeats import DISTINCTIVE_LENGTH
 
 _RENEW_BEFORE = 120
 _TOOL_TIMEOUT = 60

@@ -15,7 +15,7 @@ from armdeploy.cli.terminal import write
 from armdeploy.config.variables import environment_name, marked_secret
 from armdeploy.core.files import STATE_FOLDER
 from armdeploy.core.problems import Exit, Problem, WrongUsage
-from armdeploy.secrets.masking import DISTINCTIVE_LENGTH
+from armdeploy.secrets.repeats import DISTINCTIVE_LENGTH
 from armdeploy.state.backup import FOLDER
 
 COMMANDS = ("release", "plan", "check", "status", "rollback", "recover")

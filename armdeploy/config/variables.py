@@ -16,14 +16,17 @@ from armdeploy.secrets.values import SECRET_GAP, Secret
 MAX_DEPTH = 50
 MAX_LENGTH = MEGABYTE
 
+_IS_SECRET = "ARMDEPLOY_IS_SECRET_"
+
 MACRO = re.compile(r"\$\$\(|\$\(([^()\n]+)\)")
 NOW = "$(NOW)"
 """In a patch with `once`, the time of the release. It stays in the value until a plan is made."""
 
 
 def marked_secret(environ: Mapping[str, str]) -> list[str]:
-    """Lists the pipeline's secret variables. An agent tells a task about them, but not a script."""
-    return list(json.loads(environ.get("VSTS_SECRET_VARIABLES", "[]")))
+    """Lists the pipeline's secret variables. An agent tells a task about them, and the template tells its scripts."""
+    by_template = (name.removeprefix(_IS_SECRET) for name in environ if name.startswith(_IS_SECRET))
+    return [*json.loads(environ.get("VSTS_SECRET_VARIABLES", "[]")), *by_template]
 
 
 def environment_name(name: str) -> str:

@@ -20,7 +20,7 @@ from armdeploy.core.problems import Location, Problem
 from armdeploy.core.yamltext import Text
 from armdeploy.desired.parameter_files import is_escaped, repeats_dev, unescaped
 from armdeploy.desired.replacements import replaced_parameters
-from armdeploy.secrets.classifier import looks_random
+from armdeploy.secrets.looks import looks_random
 from armdeploy.secrets.masking import Redactor
 from armdeploy.secrets.values import Secret, derive, secrets_in
 from armdeploy.sources.template import Parameter, Template, likely_new_name

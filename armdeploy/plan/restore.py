@@ -13,7 +13,8 @@ from armdeploy.core.problems import Problem, some_of
 from armdeploy.desired.model import DesiredState, Diagnostics, Goal, Origin, Restoring, Revision, Scope, SourceInputs
 from armdeploy.plan.model import Plan
 from armdeploy.plan.restore_secrets import SecretSources, restore_secrets, shown_hash
-from armdeploy.secrets.masking import DISTINCTIVE_LENGTH, Redactor
+from armdeploy.secrets.masking import Redactor
+from armdeploy.secrets.repeats import DISTINCTIVE_LENGTH
 from armdeploy.secrets.values import Secret, VaultSecret, is_asterisks, is_secure_string
 from armdeploy.state.backup import Backup, SavedResource
 from armdeploy.state.drift import drift_of, recorded_secrets

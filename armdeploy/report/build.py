@@ -22,7 +22,8 @@ from armdeploy.release.outcome import RunResult
 from armdeploy.report import document
 from armdeploy.report.headline import brought_back, diff_headline, headline_of, totals_of
 from armdeploy.report.held_back import held_back
-from armdeploy.secrets.masking import DISTINCTIVE_LENGTH, Redactor, mask
+from armdeploy.secrets.masking import Redactor, mask
+from armdeploy.secrets.repeats import DISTINCTIVE_LENGTH
 from armdeploy.secrets.structure import SecureParameters, typed_in_secrets
 from armdeploy.secrets.values import is_secure_string
 

@@ -53,6 +53,8 @@ stages:
                 workingDirectory: $(Pipeline.Workspace)/project/${{ parameters.root }}
                 env:
                   ARMDEPLOY_ALLOW: ${{ join(';', parameters.allow) }}
+                  ${{ each secret in target.secrets }}:
+                    ARMDEPLOY_IS_SECRET_${{ secret.key }}: "true"
                   ARMDEPLOY_SOURCE: $(Pipeline.Workspace)/published/${{ parameters.publishFolder }}
 
   - ${{ each target in parameters.environments }}:
@@ -91,6 +93,8 @@ stages:
                 workingDirectory: $(Pipeline.Workspace)/project/${{ parameters.root }}
                 env:
                   ARMDEPLOY_ALLOW: ${{ join(';', parameters.allow) }}
+                  ${{ each secret in target.secrets }}:
+                    ARMDEPLOY_IS_SECRET_${{ secret.key }}: "true"
                   ARMDEPLOY_SOURCE: $(Pipeline.Workspace)/published/${{ parameters.publishFolder }}
                   ARMDEPLOY_TOKEN: $(armdeploy.token)
                   SYSTEM_ACCESSTOKEN: $(System.AccessToken)
@@ -154,6 +158,7 @@ stages:
                         AGENT_PROXYPASSWORD: $(Agent.ProxyPassword)
                         ${{ each secret in target.secrets }}:
                           ${{ secret.key }}: ${{ secret.value }}
+                          ARMDEPLOY_IS_SECRET_${{ secret.key }}: "true"
                     # A ready token may have run out by now.
                     - template: sign-in.yml
                       parameters:

@@ -142,6 +142,16 @@ def test_only_the_release_gets_secrets_and_it_runs_without_changes(start_prod, p
     assert "the rotated password" in json.dumps(project.factory.contents())
 
 
+def test_a_mapped_secret_is_one_in_every_stage_whatever_its_name(start_prod, project):
+    project.group("parameters: {text: $(GREETING)}")
+    project.publish(pipeline("p", description=parameter("text")), parameters={"text": "dev"})
+    run = start_prod(secretGroups=["secret"], secrets={"GREETING": "$(Greeting)"})
+    run.library["secret"] = {}, {"Greeting": "swordfish"}
+    assert [run.stage(f"{name}_prod").status for name in ("check", "plan", "release")] == ["succeeded"] * 3
+    assert "swordfish" in json.dumps(project.factory.contents())
+    assert "swordfish" not in json.dumps([each["template"] for each in project.deployments()])
+
+
 def test_a_kill_is_recovered_a_cancel_arrives_and_retries_publish_anew(start_prod, project, entra):
     project.released(pipeline("p"), trigger("t", "p"))
     project.publish(pipeline("p"), trigger("t", "p", interval=2))
