@@ -144,6 +144,7 @@ def test_any_write_delayed_past_a_rivals_whole_release(tmp_path, takeover):
             process = project.start("release", "prod", "--yes", env=JOB)
             while not hold.wait(0.05) and process.poll() is None:
                 pass
+            project.sandbox.before = None
             project.publish(*version(3, "theirs"))
             rival = project.release("--allow", "mass-delete", *["--allow", "takeover"] * takeover, code=None, env=RIVAL)
             assert rival.code == 0 or (rival.codes == ["takeover"] and not takeover), (target, rival.text)
@@ -154,7 +155,7 @@ def test_any_write_delayed_past_a_rivals_whole_release(tmp_path, takeover):
                 hold.land()
             output, _ = process.communicate(timeout=60)
             project.sandbox.wait_until_idle()
-            project.sandbox.before = project.sandbox.on_write = None
+            project.sandbox.on_write = None
             if rival.code:
                 assert (process.returncode, project.factory.running()) == (0, STAYING | {"new"}), (target, output)
             else:
