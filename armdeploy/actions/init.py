@@ -20,8 +20,10 @@ from armdeploy.core.files import DEFAULT_GROUPS, create_all, display_path, read_
 from armdeploy.core.problems import Problem, Refused, WrongUsage, counted, some_of
 from armdeploy.core.similarity import did_you_mean
 from armdeploy.core.yamltext import MAX_BYTES
+from armdeploy.desired.parameter_files import old_dev_values
 from armdeploy.report.build import findings
 from armdeploy.report.document import Finding
+from armdeploy.sources.earlier_publishes import earlier_publishes
 from armdeploy.sources.locate import read_source
 from armdeploy.sources.template import Template, load_template
 
@@ -139,9 +141,12 @@ def init(context: Context, flags: InitFlags) -> InitResult:
     common = read_group_file(folder.files[group.COMMON]) if group.COMMON in folder.files else None
     source = _from_root(context.flags.source, folder.root) if context.flags.source else None
     here = folder.root if folder.root.is_dir() else Path.cwd()
-    read = read_source(group.from_here(context.flags.source) or _source_in(common, context, here), here, fetch=False)
+    spec = group.from_here(context.flags.source) or _source_in(common, context, here)
+    read = read_source(spec, here, fetch=False)
     scaffold = Scaffold(load_template(read))
-    drafts = [_draft(name, flags, scaffold) for name in flags.environments]
+    drafts = [
+        _draft(name, flags, scaffold, earlier_publishes(scaffold.template, spec, here)) for name in flags.environments
+    ]
     _refuse_one_factory_for_two(drafts)
     texts = {} if common else {groups / f"{group.COMMON}.yml": scaffold.common(source)}
     own_source = source if common and source != common.source else None
@@ -185,9 +190,15 @@ def init(context: Context, flags: InitFlags) -> InitResult:
     )
 
 
-def _draft(name: str, flags: InitFlags, scaffold: Scaffold) -> _Draft:
-    imported = import_overrides(*flags.overrides_of(name, scaffold.template), scaffold.template, scaffold.secrets)
-    target = flags.target_of(name)
+def _draft(name: str, flags: InitFlags, scaffold: Scaffold, earlier: Iterator[Template]) -> _Draft:
+    template, target = scaffold.template, flags.target_of(name)
+    factory = target.get("factory", "").replace(ENVIRONMENT_VARIABLE, name)
+    imported = import_overrides(
+        *flags.overrides_of(name, template),
+        template,
+        scaffold.secrets,
+        lambda overrides: old_dev_values(overrides, template, earlier, name, factory),
+    )
     if (named := imported.factory) and target.setdefault("factory", named).lower() != named.lower():
         message = f"'factoryName' differs from --factory for {name}."
         imported.left_behind.append(Problem("not-imported", message, "Check target.factory.", named.location))

@@ -12,7 +12,7 @@ from armdeploy.adf.resources import split_globals
 from armdeploy.authoring.adopting import adopt
 from armdeploy.authoring.entries import Entries
 from armdeploy.authoring.scaffold import ENVIRONMENT_NAME, ENVIRONMENT_VARIABLE, Scaffold, worked_out_environment
-from armdeploy.authoring.secret_gaps import GapVariables
+from armdeploy.authoring.secret_variables import GapVariables
 from armdeploy.authoring.tools_files import Row, Rule, ToolsFile, read_config, read_filter
 from armdeploy.authoring.tools_filter import import_filter
 from armdeploy.authoring.tools_import import ToolsImport
@@ -144,7 +144,7 @@ def _offer_all(trial: Trial, entries: Entries, result: WorkedOut) -> None:
         if parameter := trial.scaffold.parameters.get(name):
             entries.parameters.append(trial.scaffold.offer(parameter, reason))
     for value in found.undecided:
-        entries.offer_plain_value(value, reason)
+        entries.offer_plain_value(value, reason, trial.scaffold.secrets)
     if number := len(entries.parameters) + len(found.undecided):
         result.undecided.append(f"Set or inherit {counted(number, 'value')}, or import a config with --tools-config.")
 

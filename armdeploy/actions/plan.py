@@ -12,6 +12,7 @@ from armdeploy.azure.preflight import Preflight
 from armdeploy.checks.preflight import with_preflight_notes
 from armdeploy.checks.registry import CheckedPlan, offline_problems
 from armdeploy.config.group import Group
+from armdeploy.config.targets import Targets
 from armdeploy.core.files import display_path
 from armdeploy.core.problems import Refused
 from armdeploy.desired.global_parameters import with_live_globals
@@ -26,6 +27,7 @@ from armdeploy.state.backup import Backup
 from armdeploy.state.history import rebuild_history
 from armdeploy.state.lock import lock_conflict
 from armdeploy.state.record import Record, StateSnapshot
+from armdeploy.state.transitions import was_inherited
 
 
 def plan(context: Context, environment: str, *, out: Path | None = None) -> tuple[Report, SavedPlan]:
@@ -62,7 +64,14 @@ def read_goal(context: Context, group: Group, *, needs_secrets: bool = False) ->
 
 def completed(goal: Environment, live: LiveFactory, record: Record | None) -> Environment:
     """Adds to the goal what depends on the live factory."""
-    goal = with_live_globals(goal, live.resources, lambda key: bool(record and record.state_of(key).released))
+    last = record.last.environment if record and record.last else None
+    problems = [*Targets(goal.group.folder).clashes_with_last(goal.group, last), *goal.diagnostics.problems]
+    goal = with_live_globals(
+        replace(goal, diagnostics=replace(goal.diagnostics, problems=problems)),
+        live.resources,
+        lambda key: bool(record and record.state_of(key).released),
+        lambda held: bool(record and was_inherited(record, held)),
+    )
     return with_live_values(goal, live.resources, live.time)
 
 

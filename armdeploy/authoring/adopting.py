@@ -15,7 +15,8 @@ from armdeploy.authoring.live_parameters import HIDDEN, LiveValue, live_paramete
 from armdeploy.authoring.live_patches import LivePatches
 from armdeploy.authoring.replace_words import ValuePair, replace_words
 from armdeploy.authoring.scaffold import Scaffold
-from armdeploy.authoring.secret_gaps import GapVariables, has_gap, secrets_behind, with_gaps, with_stripped_parts
+from armdeploy.authoring.secret_gaps import has_gap, secrets_behind, with_gaps, with_named_gaps, with_stripped_parts
+from armdeploy.authoring.secret_variables import GapVariables
 from armdeploy.authoring.yaml_writing import global_parameter_value, parameter_value, scalar
 from armdeploy.azure.factory import LiveFactory
 from armdeploy.checks.registry import offline_problems
@@ -29,7 +30,6 @@ from armdeploy.desired.once import with_live_values
 from armdeploy.desired.parameters import bind_parameters, has_usable_default, is_inherited
 from armdeploy.plan.compare import compare
 from armdeploy.secrets.connection_strings import parts_of
-from armdeploy.secrets.looks import looks_random
 from armdeploy.secrets.masking import Redactor
 from armdeploy.secrets.structure import SecureParameters
 from armdeploy.secrets.values import SECRET_GAP, Secret, is_asterisks, secrets_in
@@ -69,6 +69,9 @@ class _Adoption:
         }
         secure = SecureParameters([*self._live.values(), *dev.values()])
         self._blanked = {key: with_gaps(each.properties, secure) for key, each in self._live.items()}
+        for name, entry in self._blanked.get(GLOBALS, {}).items():
+            if isinstance(entry, dict) and "value" in entry:
+                entry["value"] = with_named_gaps(name, entry["value"])
         target = self._base.group.target
         found = live_parameters(self._template, target, self._live, self._blanked)
         self._values = {name: self._judged(self._template.parameters[name], each) for name, each in found.items()}
@@ -171,11 +174,9 @@ class _Adoption:
             parts = parts_of(live.value) if live.in_linked_service and isinstance(live.value, str) else None
             is_whole = not parts or (len(parts) < 2 and not live.value.endswith(";"))
             return LiveValue(live.value, SECRET_GAP * max(len(str(live.value)), 1)) if is_whole else live
-        if isinstance(live.value, str) and not has_gap(live.blanked):
-            name = parameter.name.removesuffix("_value")
-            blanked = SECRET_GAP * len(live.value) if looks_random(live.value) else with_gaps({name: live.value})[name]
-            return LiveValue(live.value, blanked)
-        return live
+        if isinstance(live.value, str) and has_gap(live.blanked):
+            return live
+        return LiveValue(live.value, with_named_gaps(parameter.name, live.blanked))
 
     def _set_parameter(self, name: str, given: dict[str, Json]) -> bool:
         """Sets or inherits a parameter by its live value. Returns False if that is not known."""
@@ -279,7 +280,7 @@ class _Adoption:
     def _offer_outside_global(self, key: Key) -> None:
         for value in () if key in self._base.desired.resources else self._scaffold.plain_values:
             if value.resource.key == key and not self._base.group.inherits(value.resource, by_star=False):
-                self._entries.offer_plain_value(value, _UNKNOWN)
+                self._entries.offer_plain_value(value, _UNKNOWN, self._scaffold.secrets)
                 self._left.append(value.resource.label)
 
     def _decide_plain_values(self, built: Environment, patched: set[tuple[Key, PropertyPath]]) -> None:
@@ -288,7 +289,7 @@ class _Adoption:
             if live and not compare(value.resource, live).differs_at(value.path):
                 self._entries.inherit.append(Entry(item(value.resource.label), _SAME))
             elif (value.resource.key, value.path) not in patched:
-                self._entries.offer_plain_value(value, _UNKNOWN)
+                self._entries.offer_plain_value(value, _UNKNOWN, self._scaffold.secrets)
                 self._left.append(value.resource.label)
         self._entries.inherit = list(dict.fromkeys(self._entries.inherit))
 

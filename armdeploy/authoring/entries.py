@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from armdeploy.authoring.offers import offer_plain_value, plain_value_entry
+from armdeploy.authoring.secret_variables import SecretVariables
 from armdeploy.authoring.yaml_writing import flow, scalar, with_macros_escaped
 from armdeploy.config.variables import MACRO
 from armdeploy.core.jsonvalues import ABSENT, Json
@@ -37,9 +38,9 @@ class Entries:
     triggers: list[Entry] = field(default_factory=list)
     allow: list[Entry] = field(default_factory=list)
 
-    def offer_plain_value(self, value: PlainValue, reason: str) -> None:
+    def offer_plain_value(self, value: PlainValue, reason: str, secrets: SecretVariables) -> None:
         section = getattr(self, plain_value_entry(value)[0])
-        section.append(Entry(offer_plain_value(value).removeprefix("# "), reason, is_offer=True))
+        section.append(Entry(offer_plain_value(value, secrets).removeprefix("# "), reason, is_offer=True))
 
     def paragraphs(self) -> Iterator[list[str]]:
         return ([f"{key}:", *_lines(entries)] for key, entries in vars(self).items() if entries)

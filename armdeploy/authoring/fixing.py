@@ -12,12 +12,13 @@ from armdeploy.adf.resources import key_of
 from armdeploy.authoring.editing import Edit, EditedFile
 from armdeploy.authoring.offers import offer_parameter, offer_plain_value, plain_value_entry
 from armdeploy.authoring.renames import Renames, Successors
+from armdeploy.authoring.secret_gaps import parameters_with_gaps
 from armdeploy.authoring.secret_variables import SecretVariables
 from armdeploy.authoring.yaml_writing import scalar
 from armdeploy.config.overrides import LINKED_MASTER_PARAMETERS
 from armdeploy.config.rules import is_glob, matches
 from armdeploy.core.files import display_path
-from armdeploy.core.jsonvalues import strings_in
+from armdeploy.core.jsonvalues import ABSENT, strings_in
 from armdeploy.core.problems import Location, Problem, counted, some_of
 from armdeploy.core.similarity import closest
 from armdeploy.core.yamltext import Text
@@ -90,6 +91,8 @@ class _Reviewer:
 
     def _global(self, name: Text) -> FixDecision:
         published, origins = self._found.published, self._environment.desired.origins
+        if name.lower() in self._refused_globals and not self._environment.scope.owns_globals:
+            return FixDecision(objection="it may be added on purpose; rename, remove or allow it yourself")
         if not self._environment.scope.owns_globals or key_of(GLOBAL_PARAMETERS, name) in published:
             return self._in_use
         undecided = [
@@ -99,6 +102,12 @@ class _Reviewer:
             and not any(o.decided and not o.replaced for o in origins.get(key, {}).values())
         ]
         return self._stale([name], self._renames.of_global(name, undecided), needs_resources=True)
+
+    @cached_property
+    def _refused_globals(self) -> set[str]:
+        stale = (each for each in self._group.rules.blocking(self._found.problems) if each.code == "stale-override")
+        lines = {(each.location, *each.subjects[:1]) for each in stale}
+        return {name.lower() for name in self._group.global_parameters if (name.location, name) in lines}
 
     def _trigger(self, name: Text) -> FixDecision:
         exact = self._group.variables.expand_public(name)
@@ -125,9 +134,11 @@ class _Reviewer:
         secure = SecureParameters(self._found.published.values())
         texts = [text for each in self._found.published.values() for text in strings_in(mask(each.properties, secure))]
         defaults = {
-            each.name: template.published_value(name) for name, each in template.parameters.items() if not each.secure
+            name: template.published_value(name) for name, each in template.parameters.items() if not each.secure
         }
-        texts += strings_in(mask(defaults))
+        texts += strings_in(
+            parameters_with_gaps(template, {n: each for n, each in defaults.items() if each is not ABSENT})
+        )
         return {word for text in texts for word in re.findall(r"[\w-]+", text.lower())}
 
     def _rename(self, label: Text) -> FixDecision:
@@ -253,13 +264,16 @@ def _new_offers(environment: Environment, text: str) -> dict[str, dict[str, str]
         if name in template.parameters and name not in found.parameters.set_at
     ]
     offers: dict[str, dict[str, str]] = {}
-    if new := [each for each in new if not _is_offered(each.name, text)]:
-        variables = SecretVariables(template, expand_as_published(template))
+    new = [each for each in new if not _is_offered(each.name, text)]
+    if not (new or found.undecided):
+        return offers
+    variables = SecretVariables(template, expand_as_published(template))
+    if new:
         offers["parameters"] = {each.name: offer_parameter(each, template, variables) for each in new}
     for value in found.undecided:
         section, entry = plain_value_entry(value)
         if f"# {entry}   #" not in text:
-            offers.setdefault(section, {})[value.resource.name] = offer_plain_value(value)
+            offers.setdefault(section, {})[value.resource.name] = offer_plain_value(value, variables)
     return offers
 
 

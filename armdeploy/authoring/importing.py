@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from armdeploy.authoring.secret_variables import SecretVariables
@@ -42,7 +42,11 @@ class Imported:
 
 
 def import_overrides(
-    overrides: Sequence[Override], unread: list[Problem], template: Template, secrets: SecretVariables
+    overrides: Sequence[Override],
+    unread: list[Problem],
+    template: Template,
+    secrets: SecretVariables,
+    find_old_dev_values: Callable[[Iterable[Override]], Iterable[tuple[Override, str]]],
 ) -> Imported:
     """Converts overrides to a group's values. One with a problem in `unread` may be cut short, so it is skipped."""
     result = Imported(left_behind=list(unread))
@@ -57,6 +61,11 @@ def import_overrides(
     for file, count in repeats.items():
         message = f"This file names the dev factory, and holds {counted(count, 'value')} that Studio wrote."
         result.left_behind.append(Problem("not-imported", message, "Set or inherit each of them.", Location(file)))
+    for each, reason in find_old_dev_values([each for name, each in last.items() if name in template.parameters]):
+        del last[each.name.lower()]
+        message = f"'{each.name}' {reason}, in a file that names the dev factory."
+        result.left_behind.append(Problem("not-imported", message, "Set or inherit it.", each.location))
+    carried = []
     unset = [parameter.name for name, parameter in template.parameters.items() if name not in last]
     for name, override in last.items():
         if fault := _fault(override, template, unset):
@@ -66,20 +75,23 @@ def import_overrides(
             result.factory = Text(with_macros_escaped(override.value), override.location)
             result.variables += _variables_in(result.factory)
         else:
-            _carry(override, template, secrets, result)
+            carried.append(override)
+    _carry(carried, template, secrets, result)
     return result
 
 
-def _carry(override: Override, template: Template, secrets: SecretVariables, result: Imported) -> None:
-    name, value = override.name.lower(), with_macros_escaped(override.value)
-    if is_vault_reference(value):
-        result.values[name] = flow(value)
-        return
-    cleared = secrets.clear(template.parameters[name], value)
-    result.values[name] = parameter_value(cleared.value, template.published_value(name))
-    result.secrets.update(dict.fromkeys(cleared.made, override.location))
-    result.marked += [each for each in cleared.kept if not has_secret_ending(each)]
-    result.variables += [each for each in _variables_in(cleared.value) if each not in cleared.made]
+def _carry(overrides: list[Override], template: Template, secrets: SecretVariables, result: Imported) -> None:
+    values = {each.name.lower(): with_macros_escaped(each.value) for each in overrides}
+    clean = secrets.clear({name: value for name, value in values.items() if not is_vault_reference(value)})
+    for override in overrides:
+        name = override.name.lower()
+        if (cleared := clean.get(name)) is None:
+            result.values[name] = flow(values[name])
+            continue
+        result.values[name] = parameter_value(cleared.value, template.published_value(name))
+        result.secrets.update(dict.fromkeys(cleared.made, override.location))
+        result.marked += [each for each in cleared.kept if not has_secret_ending(each)]
+        result.variables += [each for each in _variables_in(cleared.value) if each not in cleared.made]
 
 
 def _variables_in(value: Json) -> Iterator[str]:

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from armdeploy.adf.addresses import address_spans
-from armdeploy.authoring.replace_words import WORD, ValuePair, swapped_words
+from armdeploy.authoring.replace_words import ValuePair, swapped_words
+from armdeploy.config.replacing import DEV_WORD, WORD
 from armdeploy.config.values import type_of
 from armdeploy.core.jsonvalues import ABSENT, Json, canonical, strings_in
 from armdeploy.core.paths import Named, PropertyPath, children
@@ -13,7 +14,6 @@ from armdeploy.secrets.values import Secret
 
 # The id of a tenant, an identity or a workspace.
 _GUID = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
-_DEV_WORD = re.compile(r"(?:dev|development|sandbox)[0-9]{0,3}\Z")
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,6 @@ class EnvironmentWords:
         dev_words, live_words = set(WORD.findall(dev)), set(WORD.findall(live))
         return (
             bool(here - there and there - here)
-            or any(word in self._in_dev or _DEV_WORD.search(word) for word in dev_words - live_words)
+            or any(word in self._in_dev or DEV_WORD.search(word) for word in dev_words - live_words)
             or not self._in_target.isdisjoint(live_words - dev_words)
         )

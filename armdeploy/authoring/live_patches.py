@@ -12,7 +12,8 @@ from armdeploy.adf.normalization import CREDENTIAL_PATH, encrypted_credential, m
 from armdeploy.adf.resources import DEFAULT_RUNTIME, Key, Resource, Resources, report_order
 from armdeploy.authoring.entries import Entries, Entry, item, patch
 from armdeploy.authoring.live_differences import Difference, EnvironmentWords, differences
-from armdeploy.authoring.secret_gaps import GapVariables, has_gap, with_gaps
+from armdeploy.authoring.secret_gaps import has_gap, with_gaps
+from armdeploy.authoring.secret_variables import GapVariables
 from armdeploy.azure.factory import LiveFactory
 from armdeploy.config.placeholders import placeholder_form
 from armdeploy.core.jsonvalues import ABSENT, Json, dig, map_leaves

@@ -3,12 +3,9 @@
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS
 from armdeploy.authoring.secret_variables import SecretVariables
 from armdeploy.authoring.yaml_writing import flow, parameter_value, scalar, with_macros_escaped
-from armdeploy.core.jsonvalues import ABSENT, strings_in
+from armdeploy.core.jsonvalues import ABSENT
 from armdeploy.core.paths import format_path
 from armdeploy.desired.model import PlainValue
-from armdeploy.secrets.classifier import is_named_like_secret
-from armdeploy.secrets.looks import looks_random
-from armdeploy.secrets.masking import mask
 from armdeploy.sources.template import Parameter, Template
 
 _LONGEST = 2000
@@ -21,14 +18,17 @@ def offer_parameter(parameter: Parameter, template: Template, variables: SecretV
         return f"# {name}: $({variables.whole(parameter)})   # secure: a variable, or a Key Vault reference"
     if published is ABSENT or published is None:
         return _offer(f"{name}:", f"no value; the type is {parameter.type}")
-    cleared = variables.clear(parameter, with_macros_escaped(published))
+    cleared = variables.published[parameter.name.lower()]
     remark = "   # dev has a secret written here" if cleared.made else ""
     return _offer(f"{name}:", parameter_value(cleared.value, published) + remark)
 
 
-def offer_plain_value(value: PlainValue) -> str:
+def offer_plain_value(value: PlainValue, variables: SecretVariables) -> str:
     """Returns the line for a global parameter or a credential."""
-    return _offer(plain_value_entry(value)[1], _shown(value))
+    entry = plain_value_entry(value)[1]
+    if variables.holds_secret(value):
+        return _offer(entry, "not shown, as it may be a secret")
+    return _offer(entry, parameter_value(with_macros_escaped(value.value), value.value))
 
 
 def plain_value_entry(value: PlainValue) -> tuple[str, str]:
@@ -37,14 +37,6 @@ def plain_value_entry(value: PlainValue) -> tuple[str, str]:
         return "global_parameters", f"{scalar(str(value.path[0]))}:"
     label = flow(with_macros_escaped(value.resource.label))
     return "patches", f"- {{resource: {label}, path: {format_path(value.path)}, value: }}"
-
-
-def _shown(plain: PlainValue) -> str:
-    value, name = plain.value, plain.resource.name
-    is_named = plain.resource.type == GLOBAL_PARAMETERS and isinstance(value, str) and is_named_like_secret(name)
-    if is_named or mask(value) != value or any(map(looks_random, strings_in(value))):
-        return "not shown, as it may be a secret"
-    return parameter_value(with_macros_escaped(value), value)
 
 
 def _offer(entry: str, dev: str) -> str:

@@ -2,8 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,15 +11,12 @@ from armdeploy.adf.kinds import TRIGGERS
 from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources
 from armdeploy.core.jsonvalues import Json, dig
 from armdeploy.core.paths import PropertyPath
-from armdeploy.core.problems import ArmdeployError
 from armdeploy.core.similarity import closest
 from armdeploy.core.yamltext import Text
 from armdeploy.desired.model import Environment
+from armdeploy.sources.earlier_publishes import earlier_publishes
 from armdeploy.sources.expansion import Expansion, expand_as_published
-from armdeploy.sources.locate import read_source
-from armdeploy.sources.template import Template, load_template, name_parts, short_name, similar_parameters
-
-_PUBLISHES_BACK = 10
+from armdeploy.sources.template import Template, name_parts, short_name, similar_parameters
 
 _NO_HISTORY = "no earlier publish is available to compare with"
 _SIMILAR_NAME = "the names are alike"
@@ -58,7 +54,8 @@ class History:
     def __init__(self, environment: Environment) -> None:
         self.now = Publish(environment.template)
         self._read: list[Publish] = []
-        self._unread = _earlier_publishes(environment)
+        group = environment.group
+        self._unread = map(Publish, earlier_publishes(environment.template, group.source, group.root))
 
     def latest(self, has_it: Callable[[Publish], bool]) -> Publish | None:
         """Returns the newest earlier publish that passes the test. It reads no further back than needed."""
@@ -69,17 +66,6 @@ class History:
             if has_it(publish):
                 return publish
         return None
-
-
-def _earlier_publishes(environment: Environment) -> Iterator[Publish]:
-    """Yields earlier publishes, newest first, as far as the clone has them."""
-    group, commit = environment.group, environment.template.source.commit
-    if commit is None or (group.root / group.source).exists():
-        return
-    with suppress(ArmdeployError):
-        for back in range(1, _PUBLISHES_BACK + 1):
-            spec = f"{commit}~{back}:{group.source.partition(':')[2]}".removesuffix(":")
-            yield Publish(load_template(read_source(spec, group.root, fetch=False)))
 
 
 class Successors(NamedTuple):

@@ -5,11 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from armdeploy.config.replacing import Replacer
+from armdeploy.config.replacing import WORD, Replacer
 from armdeploy.core.jsonvalues import Json, canonical, strings_in
 from armdeploy.core.paths import PropertyPath
 
-WORD = re.compile(r"([^\W_]++)")
 _HYPHENATED = re.compile(r"([^\W_]++(?:-[^\W_]++)*+)")
 _SHORTEST_WORD = 3
 _MOST_WORDS = 12

@@ -109,7 +109,7 @@ class Scaffold:
         sections: dict[str, list[str]] = {}
         for value in self.plain_values:
             section, _ = plain_value_entry(value)
-            sections.setdefault(section, [f"{section}:"]).append(f"  {offer_plain_value(value)}")
+            sections.setdefault(section, [f"{section}:"]).append(f"  {offer_plain_value(value, self.secrets)}")
         return sections.values()
 
     def _inherit_examples(self) -> str:

@@ -1,27 +1,30 @@
-"""Blanks the secrets in whole bodies, and names a variable for each gap when part of a body is written.
+"""Blanks what must not be written into a variable group: all that a report masks, and more, as Git keeps it for ever.
 
 Each character of a secret becomes one SECRET_GAP, so a slice of a text has the same position in its blanked copy.
 """
 
 import re
-from collections.abc import Iterable, Iterator
-from itertools import count
+from collections.abc import Iterable, Iterator, Mapping
 
 from armdeploy.adf.normalization import ENCRYPTED_CREDENTIAL, encrypted_credential
-from armdeploy.adf.resources import Resource
-from armdeploy.authoring.secret_variables import variable_stem
-from armdeploy.authoring.yaml_writing import with_macros_escaped
-from armdeploy.config.variables import environment_name
-from armdeploy.core.jsonvalues import Json, dig, map_leaves, strings_in, transform
+from armdeploy.adf.resources import Resource, Target
+from armdeploy.core.jsonvalues import Json, dig, map_leaves, strings_in, transform, values_in
+from armdeploy.core.paths import value_at
 from armdeploy.secrets import classifier
 from armdeploy.secrets.connection_strings import parts_of
+from armdeploy.secrets.looks import Span, is_more_than_a_word, is_placeholder
+from armdeploy.secrets.names import Suspicion, suspicion_of
 from armdeploy.secrets.repeats import DISTINCTIVE_LENGTH
 from armdeploy.secrets.structure import SecureParameters, locate_secrets
-from armdeploy.secrets.values import MASK, SECRET_GAP, is_asterisks
+from armdeploy.secrets.values import MASK, SECRET_GAP, is_asterisks, map_secrets
+from armdeploy.sources.expansion import expand
+from armdeploy.sources.template import Template
 
-_GAPS = re.compile(f"{SECRET_GAP}+")
+GAPS = re.compile(f"{SECRET_GAP}+")
 _MASKED_PART = re.compile(r"(?<==)\*{3,}(?=;|\Z)")
-_PART_NAME = re.compile(r"""(?:\A|[;?&])\s*+([A-Za-z]{1,30})\s*+=["'{]?\Z""")
+_NAMED_PART = re.compile(r"""[?&;] ?([\w-]{1,60}+)=((?:(?!@\{)[^\s&;"'\\\0])++)""")
+# For a parameter whose value is not in question.
+_ANY_VALUE = "\ue000"
 # Which part holds the secret, by the part that says who signs in.
 _SECRET_PARTS = {
     "sharedaccesskeyname": "SharedAccessKey",
@@ -43,7 +46,7 @@ def with_gaps(body: Json, parameters: SecureParameters | None = None) -> Json:
         holder = dig(copy, *("", *steps)[:-1])
         step = steps[-1] if steps else ""
         if isinstance(value, str):
-            holder[step] = _blanked(holder[step], [(0, len(value))] if spans is None else spans)
+            holder[step] = blanked_spans(holder[step], [(0, len(value))] if spans is None else spans)
         else:
             holder[step] = SECRET_GAP
     return copy[""]
@@ -55,10 +58,74 @@ def _blank_by_look(value: Json, key: str) -> Json:
     is_mask = is_asterisks(value) and (len(value) >= len(MASK) or classifier.may_be_withheld(key))
     if is_mask or key == ENCRYPTED_CREDENTIAL:
         return SECRET_GAP * len(value)
-    return _blanked(value, [found.span() for found in _MASKED_PART.finditer(value)]) if "=***" in value else value
+    if "=" not in value:
+        return value
+    return blanked_spans(value, [*(found.span() for found in _MASKED_PART.finditer(value)), *_doubtful_parts(value)])
 
 
-def _blanked(text: str, spans: Iterable[tuple[int, int]]) -> str:
+def _doubtful_parts(text: str) -> Iterator[Span]:
+    """Finds parts of an address, such as `?code=Prod-pw-4711x`, that a report shows as they may be ordinary data."""
+    for found in _NAMED_PART.finditer(text):
+        name, value = found.groups()
+        may_be_secret = is_more_than_a_word(value) or (
+            name.lower() in ("code", "key") and len(value) >= DISTINCTIVE_LENGTH
+        )
+        if may_be_secret and suspicion_of(name) >= Suspicion.WEAK and not is_placeholder(value):
+            yield found.span(2)
+
+
+def with_named_gaps(name: str, value: Json) -> Json:
+    """Blanks the value of a parameter or global parameter. A name like a secret's, or a random look, is enough."""
+
+    def blank(part: Json, key: str) -> Json:
+        if not isinstance(part, str) or part.startswith("@"):
+            return part
+        # A bare `key` is mostly the name in a pair of key and value.
+        is_named = key.lower() != "key" and classifier.is_named_like_secret(key)
+        return SECRET_GAP * len(part) if is_named or classifier.looks_random(part) else part
+
+    name = name.removesuffix("_value")
+    is_named = isinstance(value, str) and not value.startswith("@") and classifier.is_named_like_secret(name)
+    return SECRET_GAP * len(value) if is_named else transform(with_gaps({name: value})[name], blank)
+
+
+def parameters_with_gaps(template: Template, values: Mapping[str, Json]) -> dict[str, Json]:
+    """Blanks parameters' values, by lower-case name. Each is also judged by the places that it fills."""
+    if not values:
+        return {}
+    unknown = (name for name, each in template.parameters.items() if each.secure or not each.has_default)
+    expansion = expand(template, {**dict.fromkeys(unknown, _ANY_VALUE), **values}, Target("id", "group", "factory"))
+    resources = {
+        key: each.with_properties(map_secrets(each.properties, lambda secret: secret.value))
+        for key, each in expansion.resources.items()
+    }
+    secure, result = SecureParameters(resources.values()), dict(values)
+    for key, resource in resources.items():
+        uses = {path: names for path, names in expansion.uses[key].items() if path or key in expansion.from_parameters}
+        blanked = with_gaps(resource.properties, secure) if uses else None
+        for path, names in uses.items():
+            if has_gap(place := value_at(blanked, path)):
+                secrets = set(secrets_behind(value_at(resource.properties, path), place))
+                is_whole = isinstance(place, str) and not place.strip(SECRET_GAP)
+                result |= {name: _without(result[name], secrets, is_whole) for name in names if name in values}
+    return {name: with_named_gaps(template.parameters[name].name, value) for name, value in result.items()}
+
+
+def _without(value: Json, secrets: set[str], is_whole: bool) -> Json:
+    """Blanks these secrets in a value, or all of it."""
+
+    def blank(leaf: Json) -> Json:
+        if not isinstance(leaf, str):
+            return SECRET_GAP if is_whole or str(leaf) in secrets else leaf
+        # A template may join a text with others to make a secret.
+        if is_whole or (leaf is value and any(leaf in each for each in secrets)):
+            return SECRET_GAP * len(leaf)
+        return blanked_spans(leaf, [found.span() for each in secrets for found in re.finditer(re.escape(each), leaf)])
+
+    return map_leaves(value, blank)
+
+
+def blanked_spans(text: str, spans: Iterable[tuple[int, int]]) -> str:
     characters = list(text)
     for start, end in spans:
         characters[start:end] = SECRET_GAP * (end - start)
@@ -72,7 +139,9 @@ def secrets_behind(value: Json, blanked: Json) -> Iterator[str]:
     elif isinstance(blanked, list):
         yield from (text for pair in zip(value, blanked, strict=True) for text in secrets_behind(*pair))
     elif isinstance(blanked, str) and isinstance(value, str) and SECRET_GAP in blanked:
-        yield from (value[gap.start() : gap.end()] for gap in _GAPS.finditer(blanked))
+        yield from (value[gap.start() : gap.end()] for gap in GAPS.finditer(blanked))
+    elif blanked == SECRET_GAP:
+        yield from (str(leaf) for leaf in values_in(value) if leaf and type(leaf) in (str, int))
 
 
 def with_stripped_parts(live: Resource, dev: Resource | None) -> Resource:
@@ -106,59 +175,3 @@ def _stripped_parts(text: str, settings: dict[str, Json], in_dev: dict[str, Json
     if beside & {"password", "pwd", "accountkey"} or (beside and not likely):
         return []
     return [likely or "Password"]
-
-
-class GapVariables:
-    """Names the variables for gaps. No name is given twice, and each ends so that the variable is a secret."""
-
-    def __init__(self, taken: Iterable[str] = (), known_secrets: Iterable[str] = ()) -> None:
-        self._taken = set(map(environment_name, taken))
-        distinctive = {each for each in known_secrets if len(each) >= DISTINCTIVE_LENGTH and not is_asterisks(each)}
-        self._known: dict[str, list[str]] = {}
-        for each in distinctive:
-            self._known.setdefault(each[:DISTINCTIVE_LENGTH], []).append(each)
-        self.made: dict[str, str] = {}
-        """What each variable stands for."""
-
-    def blank_known(self, value: Json) -> Json:
-        """Blanks the copies of a secret that stand where nothing marks them as one."""
-
-        def blank(text: Json) -> Json:
-            if not isinstance(text, str) or not self._known:
-                return text
-            starts = ((at, self._known.get(text[at : at + DISTINCTIVE_LENGTH], ())) for at in range(len(text)))
-            return _blanked(text, [(at, at + len(s)) for at, known in starts for s in known if text.startswith(s, at)])
-
-        return map_leaves(value, blank)
-
-    def fill(self, value: Json, name: str, place: str) -> Json:
-        """Escapes a blanked value's literal `$(`, and puts a variable in each gap. `name` starts their names."""
-
-        def filled(text: Json) -> Json:
-            if not isinstance(text, str) or SECRET_GAP not in text:
-                return text
-            # A $ before a variable would escape it.
-            if f"${SECRET_GAP}" in text or not text.strip(SECRET_GAP):
-                return self._variable(name, "", f"all of {place}")
-            return _GAPS.sub(
-                lambda gap: self._for_part(text[max(gap.start() - 40, 0) : gap.start()], name, place), text
-            )
-
-        return map_leaves(with_macros_escaped(self.blank_known(value)), filled)
-
-    def _for_part(self, before: str, name: str, place: str) -> str:
-        part = found[1] if (found := _PART_NAME.search(before)) else ""
-        stem = re.sub(r"(?i)[_. ]connectionstring\Z", "", name)
-        return self._variable(stem, part, f"only the {part or 'secret part'} in {place}")
-
-    def _variable(self, name: str, part: str, meaning: str) -> str:
-        stem = variable_stem(f"{name}_{part}")
-        head, _, last = (stem if classifier.has_secret_ending(stem) else f"{stem}_SECRET").rpartition("_")
-        # The number stands before the ending. Counting on from the names made keeps a long run of clashes quick.
-        numbers = count(2 if len(self.made) < 100 else len(self.made))
-        variable = f"{head}_{last}".lstrip("_")
-        while variable in self._taken:
-            variable = f"{head or 'ADF'}_{next(numbers)}_{last}"
-        self._taken.add(variable)
-        self.made[variable] = meaning
-        return f"$({variable})"

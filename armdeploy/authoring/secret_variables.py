@@ -1,23 +1,39 @@
-"""Puts a `$(VARIABLE)` wherever a value that is about to be written holds a secret."""
+"""Puts a `$(VARIABLE)` in each gap that `secret_gaps.py` leaves in a value, and names the variables."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import count
 
-from armdeploy.config.variables import MACRO
+from armdeploy.adf.kinds import GLOBAL_PARAMETERS
+from armdeploy.authoring.secret_gaps import (
+    GAPS,
+    blanked_spans,
+    has_gap,
+    parameters_with_gaps,
+    with_gaps,
+    with_named_gaps,
+)
+from armdeploy.authoring.yaml_writing import with_macros_escaped
+from armdeploy.config.variables import MACRO, environment_name
 from armdeploy.core.jsontext import parse_json
-from armdeploy.core.jsonvalues import Json
+from armdeploy.core.jsonvalues import ABSENT, Json, map_leaves, strings_in
 from armdeploy.core.paths import value_at
 from armdeploy.core.problems import Refused
+from armdeploy.desired.model import PlainValue
 from armdeploy.secrets import classifier
 from armdeploy.secrets.connection_strings import parts_of
-from armdeploy.secrets.masking import mask_text
-from armdeploy.secrets.values import MASK
+from armdeploy.secrets.repeats import DISTINCTIVE_LENGTH
+from armdeploy.secrets.structure import SecureParameters
+from armdeploy.secrets.values import SECRET_GAP, is_asterisks
 from armdeploy.sources.expansion import Expansion
 from armdeploy.sources.template import Parameter, Template, short_name
 
+# Asterisks and SECRET_GAP would be taken for a secret that is blanked already.
+_SWAPPED = re.compile(rf"{MACRO.pattern}|[*{SECRET_GAP}]")
+_PART_NAME = re.compile(r"""(?:\A|[;?&])\s*+([A-Za-z]{1,30})\s*+=["'{]?\Z""")
 _ONLY_MACROS = re.compile(r"(?:\$\([^()\n]+\))+")
 # Azure DevOps reserves names that start like this.
 _RESERVED = re.compile(r"ENDPOINT|INPUT|SECRET|PATH|SECUREFILE|[0-9]|\Z")
@@ -36,82 +52,108 @@ class CleanValue:
 
 
 class SecretVariables:
+    """Clears the values of a template's parameters. Each parameter has its own variables, named after it."""
+
     def __init__(self, template: Template, expansion: Expansion) -> None:
-        self._stems = _stems(template)
-        self._in_secret_paths = {
-            name
-            for key, uses in expansion.uses.items()
-            for path, names in uses.items()
-            if path and _is_secret_path(expansion.resources[key].properties, path)
-            for name in names
-        }
+        self._template, self._stems = template, _stems(template)
+        self._secure = SecureParameters(expansion.resources.values())
 
     def whole(self, parameter: Parameter) -> str:
         """Returns the variable's name for the whole of a secure parameter."""
         return self._stems[parameter.name.lower()]
 
-    def clear(self, parameter: Parameter, value: Json) -> CleanValue:
-        """Replaces the secrets in a value with variables. `value` must have its literal `$(` escaped."""
-        if isinstance(value, str) and (kept := _secret_macros(value)) is not None:
-            return CleanValue(value, kept=kept)
-        if parameter.secure and not (isinstance(value, str) and _ONLY_MACROS.fullmatch(value)):
-            return CleanValue(f"$({self.whole(parameter)})", [self.whole(parameter)])
-        remover = _SecretRemover(self.whole(parameter))
-        if isinstance(value, str) and parameter.type in ("object", "array"):
-            with suppress(Refused):
-                inside = _SecretRemover(self.whole(parameter))
-                if (parsed := inside.anywhere(parse_json(value, ""))) and (inside.result.made or inside.result.kept):
-                    return CleanValue(parsed, inside.result.made, inside.result.kept)
-        name = parameter.name.lower()
-        by_path = name in self._in_secret_paths or classifier.is_named_like_secret(
-            parameter.name.removesuffix("_value")
-        )
-        is_text = parameter.type == "string" and _is_literal_text(value)
-        remover.result.value = remover.variable(value) if by_path and is_text else remover.anywhere(value)
-        return remover.result
+    @cached_property
+    def published(self) -> dict[str, CleanValue]:
+        """Dev's values of the parameters that are not secure, by lower-case name."""
+        template = self._template
+        values = {name: template.published_value(name) for name, each in template.parameters.items() if not each.secure}
+        return self.clear({name: with_macros_escaped(each) for name, each in values.items() if each is not ABSENT})
+
+    def holds_secret(self, plain: PlainValue) -> bool:
+        value = value_at(with_gaps(plain.resource.properties, self._secure), plain.path)
+        return has_gap(with_named_gaps(plain.resource.name if plain.resource.type == GLOBAL_PARAMETERS else "", value))
+
+    def clear(self, values: Mapping[str, Json]) -> dict[str, CleanValue]:
+        """Replaces the secrets in values, by lower-case name, with variables. Their literal `$(` must be escaped."""
+        parameters, stand_ins = self._template.parameters, _StandIns(list(values.values()))
+        hidden = {name: stand_ins.hide(_parsed(parameters[name], value)) for name, value in values.items()}
+        blanked = parameters_with_gaps(self._template, hidden)
+        result = {}
+        for name, value in values.items():
+            stem = self._stems[name]
+            if isinstance(value, str) and (kept := _secret_macros(value, stand_ins)) is not None:
+                result[name] = CleanValue(value, kept=kept)
+            elif parameters[name].secure and not (isinstance(value, str) and _ONLY_MACROS.fullmatch(value)):
+                result[name] = CleanValue(f"$({stem})", [stem])
+            else:
+                filled = _Filler(stem, stand_ins).fill(hidden[name], blanked[name])
+                result[name] = filled if filled.made or filled.kept else CleanValue(value)
+        return result
 
 
-class _SecretRemover:
-    def __init__(self, stem: str) -> None:
-        self._stem = stem
-        self.result = CleanValue()
+def _parsed(parameter: Parameter, value: Json) -> Json:
+    if isinstance(value, str) and parameter.type in ("object", "array"):
+        with suppress(Refused):
+            return parse_json(value, "")
+    return value
 
-    def variable(self, secret: Json) -> str:
-        if isinstance(secret, str) and _ONLY_MACROS.fullmatch(secret):
-            self.result.kept += MACRO.findall(secret)
+
+class _StandIns:
+    """Swaps each `$(name)` for one character, so that it is judged as the text that it stands for, and is never cut."""
+
+    def __init__(self, values: Json) -> None:
+        taken = set("".join(strings_in(values)))
+        self._unused = (character for character in map(chr, count(_PRIVATE_USE)) if character not in taken)
+        self._characters: dict[str, str] = {}
+        self._originals: dict[int, str] = {}
+
+    def hide(self, value: Json) -> Json:
+        return map_leaves(value, lambda leaf: _SWAPPED.sub(self._character, leaf) if isinstance(leaf, str) else leaf)
+
+    def restore(self, text: str) -> str:
+        return text.translate(self._originals)
+
+    def _character(self, found: re.Match[str]) -> str:
+        if found[0] not in self._characters:
+            self._characters[found[0]] = next(self._unused)
+            self._originals[ord(self._characters[found[0]])] = found[0]
+        return self._characters[found[0]]
+
+
+class _Filler:
+    """Puts a variable in each gap of one value. A gap that holds only variables keeps them."""
+
+    def __init__(self, stem: str, stand_ins: _StandIns) -> None:
+        self._stem, self._restore, self._result = stem, stand_ins.restore, CleanValue()
+
+    def fill(self, value: Json, blanked: Json) -> CleanValue:
+        self._result.value = self._filled(value, blanked)
+        return self._result
+
+    def _filled(self, value: Json, blanked: Json) -> Json:
+        if isinstance(blanked, dict):
+            return {key: self._filled(value[key], child) for key, child in blanked.items()}
+        if isinstance(blanked, list):
+            return [self._filled(*pair) for pair in zip(value, blanked, strict=True)]
+        if not isinstance(value, str):
+            return self._variable("") if blanked == SECRET_GAP else value
+        # A $ before a variable would escape it.
+        if f"${SECRET_GAP}" in blanked:
+            return self._variable(value)
+        return self._restore(GAPS.sub(lambda gap: self._variable(value[gap.start() : gap.end()]), blanked))
+
+    def _variable(self, hidden: str) -> str:
+        secret, made = self._restore(hidden), self._result.made
+        if _ONLY_MACROS.fullmatch(secret):
+            self._result.kept += MACRO.findall(secret)
             return secret
         # Two underscores, which no other parameter's stem has.
-        name = f"{self._stem}__{len(self.result.made) + 1}" if self.result.made else self._stem
-        self.result.made.append(name if classifier.has_secret_ending(name) else f"{name}__SECRET")
-        return f"$({self.result.made[-1]})"
-
-    def anywhere(self, value: Json, parent_key: str = "") -> Json:
-        if isinstance(value, dict):
-            return {
-                key: self.variable(child) if _is_secret_member(parent_key, value, key) else self.anywhere(child, key)
-                for key, child in value.items()
-            }
-        if isinstance(value, list):
-            return [self.anywhere(item) for item in value]
-        if not isinstance(value, str):
-            return value
-        return self.variable(value) if classifier.looks_random(value) else self._inside(value)
-
-    def _inside(self, text: str) -> str:
-        # A macro must count as one character, and only the masks may be asterisks.
-        stand_ins: dict[str, str] = {}
-        unused = (character for character in map(chr, count(_PRIVATE_USE)) if character not in text)
-        hidden = re.sub(rf"{MACRO.pattern}|\*", lambda found: stand_ins.setdefault(found[0], next(unused)), text)
-        back = {ord(character): original for original, character in stand_ins.items()}
-        first, *rest = (piece.translate(back) for piece in mask_text(hidden).split(MASK))
-        # A $ before a variable would escape it.
-        if any(piece.endswith("$") for piece in (first, *rest)[:-1]):
-            return self.variable(text)
-        secrets = (secret.translate(back) for secret in classifier.inline_secrets(hidden))
-        return first + "".join(self.variable(secret) + after for secret, after in zip(secrets, rest, strict=True))
+        name = f"{self._stem}__{len(made) + 1}" if made else self._stem
+        made.append(name if classifier.has_secret_ending(name) else f"{name}__SECRET")
+        return f"$({made[-1]})"
 
 
-def _secret_macros(text: str) -> list[str] | None:
+def _secret_macros(text: str, stand_ins: _StandIns) -> list[str] | None:
     """Lists the variables in a connection string's secret parts. None if it has no variable, or a real secret."""
     parts = parts_of(text) if any(MACRO.findall(text)) else None
     if not parts or len(parts) < 2:
@@ -122,28 +164,67 @@ def _secret_macros(text: str) -> list[str] | None:
         for name, value in values.items()
         if classifier.is_named_like_secret(name) or classifier.looks_random(value)
     ]
-    remover = _SecretRemover("")
-    remover.anywhere(text)
-    if remover.result.made or not all(map(_ONLY_MACROS.fullmatch, secrets)):
+    hidden = stand_ins.hide(text)
+    filled = _Filler("", stand_ins).fill(hidden, with_gaps(hidden))
+    if filled.made or not all(map(_ONLY_MACROS.fullmatch, secrets)):
         return None
-    return [*remover.result.kept, *MACRO.findall("".join(secrets))]
+    return [*filled.kept, *MACRO.findall("".join(secrets))]
 
 
-def _is_literal_text(value: Json) -> bool:
-    return isinstance(value, str) and value[:1] not in ("", "@")
+class GapVariables:
+    """Names the variables for gaps. No name is given twice, and each ends so that the variable is a secret."""
 
+    def __init__(self, taken: Iterable[str] = (), known_secrets: Iterable[str] = ()) -> None:
+        self._taken = set(map(environment_name, taken))
+        distinctive = {each for each in known_secrets if len(each) >= DISTINCTIVE_LENGTH and not is_asterisks(each)}
+        self._known: dict[str, list[str]] = {}
+        for each in distinctive:
+            self._known.setdefault(each[:DISTINCTIVE_LENGTH], []).append(each)
+        self.made: dict[str, str] = {}
+        """What each variable stands for."""
 
-def _is_secret_member(parent_key: str, holder: dict[str, Json], key: str) -> bool:
-    # A bare `key` is mostly the name in a pair of key and value.
-    is_named = key.lower() != "key" and classifier.is_named_like_secret(key)
-    return classifier.is_secret_property(parent_key, holder, key) or (is_named and _is_literal_text(holder[key]))
+    def blank_known(self, value: Json) -> Json:
+        """Blanks the copies of a secret that stand where nothing marks them as one."""
 
+        def blank(text: Json) -> Json:
+            if not isinstance(text, str) or not self._known:
+                return text
+            starts = ((at, self._known.get(text[at : at + DISTINCTIVE_LENGTH], ())) for at in range(len(text)))
+            return blanked_spans(
+                text, [(at, at + len(s)) for at, known in starts for s in known if text.startswith(s, at)]
+            )
 
-def _is_secret_path(properties: Json, path: tuple[Json, ...]) -> bool:
-    holder, key = value_at(properties, path[:-1]), path[-1]
-    if not isinstance(holder, dict) or key not in holder:
-        return False
-    return classifier.is_secret_property(path[-2] if len(path) > 1 else None, {**holder, key: "text"}, key)
+        return map_leaves(value, blank)
+
+    def fill(self, value: Json, name: str, place: str) -> Json:
+        """Escapes a blanked value's literal `$(`, and puts a variable in each gap. `name` starts their names."""
+
+        def filled(text: Json) -> Json:
+            if not isinstance(text, str) or SECRET_GAP not in text:
+                return text
+            # A $ before a variable would escape it.
+            if f"${SECRET_GAP}" in text or not text.strip(SECRET_GAP):
+                return self._variable(name, "", f"all of {place}")
+            return GAPS.sub(lambda gap: self._for_part(text[max(gap.start() - 40, 0) : gap.start()], name, place), text)
+
+        return map_leaves(with_macros_escaped(self.blank_known(value)), filled)
+
+    def _for_part(self, before: str, name: str, place: str) -> str:
+        part = found[1] if (found := _PART_NAME.search(before)) else ""
+        stem = re.sub(r"(?i)[_. ]connectionstring\Z", "", name)
+        return self._variable(stem, part, f"only the {part or 'secret part'} in {place}")
+
+    def _variable(self, name: str, part: str, meaning: str) -> str:
+        stem = variable_stem(f"{name}_{part}")
+        head, _, last = (stem if classifier.has_secret_ending(stem) else f"{stem}_SECRET").rpartition("_")
+        # The number stands before the ending. Counting on from the names made keeps a long run of clashes quick.
+        numbers = count(2 if len(self.made) < 100 else len(self.made))
+        variable = f"{head}_{last}".lstrip("_")
+        while variable in self._taken:
+            variable = f"{head or 'ADF'}_{next(numbers)}_{last}"
+        self._taken.add(variable)
+        self.made[variable] = meaning
+        return f"$({variable})"
 
 
 def _stems(template: Template) -> dict[str, str]:

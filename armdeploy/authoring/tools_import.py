@@ -8,7 +8,8 @@ from armdeploy.adf.normalization import CREDENTIAL_PATH
 from armdeploy.adf.resources import GLOBALS, Key, Target, global_set, key_of
 from armdeploy.authoring.entries import Entries, Entry, item, patch
 from armdeploy.authoring.scaffold import Scaffold
-from armdeploy.authoring.secret_gaps import GapVariables, with_gaps
+from armdeploy.authoring.secret_gaps import parameters_with_gaps, with_gaps, with_named_gaps
+from armdeploy.authoring.secret_variables import GapVariables
 from armdeploy.authoring.tools_files import Row, ToolsFile
 from armdeploy.authoring.tools_filter import TOOLS_TYPES
 from armdeploy.authoring.tools_values import NotCarried, TeamVariables, parse_tools_path
@@ -80,7 +81,7 @@ class ToolsImport:
         # That tool deploys every global parameter in the factory's file. `inherit` would only add missing ones.
         for each in self._outside.values():
             if each.name not in self._globals and (GLOBALS, (each.name, "value")) not in self._unsettled:
-                blanked = dig(with_gaps(each.properties), each.name, "value")
+                blanked = with_named_gaps(each.name, dig(with_gaps(each.properties, self._secure), each.name, "value"))
                 value = self._variables.fill(blanked, each.name, each.label)
                 self._globals[each.name] = self._global(each.name, value, each.properties)
         entries.global_parameters += [Entry(f"{scalar(name)}: {text}") for name, text in self._globals.items()]
@@ -104,27 +105,32 @@ class ToolsImport:
 
         uses = ((key, *each) for key in places for each in scaffold.expansion.uses.get(key, {}).items())
         held = {name for key, path, names in uses if is_unsettled(key, path) for name in names}
+        in_git = {name: value for name, value in self._in_git.items() if name in scaffold.parameters}
+        blanked = parameters_with_gaps(scaffold.template, in_git)
         for name, parameter in scaffold.parameters.items():
-            if name in use.used and name not in use.set_at and (name in held or not self._keep(parameter, scaffold)):
+            if (
+                name in use.used
+                and name not in use.set_at
+                and (name in held or not self._keep(parameter, blanked.get(name), scaffold))
+            ):
                 entries.parameters.append(scaffold.offer(parameter, _UNSET))
                 left.append(parameter.name)
         for value in built.diagnostics.undecided:
             if is_unsettled(value.resource.arm_key, value.path):
-                entries.offer_plain_value(value, _UNSET)
+                entries.offer_plain_value(value, _UNSET, scaffold.secrets)
                 left.append(value.resource.label)
             else:
                 entries.inherit.append(Entry(item(value.resource.label), _KEPT))
         entries.inherit = list(dict.fromkeys(entries.inherit))
         return left
 
-    def _keep(self, parameter: Parameter, scaffold: Scaffold) -> bool:
-        """Gives a parameter dev's value. Returns False if the source does not hold it."""
+    def _keep(self, parameter: Parameter, blanked: Json, scaffold: Scaffold) -> bool:
+        """Gives a parameter dev's value, which in Git mode is `blanked`. Returns False if the source lacks it."""
         if has_usable_default(parameter, scaffold.template):
             self._entries.inherit.append(Entry(item(parameter.name), _KEPT))
         elif parameter.secure:
             self._entries.parameters.append(Entry(f"{scalar(parameter.name)}: $({scaffold.secrets.whole(parameter)})"))
-        elif (value := self._in_git.get(parameter.name.lower())) is not None:
-            blanked = with_gaps({parameter.name: value})[parameter.name]
+        elif blanked is not None:
             text = parameter_value(self._variables.fill(blanked, parameter.name, parameter.name), None)
             self._entries.parameters.append(Entry(f"{scalar(parameter.name)}: {text}", _KEPT))
         else:
@@ -262,7 +268,10 @@ class ToolsImport:
         body = self._resources[edit.key].properties
         body = map_leaves(body, lambda leaf: "" if isinstance(leaf, Secret) else leaf)
         positions = _positions(body, edit.path)
-        return self._keeping_variables(edit.value, dig(with_gaps(body, self._secure), *positions))
+        blanked = dig(with_gaps(body, self._secure), *positions)
+        if edit.key == GLOBALS and edit.path[1:] == ("value",):
+            blanked = with_named_gaps(str(edit.path[0]), blanked)
+        return self._keeping_variables(edit.value, blanked)
 
     def _keeping_variables(self, value: Json, blanked: Json) -> Json:
         if isinstance(blanked, dict):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from armdeploy.adf.addresses import HOST_ENDING
+from armdeploy.adf.kinds import GLOBAL_PARAMETERS
 from armdeploy.core.jsonvalues import Json
 from armdeploy.core.paths import PropertyPath, format_path, leaves, overlap
 from armdeploy.core.problems import Problem, some_of
@@ -50,11 +51,17 @@ def dev_values(goal: Goal) -> Iterator[Problem]:
                     found.setdefault(address, []).append(format_path(path))
         for address, paths in found.items():
             by = replaced[address]
+            patch = f"{{resource: {resource.label}, path: '{paths[0]}', value: ...}}"
+            # No patch reaches a global parameter that stands outside the template.
+            way = (
+                f"`global_parameters: {{{resource.name}: ...}}`"
+                if resource.type == GLOBAL_PARAMETERS
+                else f"a patch: {patch}"
+            )
             yield Problem(
                 "dev-value",
                 f"{resource.label} still holds {address} at {some_of(paths, 3)}, though '{by.name}' replaces it.",
-                f"Add `replace: {{{address}: ...}}`, set the parameter behind it, or add a patch: "
-                f"{{resource: {resource.arm_label}, path: '{paths[0]}', value: ...}}. "
+                f"Add `replace: {{{address}: ...}}`, set the parameter behind it, or add {way}. "
                 f"`replace` leaves secrets, and what `inherit` names exactly. "
                 f"If this is intended, pass --allow 'dev-value:{resource.label}'.",
                 by.location,

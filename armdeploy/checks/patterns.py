@@ -16,7 +16,10 @@ from armdeploy.plan.model import Plan
 _Effects: TypeAlias = dict[Key, tuple[Resource, str]]
 """Each resource, with the verb for what the plan does to it."""
 
-_WORD_GAP = re.compile(r"[\s_.-]+|(?<=[a-z])(?=[A-Z])")
+_WORD_GAP = re.compile(r"(?:[^\w*?\[\]!]|_|(?<!\[)!)+|(?<=[a-z])(?=[A-Z])")
+_BRACKETS = re.compile(r"[\[\]]")
+_LEADING_ZEROS = re.compile(r"(?<![0-9\[])0+(?=[0-9])")
+_FILE_ENDING = re.compile(r"\.json\s*\Z", re.IGNORECASE)
 _LETTERS = re.compile(r"[^\W\d_]+")
 _GAP_AT_WILDCARD = re.compile(r" [*?\[]|[*?\]] ")
 
@@ -35,7 +38,13 @@ def near_misses(plan: Plan) -> Iterator[Problem]:
     starts = {key: (each.resource, "starts") for key, each in plan.trigger_changes.items() if each.action == "start"}
     touched |= starts
     for pattern in _unmatched_ignores(plan):
-        near = [(each, verb) for each, verb in touched.values() if _nearly_ignores(pattern, each, verb == "deletes")]
+        # Several patterns may have been written as one.
+        parts = {pattern, *filter(None, map(str.strip, pattern.split(",")))}
+        near = [
+            (each, verb)
+            for each, verb in touched.values()
+            if any(_nearly_ignores(part, each, verb == "deletes") for part in parts)
+        ]
         yield from _problems(pattern, "ignore", near, pattern)
     # An exact name under `triggers` that matches nothing is refused offline.
     yield from _trigger_misses(plan, "triggers", [each for each, _ in plan.rules.triggers if is_glob(each)], touched)
@@ -82,27 +91,43 @@ def _problems(pattern: Text, section: str, near: list[tuple[Resource, str]], sub
 
 
 def _nearly_ignores(pattern: str, resource: Resource, is_deleted: bool) -> bool:
+    pattern = _FILE_ENDING.sub("", pattern.replace("\\", "/"))
     type_pattern, slash, name_pattern = pattern.partition("/")
     if not slash or "@" in type_pattern:
         return _nearly(pattern, resource)
     if matches(type_pattern, resource.type):
         return _nearly(name_pattern, resource)
     # Names are often reused across types, so the wrong type counts only where the resource would be lost.
-    return is_deleted and name_pattern.lower() == resource.name.lower()
+    return is_deleted and _name_and_folder(name_pattern)[0].lower() == resource.name.lower()
 
 
 def _nearly(pattern: str, resource: Resource) -> bool:
-    name_pattern, at, folder_pattern = pattern.partition("@")
-    if not _is_near(name_pattern or "*", resource.name):
-        return False
+    name, folder = _name_and_folder(pattern)
     steps = resource.folder.split("/") if resource.folder else []
-    folders = ("/".join(steps[:depth]) for depth in range(1, len(steps) + 1))
-    return not at or any(_is_near(folder_pattern.strip("/"), folder) for folder in folders)
+    folders = ["/".join(steps[start:end]) for end in range(1, len(steps) + 1) for start in range(end)]
+    if not folder:
+        # The name may be a folder's.
+        return _is_near(name, resource.name) or any(_spaced(name) == _spaced(each) for each in folders)
+    # No two resources of a type share a name, so a whole name says enough, whatever the folder.
+    return _is_near(name, resource.name) and (not is_glob(name) or any(_is_near(folder, each) for each in folders))
+
+
+def _name_and_folder(pattern: str) -> tuple[str, str]:
+    """Reads `name@folder`, and also `folder/name`, as Studio's tree suggests."""
+    name, at, folder = pattern.partition("@")
+    if not at:
+        folder, _, name = pattern.rpartition("/")
+    return name or "*", folder.strip("/")
 
 
 def _is_near(pattern: str, name: str) -> bool:
-    """Whether the pattern would match with other gaps between its words, or with one typing mistake corrected."""
-    pattern, name = _spaced(pattern), _spaced(name)
+    """Whether the pattern would match with other punctuation, or with one typing mistake corrected."""
+    # Brackets may be part of a name, or a set of characters.
+    spellings = {_spaced(pattern), _spaced(_BRACKETS.sub(" ", pattern))}
+    return any(_is_near_spaced(each, _spaced(_BRACKETS.sub(" ", name))) for each in spellings)
+
+
+def _is_near_spaced(pattern: str, name: str) -> bool:
     corrected = [
         pattern[: word.start()] + other + pattern[word.end() :]
         for word in _LETTERS.finditer(pattern)
@@ -116,7 +141,7 @@ def _is_near(pattern: str, name: str) -> bool:
 
 @lru_cache(maxsize=16384)
 def _spaced(name: str) -> str:
-    return _WORD_GAP.sub(" ", name).lower().strip()
+    return _WORD_GAP.sub(" ", _LEADING_ZEROS.sub("", name)).lower().strip()
 
 
 def _is_typo(one: str, other: str) -> bool:

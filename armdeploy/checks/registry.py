@@ -69,6 +69,7 @@ CHECKS: tuple[Guard | Advice, ...] = (
     Guard("stale-override", Allow.PATTERN, patterns.near_misses),
     Guard("placeholder", Allow.PATTERN),
     Guard("dev-value", Allow.PATTERN, offline=dev_values),
+    Guard("same-factory", Allow.FLAG),
     Guard("takeover", Allow.FLAG),
     Guard("preflight", Allow.FLAG, preflight.preflight),
     Guard("git-factory", Allow.ANYWHERE, history.git_factory),

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -43,6 +43,8 @@ class Flags:
 @dataclass(frozen=True)
 class Group:
     environment: str
+    folder: GroupFolder
+    environ: Mapping[str, str] = field(repr=False)
     root: Path
     location: Location
     """The environment's own file."""
@@ -128,6 +130,8 @@ def load_group(folder: GroupFolder, environment: str, flags: Flags, environ: Map
     )
     return Group(
         environment=paths[-1].stem,
+        folder=folder,
+        environ=environ,
         root=folder.root,
         location=location,
         files=by_path,

@@ -12,7 +12,10 @@ from armdeploy.secrets.inline import inline_spans
 _Word = TypeVar("_Word", bound=str)
 
 _LETTER_OR_DIGIT = r"[^\W_]"
-_MICROSOFTS_DEV = re.compile(r"(?<![\w-])dev\.(?:azuresynapse\.|azure\.com)", re.IGNORECASE)
+WORD = re.compile(rf"({_LETTER_OR_DIGIT}++)")
+DEV_WORD = re.compile(r"(?:dev|development|sandbox)[0-9]{0,3}\Z")
+"""The end of a lower-case word that names dev, such as `dev2` or `stsalesdev`."""
+MICROSOFTS_DEV = re.compile(r"(?<![\w-])dev\.(?:azuresynapse\.|azure\.com)", re.IGNORECASE)
 """Synapse and Azure DevOps have `dev` in their host names, in every environment."""
 
 
@@ -69,7 +72,7 @@ class Replacer(Generic[_Word]):
         secret = _positions(inline_spans(text) if changing else ())
         pieces, words, position = [], [], 0
         for found in changing:
-            is_microsofts = found[0].lower() == "dev" and _MICROSOFTS_DEV.match(text, found.start())
+            is_microsofts = found[0].lower() == "dev" and MICROSOFTS_DEV.match(text, found.start())
             if not is_microsofts and secret.isdisjoint(range(*found.span())):
                 words.append(self._word(found))
                 pieces += [text[position : found.start()], self.entries[words[-1]]]

@@ -4,13 +4,13 @@ import copy
 import json
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from armdeploy.core.files import MEGABYTE
 from armdeploy.core.problems import Location, Problem, Refused
 from armdeploy.core.similarity import did_you_mean
 from armdeploy.core.yamltext import Text
-from armdeploy.secrets.classifier import has_secret_ending
+from armdeploy.secrets.classifier import has_secret_ending, inline_secrets, is_named_like_secret
 from armdeploy.secrets.values import SECRET_GAP, Secret
 
 MAX_DEPTH = 50
@@ -19,6 +19,9 @@ MAX_LENGTH = MEGABYTE
 _IS_SECRET = "ARMDEPLOY_IS_SECRET_"
 
 MACRO = re.compile(r"\$\$\(|\$\(([^()\n]+)\)")
+_PART_START = re.compile(r"""(?:\A|[;?&])[\w .-]++=["'{]?\Z""")
+_PART_END = re.compile(r"""["'}]?(?:[;&]|\Z)""")
+_IS_COMPOSED = re.compile(r"=|://|\s")
 NOW = "$(NOW)"
 """In a patch with `once`, the time of the release. It stays in the value until a plan is made."""
 
@@ -48,12 +51,24 @@ class _Expansion:
     absent: tuple[tuple[str, Problem], ...] = ()
 
 
+def _is_flag(text: Text) -> bool:
+    return text.location.file.startswith("--")
+
+
+def _unnamed_variable(text: Text) -> Problem:
+    message = "A $(name) in this value is no variable that has a value. It is not shown, as it may be part of a secret."
+    return Problem("missing-variable", message, "Set the variable, or write $$( for a literal $(.", text.location)
+
+
 class Variables:
     def __init__(self, defined: Mapping[Text, Text], secrets: Iterable[str], environ: Mapping[str, str]) -> None:
         self._defined = {name.lower(): value for name, value in defined.items()}
         self._environ = environ
         self._marked = {shell_name(name) for name in marked_secret(environ)}
         self._secret = self._marked | {shell_name(name) for name in secrets}
+        self._secret_texts = {
+            text for name, text in defined.items() if self.is_secret(name) or is_named_like_secret(name)
+        }
         self._leaves_now = False
         self._resolved: dict[tuple[str, bool], _Expansion] = {}
         self.used: set[str] = set()
@@ -120,7 +135,11 @@ class Variables:
             pieces.append(_Expansion(literal, literal))
             if macro[1]:
                 self.used.add(macro[1].strip().lower())
-                pieces.append(self._resolve(macro[1].strip(), text.location, trail, secure))
+                piece = self._resolve(macro[1].strip(), text.location, trail, secure)
+                is_unknown = piece.absent and macro[1].strip().lower() not in self._defined
+                if is_unknown and self._may_be_typed_secret(text, macro, secure and (not trail or _is_flag(text))):
+                    piece = replace(piece, absent=((f"the value in {text.location}", _unnamed_variable(text)),))
+                pieces.append(piece)
             position, length = macro.end(), length + len(pieces[-1].text) + len(pieces[-1].outline) // 2
             if length > 2 * MAX_LENGTH:
                 message = "With its variables expanded, this value is over 1 MB."
@@ -132,6 +151,16 @@ class Variables:
             tuple(dict.fromkeys(name for piece in pieces for name in piece.secret_names)),
             tuple(dict.fromkeys(entry for piece in pieces for entry in piece.absent)),
         )
+
+    def _may_be_typed_secret(self, text: Text, macro: re.Match[str], secure: bool) -> bool:
+        """Whether `$(name)` may be no variable, but some characters of a password such as `a$(x9)b`."""
+        before = text[max(macro.start() - 80, 0) : macro.start()]
+        if not MACRO.sub("", text) or (_PART_START.search(before) and _PART_END.match(text, macro.end())):
+            return False
+        if (secure or text in self._secret_texts) and (_is_flag(text) or not _IS_COMPOSED.search(text)):
+            return True
+        around = before + text[macro.start() : macro.end() + 80]
+        return any(macro[0] in secret and secret != macro[0] for secret in inline_secrets(around))
 
     def _resolve(self, name: str, where: Location, trail: tuple[str, ...], secure: bool) -> _Expansion:
         lower = name.lower()

@@ -18,11 +18,14 @@ from armdeploy.core.problems import Location, Problem
 from armdeploy.core.similarity import did_you_mean
 from armdeploy.core.yamltext import Text
 from armdeploy.desired import model, once, parameters, replacements
+from armdeploy.desired.global_parameters import unknown_outside_globals
+from armdeploy.desired.parameter_files import old_dev_values
 from armdeploy.desired.patches import Applied, apply_patches, merge_globals
 from armdeploy.desired.plain_values import follows_target, paths_to_decide, plain_values, undecided_problem
 from armdeploy.desired.renaming import Renamed, apply_renames
 from armdeploy.secrets.masking import Redactor
 from armdeploy.secrets.values import Secret, is_asterisks, is_secure_string
+from armdeploy.sources.earlier_publishes import earlier_publishes
 from armdeploy.sources.expansion import expand, expand_as_published
 from armdeploy.sources.template import Template
 
@@ -78,7 +81,10 @@ class _Builder:
         self._problems += parameters.undecided(used, inherited, self._binding, template, group)
         undecided = self._decide_plain_values(wanted, origins)
         self._problems += self._placeholders(used, evaluated)
+        self._problems += self._old_dev_values(used)
         self._problems += _stale_trigger_names(group, final)
+        if GLOBALS not in self._expansion.resources and not group.approved:
+            self._problems += unknown_outside_globals(template, group, published, final)
         stale_words = self._stale_words()
         self._problems += [replacements.stale_entry(word, group) for word in stale_words]
         if not is_whole:
@@ -286,6 +292,22 @@ class _Builder:
             # A generator may read any variable.
             if name in group.variables.used or (group.generate and name not in self._template.parameters):
                 yield from placeholder_problems(f"The variable '{name}'", text, text.location, name)
+
+    def _old_dev_values(self, used: Collection[str]) -> Iterator[Problem]:
+        template, group = self._template, self._group
+        if group.approved or self._is_own_factory:
+            return
+        in_use = [each for name, each in self._binding.overrides.items() if name in used]
+        earlier = earlier_publishes(template, group.source, group.root)
+        for each, reason in old_dev_values(in_use, template, earlier, group.environment, group.target.factory):
+            yield Problem(
+                "dev-value",
+                f"'{each.name}' {reason}, in a file that names the dev factory. It may be an old copy of Studio's.",
+                f"Give it this environment's value, or remove it there and list it under `inherit`. If the value is "
+                f"right, set it under `parameters` in {group.location}, or pass --allow 'dev-value:{each.name}'.",
+                each.location,
+                (str(each.name),),
+            )
 
     def _origin_of(self, names: list[str], secret: Secret | None) -> model.Origin:
         overrides = [self._binding.overrides[name] for name in names if name in self._binding.overrides]

@@ -3,19 +3,22 @@
 Dev's then stand outside the template, in `Template.outside_global_parameters`, and the target may keep its own.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from armdeploy.adf.expressions import used_global_parameters
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS
 from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources, global_set, key_of, split_globals
+from armdeploy.config.group import Group
 from armdeploy.core.jsonvalues import canonical
 from armdeploy.core.problems import Problem, Refused, some_of
+from armdeploy.core.similarity import did_you_mean
 from armdeploy.desired.model import INHERITED, Environment
 from armdeploy.desired.parameters import is_own_factory
 from armdeploy.desired.patches import apply_patches, merge_globals
 from armdeploy.desired.plain_values import paths_to_decide
 from armdeploy.desired.replacements import origin_of, rewrites_in, rewritten
+from armdeploy.sources.template import Template
 
 
 def global_readers(resources: Iterable[Resource]) -> dict[Key, list[str]]:
@@ -25,6 +28,26 @@ def global_readers(resources: Iterable[Resource]) -> dict[Key, list[str]]:
         for key in sorted({key_of(GLOBAL_PARAMETERS, name) for name in used_global_parameters(resource)}):
             readers.setdefault(key, []).append(resource.label)
     return readers
+
+
+def unknown_outside_globals(
+    template: Template, group: Group, published: Resources, final: Resources
+) -> Iterator[Problem]:
+    """Yields the group's global parameters that dev lacks and that nothing reads, if dev's are known."""
+    in_dev = template.outside_global_parameters.resources if group.global_parameters else {}
+    names = {key_of(GLOBAL_PARAMETERS, name): name for name in group.global_parameters} if in_dev else {}
+    unknown = names.keys() - in_dev.keys() - published.keys()
+    unread = unknown - global_readers(final.values()).keys() if unknown else ()
+    for key, name in names.items():
+        if key in unread and not group.rules.ignores_label(str(key)):
+            yield Problem(
+                "stale-override",
+                f"Dev has no global parameter '{name}', and nothing in the template reads it.",
+                f"{did_you_mean(name, [each.name for each in in_dev.values()])}Rename or remove it. "
+                f"To add it on purpose, list 'stale-override:{name}' under `allow`.",
+                name.location,
+                (str(name), f"{GLOBAL_PARAMETERS}/{name}"),
+            )
 
 
 def unset_outside_globals(environment: Environment) -> dict[Key, list[str]]:
@@ -48,7 +71,12 @@ def inherits_outside(environment: Environment, resource: Resource) -> bool:
     return is_replaced or is_own_factory(environment.template, group) or group.inherits(resource, by_star=False)
 
 
-def with_live_globals(environment: Environment, live: Resources, was_released: Callable[[Key], bool]) -> Environment:
+def with_live_globals(
+    environment: Environment,
+    live: Resources,
+    was_released: Callable[[Key], bool],
+    was_inherited: Callable[[Resource], bool],
+) -> Environment:
     """Completes the desired global parameters. Raises Refused if the target needs one that nobody has decided."""
     if environment.scope.owns_globals:
         return environment
@@ -62,8 +90,8 @@ def with_live_globals(environment: Environment, live: Resources, was_released: C
             problems += () if held else outside.problems
         elif inherits_outside(environment, published):
             inherited[key] = published
-        # Another value is one that a variable group once set, and it stays.
-        elif held is None or _values(held) == _values(published):
+        # A value that never was dev's stays: a variable group or a person set it.
+        elif held is None or was_inherited(held) or _values(held) == _values(published):
             problems.append(_undecided(environment, published, readers, is_held=held is not None))
     if problems:
         raise Refused(*dict.fromkeys(problems))

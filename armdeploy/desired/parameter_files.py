@@ -1,11 +1,13 @@
 """Tells what a person decided in a parameter file from what Studio wrote there."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import PurePath
 
 from armdeploy.arm.values import member
 from armdeploy.config.overrides import FileOverride, Override
-from armdeploy.core.jsonvalues import ABSENT, Json, canonical, map_leaves
+from armdeploy.config.replacing import DEV_WORD, MICROSOFTS_DEV, WORD
+from armdeploy.core.jsonvalues import ABSENT, Json, canonical, map_leaves, strings_in
 from armdeploy.sources.template import Template
 
 _STUDIOS_NAME = "armtemplateparametersforfactory.json"
@@ -27,11 +29,50 @@ def repeats_dev(override: Override, template: Template) -> bool:
         return False
     if override.value in ("", {}, []) and (parameter.secure or not parameter.has_default):
         return True
-    published = template.published_value(parameter.name)
-    spellings = member(parameter.declaration, "defaultValue"), published
-    given = canonical(override.value), canonical(unescaped(override, template).value)
     is_its_name = parameter.name.lower() == template.factory_parameter and template.published_factory is not None
-    return is_its_name or any(each is not ABSENT and canonical(each) in given for each in spellings)
+    return is_its_name or _is_published(override, template)
+
+
+def _is_published(override: Override, template: Template) -> bool:
+    if (parameter := template.parameters.get(override.name.lower())) is None:
+        return False
+    spellings = member(parameter.declaration, "defaultValue"), template.published_value(parameter.name)
+    given = canonical(override.value), canonical(unescaped(override, template).value)
+    return any(each is not ABSENT and canonical(each) in given for each in spellings)
+
+
+def old_dev_values(
+    overrides: Iterable[Override], template: Template, earlier: Iterable[Template], environment: str, factory: str
+) -> Iterator[tuple[Override, str]]:
+    """Yields the entries of Studio's file that differ from the template and are dev's all the same, with the reason.
+
+    `environment` and `factory` name the target. `earlier` is read only if words leave a doubt.
+    """
+    dev_name, own_name = _words(template.published_factory), _words(factory)
+    own = {*_words(environment), *own_name} - set(dev_name)
+    # In adf-sales-lab and adf-sales-prod, `lab` names dev. A number, or a letter or two, turns up everywhere.
+    swapped = set(dev_name) - set(own_name) if len(dev_name) == len(own_name) else set()
+    naming_dev = {word for word in swapped if len(word) > 2 and not word.isdigit()}
+    # For a target such as adf-dev2, `dev` is no sign of the factory that published.
+    is_dev_too = any(map(DEV_WORD.search, [*_words(environment), *own_name]))
+    in_doubt = []
+    for each in overrides:
+        if not is_from_studio(each, template) or _is_published(each, template):
+            continue
+        words = set(_words(each.value))
+        names_target = not own.isdisjoint(words)
+        if (not is_dev_too and any(map(DEV_WORD.search, words))) or (naming_dev & words and not names_target):
+            yield each, "has a word that names dev"
+        elif not names_target:
+            in_doubt.append(each)
+    for publish in earlier if in_doubt else ():
+        yield from ((each, "has the value that dev had earlier") for each in in_doubt if _is_published(each, publish))
+        if not (in_doubt := [each for each in in_doubt if not _is_published(each, publish)]):
+            return
+
+
+def _words(value: Json) -> list[str]:
+    return [word for text in strings_in(value) for word in WORD.findall(MICROSOFTS_DEV.sub("", text).lower())]
 
 
 def unescaped(override: Override, template: Template) -> Override:

@@ -210,6 +210,7 @@ def _new_run(checked: CheckedPlan, operator: Operator, number: int | None) -> Ru
         by=owner.description,
         person=owner.person,
         url=owner.url,
+        environment=plan.desired.environment,
         source=revision.description,
         commit=revision.commit,
         commit_time=revision.commit_time,
@@ -250,4 +251,5 @@ def _intent_of(plan: Plan) -> transitions.Intent:
         successors=plan.successors,
         once=plan.once,
         restoring=plan.desired.restoring,
+        inherited={key for key, at in plan.desired.origins.items() if not all(each.decided for each in at.values())},
     )

@@ -43,6 +43,8 @@ class ResourceState(Model):
     """The paths that patches with `once` leave to the factory."""
     apart_from_once: str | None = None
     """The fingerprint without those paths."""
+    inherited: tuple[str, ...] = ()
+    """For a global parameter: the loose fingerprints of the last values that it got from dev."""
     created_by: int = 0
     """For a pipeline: the number of the release that created it, if known. A later one may be a copy of an earlier."""
     has_run: bool = False
@@ -88,6 +90,7 @@ class Run(Model):
     by: str
     person: str | None = None
     url: str | None = None
+    environment: str | None = None
     source: str
     commit: str | None = None
     commit_time: int | None = None

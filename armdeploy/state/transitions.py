@@ -8,7 +8,7 @@ idle --begin--> pending --end--> idle
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from armdeploy.adf.kinds import PIPELINES, TRIGGERS
+from armdeploy.adf.kinds import GLOBAL_PARAMETERS, PIPELINES, TRIGGERS
 from armdeploy.adf.normalization import encrypted_credential
 from armdeploy.adf.resources import Key, Resource, Resources, labels_of, parse_label
 from armdeploy.azure.factory import LiveFactory
@@ -28,6 +28,8 @@ from armdeploy.state.history import with_outcome
 from armdeploy.state.record import Outcome, Owner, PendingRelease, Record, RemovedTrigger, ResourceState, Run, Spelling
 from armdeploy.state.spelling import as_sent
 from armdeploy.state.triggers import removed_triggers
+
+_INHERITED_KEPT = 10
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class Intent:
     """For each trigger that leaves, the triggers that replace it."""
     once: Mapping[Key, Collection[PropertyPath]]
     restoring: Restoring | None
+    inherited: Collection[Key] = ()
+    """The resources that keep a value from dev."""
 
 
 @dataclass(frozen=True)
@@ -193,6 +197,11 @@ def has_written(record: Record, live: Resources) -> bool:
     return any(is_changed) or not deleted <= live.keys()
 
 
+def was_inherited(record: Record, live: Resource) -> bool:
+    """Whether a global parameter has a value that a release took from dev."""
+    return loose_fingerprint(live, (), ()) in record.state_of(live.key).inherited
+
+
 def _state_at_start(key: Key, record: Record, run: Run, intent: Intent) -> ResourceState | None:
     old, live, wanted = record.state_of(key), intent.live.resources.get(key), intent.wanted.get(key)
     is_untouched = key in intent.ignored or (intent.restoring and not wanted and key not in intent.deletes)
@@ -210,6 +219,10 @@ def _state_at_start(key: Key, record: Record, run: Run, intent: Intent) -> Resou
         apart_from_once=None,
         created_by=(run.number or 0) if key.type == PIPELINES and not (live or old.released) else old.created_by,
     )
+    if wanted and key.type == GLOBAL_PARAMETERS and key in intent.inherited:
+        # Earlier values count too, as a rollback or a failed release may leave one of them.
+        newest = loose_fingerprint(wanted, (), ())
+        state = state.changed(inherited=tuple(dict.fromkeys((newest, *old.inherited)))[:_INHERITED_KEPT])
     if live and wanted and key not in intent.writes:
         # It is as armdeploy would write it, whoever did.
         state = _accepted(state, live, wanted.secrets)

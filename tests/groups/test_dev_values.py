@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 
+from tests.authoring.test_fix import commit
 from tests.groups.helpers import (
     common,
     declared,
@@ -80,6 +81,44 @@ def test_studios_file_decides_only_what_someone_changed_in_it(project, flags):
     assert STUDIO in found[0]["message"]
     common(project, "parameters: {vault: kv-prod, blank: x}\ninherit: size")
     assert values(project, *flags) == {"vault": "kv-prod", "size": 4, "blank": "x", "edited": "prod"}
+
+
+@pytest.mark.parametrize(
+    ("old", "declaration"),
+    [("https://kv-dev.vault.azure.net/", "kv-dev2"), ("stsalesdev", {"type": "string"}), ("Server=sql-dev", r.SECURE)],
+)
+def test_an_old_copy_of_studios_file_is_refused_where_it_names_dev(project, old, declaration):
+    publish_parameters(project, vault=declaration, synapse="dev", other="dev")
+    own = {"synapse": "https://ws.dev.azuresynapse.net", "other": "kv-devices"}
+    project.write("copy.json", parameter_file(factoryName=r.DEV, vault=old, **own))
+    project.group("parameter_files: copy.json\ninherit: '*'")
+    result = project.refused()
+    assert [(each["code"], each["file"]) for each in result.json["problems"]] == [("dev-value", "copy.json")]
+    assert old not in result.text
+    project.plan("--allow", "dev-value:vault")
+    project.group("parameter_files: copy.json\nparameters: {vault: kv-prod}")
+    assert values(project).items() >= own.items()
+    assert "'vault' has a word that names dev" in init(project, "--parameter-file", "copy.json").out
+    assert "'vault'" in only_problem(project)["message"]
+
+
+@pytest.mark.parametrize(("dev", "value", "code"), [("adf-lab", "kv-lab", 3), ("acme-adf-lab", "kv-acme", 0)])
+def test_the_word_by_which_the_factories_differ_names_dev(project, dev, value, code):
+    publish_parameters(project, vault="kv-new", factoryName=dev)
+    project.write("copy.json", parameter_file(factoryName=dev, vault=value))
+    project.group("parameter_files: copy.json")
+    project.plan(code=code)
+
+
+def test_an_old_copy_is_known_by_an_earlier_publish(project):
+    for vault in ("kv-one", "kv-two", "kv-three"):
+        publish_parameters(project, vault=vault, edited="a", shared="kv-prod" if vault == "kv-one" else vault)
+        commit(project)
+    project.write("copy.json", parameter_file(factoryName=r.DEV, vault="kv-one", edited="b", shared="kv-prod"))
+    project.group("source: adf_publish:publish\nparameter_files: copy.json")
+    assert "'vault' has the value that dev had earlier" in only_problem(project)["message"]
+    init(project, "--source=adf_publish:publish", "--parameter-file", "copy.json")
+    assert "'vault' is neither set nor inherited" in only_problem(project)["message"]
 
 
 def test_a_teams_own_file_may_repeat_devs_value(project):
@@ -256,10 +295,51 @@ def test_an_inherited_one_follows_dev_for_as_long_as_it_is_inherited(project):
     assert project.refused().codes == ["unset-parameter"]
 
 
+@pytest.mark.parametrize("rolled_back", [False, True])
+def test_an_earlier_value_of_dev_does_not_stay_undecided(project, rolled_back):
+    project.publish(reader("stage"))
+    project.write(BESIDE, entries(stage="DEV"))
+    project.group("inherit: globalParameters/stage")
+    project.release()
+    if rolled_back:
+        project.group("global_parameters: {stage: PROD}")
+        project.release()
+        project.rollback()
+    project.write(BESIDE, entries(stage="DEV2"))
+    project.group("")
+    assert project.refused().codes == ["unset-parameter"]
+
+
+def test_a_name_that_dev_lacks_and_nothing_reads_is_stale(project):
+    project.publish(reader("env", "extra"))
+    project.write(BESIDE, entries(env="DEV", unread="dev"))
+    group = "inherit: globalParameters/*\nglobal_parameters: {ENV: PROD, extra: a, unread: b}"
+    project.group(group)
+    project.release()
+    project.group(group := group.replace("ENV", "evn"))
+    assert (project.refused().codes, place(only_problem(project))) == (["stale-override"], "prod.yml:2")
+    assert "added on purpose" in project.run("check", "--fix", code=3).out
+    assert group_text(project) == group
+    project.group("global_parameters: {env: PROD, new: c}\nallow: stale-override:new")
+    project.release()
+    assert live_globals(project) == {"env": "PROD", "extra": "a", "unread": "b", "new": "c"}
+
+
+def test_the_way_out_of_a_dev_value_in_an_inherited_one_works(project):
+    publish_parameters(project, {"url": "https://dev.example.com/"}, reader("api"))
+    project.write(BESIDE, entries(api="https://dev.example.com/"))
+    group = "parameters: {url: 'https://prod.example.com/'}\ninherit: globalParameters/*\n"
+    project.group(group)
+    (problem,) = project.refused().json["problems"]
+    project.group(group + re.search("`(global_parameters.*?)`", problem["hint"])[1].replace("...", "prod"))
+    project.release()
+    assert live_globals(project) == {"api": "prod"}
+
+
 def test_one_that_the_group_once_set_stays(project):
     project.publish(reader("stage"))
     project.write(BESIDE, entries(stage="DEV"))
-    for group in ("global_parameters: {stage: PROD}", ""):
+    for group in ("inherit: globalParameters/stage", "global_parameters: {stage: PROD}", ""):
         project.group(group)
         project.release()
     assert live_globals(project) == {"stage": "PROD"}
@@ -384,6 +464,23 @@ def test_a_factory_that_each_stage_names_for_itself_is_not_the_same(project, oth
     project.group("target: {factory: $(FACTORY)}")
     project.group(other, "prod-eu")
     project.plan(env={"FACTORY": FACTORY})
+
+
+@pytest.mark.parametrize("way_out", ["flag", "renamed", "moved"])
+@pytest.mark.parametrize("variable", ["FACTORY", "ONLY_IN_ITS_STAGE"])
+def test_the_record_shows_that_another_environment_releases_to_the_factory(project, way_out, variable):
+    project.publish(r.pipeline("Load"))
+    project.env["FACTORY"] = FACTORY
+    project.group("target: {factory: $(FACTORY)}")
+    other = project.group(f"target: {{factory: $({variable})}}", "eu")
+    project.run("release", "eu", "--yes", env={variable: FACTORY})
+    assert project.plan(code=3).codes == project.refused().codes == ["same-factory"]
+    if way_out == "renamed":
+        other.unlink()
+    elif way_out == "moved":
+        project.group("target: {factory: adf-eu}", "eu")
+    project.release(*["--allow=same-factory"] * (way_out == "flag"))
+    project.release()
 
 
 # The rule as a whole

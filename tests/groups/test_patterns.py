@@ -13,6 +13,9 @@ LOAD = r.pipeline("Load")
     [
         *("pipelines/Ops_job", "pipelines/opsjob", "pipelines/Ops jobs", "pipelines/Osp job", "pipelines/Ops_*"),
         *("*/Ops-job", "pipelines/*@Operatons", "datasets/Ops job", "*ops_job"),
+        *("pipelines/Operations/Daily/Ops job", "pipelines/Operations/*", "pipelines/Daily/", "pipelines/Operations"),
+        *("pipelines/Ops job.json", "pipelines/Operations\\*.json", "pipelines/Ops job@Team", "pipelines/Ops (job)"),
+        *("pipelines/Ops [job]", "pipelines/Ops job, pipelines/Other"),
     ],
 )
 def test_a_near_miss_under_ignore_does_not_delete(project, pattern):
@@ -25,6 +28,14 @@ def test_a_near_miss_under_ignore_does_not_delete(project, pattern):
     project.release("--allow", f"stale-override:{pattern}")
 
 
+@pytest.mark.parametrize("name", ["Ops (EU) 1", "Ops [EU] 1", "Ops, EU 01"])
+def test_other_punctuation_in_the_name_is_a_near_miss(project, name):
+    project.put("pipelines", name, r.pipeline(name))
+    project.publish(LOAD)
+    project.group("ignore: pipelines/Ops EU 1")
+    assert project.refused().codes == ["stale-override"]
+
+
 @pytest.mark.parametrize(
     ("pattern", "name"),
     [
@@ -33,6 +44,8 @@ def test_a_near_miss_under_ignore_does_not_delete(project, pattern):
         ("Load 2023", "Load 2024"),
         ("Load_UK", "Load_US"),
         ("Import", "Export"),
+        ("Team/*", "Load"),
+        ("Load 10", "Load 1"),
     ],
 )
 def test_a_pattern_that_matches_nothing_and_is_no_near_miss_is_only_shown(project, pattern, name):

@@ -114,3 +114,30 @@ def test_a_secret_typed_into_an_activity_is_masked_and_pointed_out(project):
     assert "written-secret" in checked.out
     for result in (checked, project.run("render", "prod"), project.run("plan", "prod"), project.release()):
         assert HIDDEN not in result.text
+
+
+@pytest.mark.parametrize(
+    ("group", "flags"),
+    [
+        ("", ("--set", "login=a$(Hors9)b")),
+        ("", ("--set", "login=a b=$(Hors9)!")),
+        ("", ("--override-parameters", "-login a$(Hors9)")),
+        ("parameters: {login: $(v)}", ("--set", "v=a$(Hors9)b")),
+        ("parameters: {login: x, plain: $(db_password)}", ("--set", "db_password=a$(Hors9)b")),
+        ("parameters: {login: x}", ("--set", "plain=Server=s;Password=a$(Hors9)b")),
+        ("parameters: {login: a$(Hors9)b}", ()),
+    ],
+)
+def test_what_looks_like_a_variable_inside_a_password_is_not_shown(project, group, flags):
+    publish_parameters(project, login=SECURE, plain="")
+    project.group(f"inherit: plain\n{group}")
+    result = project.refused(*flags)
+    assert result.codes == ["missing-variable"]
+    shown = result.text + project.plan(*flags, code=None).text + project.run("check", *flags, code=None).text
+    assert "hors9" not in shown.lower()
+
+
+@pytest.mark.parametrize("value", ["$(sql)", "Server=s;Password=$(sql);Encrypt=true"])
+def test_a_variable_that_is_a_whole_secret_is_named(project, value):
+    publish_parameters(project, login=SECURE)
+    assert "'sql' is not set" in project.refused("--set", f"login={value}").out
