@@ -86,7 +86,6 @@ def restore_edited_triggers(run: RunContext, state: RunState) -> RunState:
         return state
     # A window that depends on one of them could not start either.
     off = {plan.trigger_changes[key].resource.label: True for key in log.refused if plan.runs_before(key)}
-    run.lock.check()
     result = _take_back(run, run.clients.factory.read(), refused, off)
     run.triggers.wait()
     restored = refused & result.written.keys()
@@ -101,6 +100,8 @@ def restore_edited_triggers(run: RunContext, state: RunState) -> RunState:
 
 def _take_back(run: RunContext, live: LiveFactory, keys: Collection[Key], was_running: dict[str, bool]) -> RunState:
     plan = _plan_undo(run, live, keys, was_running)
+    # Reading the factory took time.
+    run.lock.check()
     undoing = replace(run, plan=plan, stages=make_stages(plan), is_undo=True)
     result = phases.deploy_changes(undoing, RunState(notes=plan.diagnostics.notes))
     for phase in _UNDO_PHASES:

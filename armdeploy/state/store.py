@@ -68,8 +68,11 @@ class RecordStore:
     def read_cached(self) -> Record | None:
         """Returns the first copy, to which every run writes first. A recent read serves if it is as good as new."""
         last = self._latest
+        # Measured from when it began: the process may have been suspended while it waited for the answer.
         is_fresh = (
-            last and last.began > self._written_at and time.monotonic() - last.ended < min(last.ended - last.began, 1)
+            last
+            and last.began > self._written_at
+            and time.monotonic() - last.began < 2 * min(last.ended - last.began, 1)
         )
         document = last.document if last and is_fresh else self._fetch(RECORD)
         try:

@@ -49,7 +49,11 @@ LOSSES = {
     ),
     "one of two in a pipeline": ("pipelines", caller(BY_HAND, BY_HAND), caller(FROM_VAULT)),
     "for an empty one": ("linkedServices", sftp(password=BY_HAND), sftp("edited", password=r.secure_string(""))),
-    "for another activity's": ("pipelines", caller(BY_HAND, "@item()"), caller("@item()", FROM_VAULT)),
+    "for another activity's": (
+        "pipelines",
+        caller(BY_HAND, "@pipeline().RunId"),
+        caller("@pipeline().RunId", FROM_VAULT),
+    ),
     "for one with another purpose": (
         "linkedServices",
         sql("Server=a;User ID=u;Password=entered-by-hand"),

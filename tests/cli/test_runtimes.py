@@ -85,7 +85,9 @@ def test_a_password_on_a_new_self_hosted_runtime_is_refused(project, settings, v
     ],
 )
 def test_what_needs_no_node_is_released_at_once(project, runtime, settings, value):
-    publish(project, value, runtime, on_premises(**settings))
+    service = on_premises(**settings)
+    service["properties"]["parameters"] = {name: {"type": "string"} for name in ("pw", "password")}
+    publish(project, value, runtime, service)
     project.plan()
     assert "create linkedServices/Erp" in project.release(env={"ERP_SECRET": "Server=erp;User ID=etl"}).changes
 

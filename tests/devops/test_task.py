@@ -145,7 +145,7 @@ def test_an_interrupted_release_ends_with_its_trigger_running(job, project, how)
     assert step.outputs.get("verdict") == ("cancelled" if how == "cancel" else None)
     assert bool(project.factory.running()) == (how == "cancel")
     if how == "kill":
-        assert job.main(source="none/").code == 3, "a refused retry must not call the recovery off"
+        assert job.main(source="none/", attachBackup="true").code == 3, "a refused retry must not call the recovery off"
     post = job.post()
     assert post.code == 0
     assert project.factory.running()
