@@ -14,13 +14,15 @@ def find_places(
 ) -> list[tuple[Resource, PropertyPath]]:
     """Returns each resource with each path in it, as the body spells it. A container comes before what is in it.
 
-    A path that matches as it is written means only that, since a name may hold `*` or `[`.
+    Where a path matches as it is written, it means only that, since a name may hold `*` or `[`. That is decided
+    for each resource, so that a new resource never changes what is found in another.
     """
-    for widely in (False, True):
-        search = _Search(may_add, widely)
-        if found := [(each, path) for each in resources for path in search.paths(each.properties, steps)]:
-            return found
-    return []
+    exact, wide = _Search(may_add, widely=False), _Search(may_add, widely=True)
+    return [
+        (each, path)
+        for each in resources
+        for path in list(exact.paths(each.properties, steps)) or wide.paths(each.properties, steps)
+    ]
 
 
 def by_reference(body: Json, path: PropertyPath) -> PropertyPath:

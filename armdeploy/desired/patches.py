@@ -124,10 +124,24 @@ def _stale(
     paths = [path for each in candidates[:5] for path, _ in walk(each.properties) if path]
     alike = [format_path(path) for path in paths if spelling(path[-1]) == spelling(steps[-1])]
     suggestion = did_you_mean(patch.path, alike[:2000] or map(format_path, paths[:2000]))
-    hint = f"{suggestion}Fix or remove the patch; to add a property, give it `add: true`."
+    hint = f"{suggestion}{_way_to_add(steps, candidates)}"
     message = f"{pattern} has no property {patch.path}."
     problem = Problem("stale-override", message, hint, patch.path.location, (pattern, str(patch.path)))
     return problem, closest(patch.path, alike[:2000]) or next(iter(alike), None)
+
+
+def _way_to_add(steps: PropertyPath, candidates: list[Resource]) -> str:
+    """Says how to make a path that matches nothing. `add` makes only its last key."""
+    ends = range(len(steps) - 1, 0, -1)
+    found = next((end for end in ends if find_places(candidates, steps[:end])), 0)
+    if found == 0 and steps[0] == "properties" and len(steps) > 1:
+        return _way_to_add(steps[1:], candidates)
+    missing = format_path(steps[: found + 1])
+    if not find_places(candidates, steps[: found + 1], may_add=True):
+        return f"Nothing matches {missing}. Fix or remove the patch."
+    if found == len(steps) - 1:
+        return "Fix or remove the patch; to add a property, give it `add: true`."
+    return f"{missing} is missing too, and `add` makes only the last key. Fix the path, or add {missing} as a whole."
 
 
 def merge_globals(

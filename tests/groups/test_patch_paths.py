@@ -153,3 +153,24 @@ def test_what_cannot_stay_is_refused(project, rest, words):
     project.publish(r.pipeline("p", description="x"))
     patch(project, "description", rest)
     assert words in only_problem(project)["message"]
+
+
+def test_a_match_in_one_resource_hides_none_in_another(project):
+    project.publish(r.pipeline("new", r.wait("other")), nested())
+    patch(project, "activities[Other].typeProperties.waitTimeInSeconds")
+    assert {name for name, number in seconds(rendered(project)).items() if number == 3} == {"other", "Other"}
+
+
+@pytest.mark.parametrize(
+    ("path", "words"),
+    [
+        ("activities[Call*].policy.retry", "activities[Call*].policy is missing"),
+        ("activities[Copy*].policy.retry", "Nothing matches activities[Copy*]."),
+    ],
+)
+def test_a_patch_that_cannot_add_names_the_missing_step(project, path, words):
+    project.publish(nested())
+    patch(project, path, "value: 3, add: true")
+    hint = only_problem(project)["hint"]
+    assert words in hint
+    assert "give it `add: true`" not in hint
