@@ -25,6 +25,10 @@ _ALONE = re.compile(rf"\s*+({_HOST})(?:[:,][0-9]++|\\\w++)?(?:/\S*+)?\s*+")
 _SERVER_PROPERTY = re.compile(r"(?:host|server)(?:_?name)?\Z", re.IGNORECASE)
 _URL_PROPERTY = re.compile(r"(?:endpoint|domain|(?<!relative)ur[li]|fqdns)\Z", re.IGNORECASE)
 _DATA_PROPERTY = re.compile(r"table|schema|file|folder|path|procedure|column", re.IGNORECASE)
+_EMAIL = re.compile(r"(?<![\w.+-])(?<!://)([\w.+-]++)@([\w-]++(?:\.[\w-]++)++)")
+_TOP_LEVEL_DOMAIN = re.compile(
+    r"\.([a-z]{2}|com|net|org|gov|edu|info|biz|dev|app|cloud|page|tech|site|online|live|team|tools)\Z", re.IGNORECASE
+)
 _SQL = re.compile(
     r"""(?:\A|['"\n;(]|\*/)[ \t]*+(?:select|insert|update|delete|merge|truncate|exec|execute|call|create|alter|drop"""
     r"|declare|with|use|copy|grant)\s",
@@ -47,6 +51,26 @@ def address_spans(text: str, path: PropertyPath = ()) -> Iterator[tuple[int, int
             yield found.span()
     if (alone := _ALONE.fullmatch(text)) and _is_host(alone[1], path):
         yield alone.span(1)
+
+
+def mailbox_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Yields the part before the @ of each mail address. A container or a login at an Azure host is none."""
+    return (found.span(1) for found in _EMAIL.finditer(text) if not _CLOUD_ENDING.search(found[2]))
+
+
+def top_level_domain_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Yields the public ending of each host name, such as the `dev` of `api.contoso.dev`."""
+    hosts = [*address_spans(text, ("url",)), *(found.span(2) for found in _EMAIL.finditer(text))]
+    hosts += [found.span() for found in _DOTTED.finditer(text) if found[0].count(".") > 1]
+    return (found.span(1) for span in hosts if (found := _TOP_LEVEL_DOMAIN.search(text, *span)))
+
+
+def own_names(address: str) -> list[str]:
+    """Returns the parts of a host name or resource id that its owner chose, and not the cloud."""
+    if address.startswith("/"):
+        steps = address.split("/")
+        return [name for kind, name in zip(steps[1::2], steps[2::2], strict=False) if kind.lower() != "providers"]
+    return [address.partition(".")[0] if _CLOUD_ENDING.search(address) else address]
 
 
 def _is_host(name: str, path: PropertyPath) -> bool:

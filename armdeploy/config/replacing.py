@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Generic, NamedTuple, TypeVar
 
-from armdeploy.adf.addresses import address_spans, looks_like_sql
+from armdeploy.adf.addresses import address_spans, looks_like_sql, mailbox_spans, top_level_domain_spans
 from armdeploy.core.jsonvalues import Json, strings_in, transform
 from armdeploy.core.paths import PropertyPath
 from armdeploy.secrets.inline import inline_spans
@@ -70,10 +70,16 @@ class Replacer(Generic[_Word]):
     def _replace(self, text: str, matches: Iterable[re.Match[str]]) -> Replaced[_Word]:
         changing = [found for found in matches if self.entries[self._word(found)] not in (found[0], self._word(found))]
         secret = _positions(inline_spans(text) if changing else ())
+        domains = _positions(top_level_domain_spans(text) if changing else ())
+        mailboxes = {at: span for span in (mailbox_spans(text) if changing else ()) for at in range(*span)}
         pieces, words, position = [], [], 0
         for found in changing:
             is_microsofts = found[0].lower() == "dev" and MICROSOFTS_DEV.match(text, found.start())
-            if not is_microsofts and secret.isdisjoint(range(*found.span())):
+            # The `dev` of dev.patel@ is a person's name, and nothing tells it from that of dev-alerts@.
+            mailbox = mailboxes.get(found.start())
+            is_part_of_mailbox = mailbox and found.end() <= mailbox[1] and found.span() != mailbox
+            is_spared = is_microsofts or is_part_of_mailbox or found.start() in domains
+            if not is_spared and secret.isdisjoint(range(*found.span())):
                 words.append(self._word(found))
                 pieces += [text[position : found.start()], self.entries[words[-1]]]
                 position = found.end()

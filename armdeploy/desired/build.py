@@ -19,10 +19,12 @@ from armdeploy.core.similarity import did_you_mean
 from armdeploy.core.yamltext import Text
 from armdeploy.desired import model, once, parameters, replacements
 from armdeploy.desired.global_parameters import unknown_outside_globals
+from armdeploy.desired.old_names import rules_for_old_names
 from armdeploy.desired.parameter_files import old_dev_values
+from armdeploy.desired.partly_replaced import PartlyReplaced
 from armdeploy.desired.patches import Applied, apply_patches, merge_globals
 from armdeploy.desired.plain_values import follows_target, paths_to_decide, plain_values, undecided_problem
-from armdeploy.desired.renaming import Renamed, apply_renames
+from armdeploy.desired.renaming import Renamed, apply_renames, new_label
 from armdeploy.secrets.masking import Redactor
 from armdeploy.secrets.values import Secret, is_asterisks, is_secure_string
 from armdeploy.sources.earlier_publishes import earlier_publishes
@@ -82,6 +84,7 @@ class _Builder:
         undecided = self._decide_plain_values(wanted, origins)
         self._problems += self._placeholders(used, evaluated)
         self._problems += self._old_dev_values(used)
+        self._problems += self._partly_replaced(wanted, origins)
         self._problems += _stale_trigger_names(group, final)
         if GLOBALS not in self._expansion.resources and not group.approved:
             self._problems += unknown_outside_globals(template, group, published, final)
@@ -107,6 +110,7 @@ class _Builder:
             origins,
             model.SourceInputs(evaluated, template.digest, group.digest),
             set_once=set_once,
+            published_keys={new: old for old, new in renamed.new_keys.items()},
         )
         problems = list(dict.fromkeys([*stale, *group.variables.problems, *self._problems]))
         diagnostics = model.Diagnostics(
@@ -143,8 +147,10 @@ class _Builder:
 
     def _rename(self) -> Renamed:
         renamed = apply_renames(self._resources, self._group.renames, may_keep_name=self._is_own_factory)
-        self._resources, expansion, new_keys = renamed.resources, self._expansion, renamed.new_keys
-        self._problems += renamed.problems
+        before, expansion, new_keys = self._resources, self._expansion, renamed.new_keys
+        self._resources = renamed.resources
+        pairs = [(before[old], self._resources[new]) for old, new in new_keys.items() if old in before]
+        self._problems += [*renamed.problems, *rules_for_old_names(pairs, self._resources, self._group)]
         self._expansion = replace(
             expansion,
             resources={new_keys.get(key, key): each for key, each in expansion.resources.items()},
@@ -309,13 +315,23 @@ class _Builder:
                 (str(each.name),),
             )
 
+    def _partly_replaced(self, wanted: Resources, origins: _Origins) -> Iterator[Problem]:
+        if self._is_own_factory or not self._group.replacer.entries:
+            return
+        judge = PartlyReplaced(self._group, [self._binding.values[name] for name in self._binding.overrides])
+        # In `wanted`, a typed SecureString can no longer be told from a secret that the group supplies.
+        for key, resource in split_globals(self._resources).items():
+            yield from judge.problems(resource, origins.get(key, {})) if key in wanted else ()
+
     def _origin_of(self, names: list[str], secret: Secret | None) -> model.Origin:
         overrides = [self._binding.overrides[name] for name in names if name in self._binding.overrides]
         words = dict.fromkeys(word for name in names for word in self._binding.replaced.get(name, ()))
         if overrides or words:
             whole = next((name for name in names if secret and self._binding.values.get(name) is secret), None)
             sources = [*(f"{each.name} in {each.location}" for each in overrides), replacements.describe(words)]
-            return model.Origin(", ".join(filter(None, sources)), parameter=whole, replaced=bool(words))
+            changed = tuple(self._template.parameters[name].name for name in names if name in self._binding.replaced)
+            description = ", ".join(filter(None, sources))
+            return model.Origin(description, parameter=whole, replaced=bool(words), replaced_parameters=changed)
         inherited = ", ".join(self._template.parameters[name].name for name in names)
         return model.Origin(f"{inherited}, inherited from dev", decided=False)
 
@@ -367,6 +383,9 @@ def _stale_trigger_names(group: Group, resources: Resources) -> Iterator[Problem
         if not is_glob(name) and (names := _unmatched(name, resources)) is not None:
             hint = f"{did_you_mean(name, names)}Rename or remove it."
             message = f"The template has no trigger '{name}'."
+            if renamed := new_label(f"{TRIGGERS}/{name}", group.renames):
+                message = f"The trigger '{name}' has another name here, by `rename`."
+                hint = f"Write '{renamed.partition('/')[2]}' under `triggers`."
             yield Problem("stale-override", message, hint, name.location, (f"{TRIGGERS}/{name}",))
 
 

@@ -15,6 +15,7 @@ from armdeploy.core.problems import Problem, Refused, some_of
 from armdeploy.core.similarity import did_you_mean
 from armdeploy.desired.model import INHERITED, Environment
 from armdeploy.desired.parameters import is_own_factory
+from armdeploy.desired.partly_replaced import PartlyReplaced
 from armdeploy.desired.patches import apply_patches, merge_globals
 from armdeploy.desired.plain_values import paths_to_decide
 from armdeploy.desired.replacements import origin_of, rewrites_in, rewritten
@@ -141,6 +142,11 @@ def _with_inherited(environment: Environment, inherited: Resources) -> Environme
     inherited = {key: rewritten(each, rewrites[key]) for key, each in inherited.items()}
     for key, found in rewrites.items():
         origins[key] |= {each.path: origin_of(each) for each in found}
+    diagnostics = environment.diagnostics
+    if not is_own_factory(environment.template, environment.group):
+        judge = PartlyReplaced(environment.group)
+        partly = [problem for key, each in inherited.items() for problem in judge.problems(each, origins[key])]
+        diagnostics = replace(diagnostics, problems=[*diagnostics.problems, *partly])
     # A saved plan must notice if these change, and the template's digest does not cover them.
     evaluated = desired.inputs.evaluated
     whole = global_set([*inherited.values(), *([evaluated[GLOBALS]] if GLOBALS in evaluated else [])])
@@ -150,4 +156,4 @@ def _with_inherited(environment: Environment, inherited: Resources) -> Environme
         origins={**desired.origins, **origins},
         inputs=replace(desired.inputs, evaluated={**evaluated, GLOBALS: whole}),
     )
-    return replace(environment, desired=desired)
+    return replace(environment, desired=desired, diagnostics=diagnostics)

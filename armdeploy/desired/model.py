@@ -38,6 +38,8 @@ class Origin:
     """The template parameter, if the value is all of that and nothing else."""
     replaced: bool = False
     """True if `replace` made the value. Nobody typed it, so the rest of it is still dev's."""
+    replaced_parameters: tuple[str, ...] = ()
+    """The template parameters in it that `replace` changed."""
 
 
 INHERITED = Origin("inherited from dev", decided=False)
@@ -129,6 +131,8 @@ class DesiredState:
     inputs: SourceInputs = field(default_factory=SourceInputs)
     restoring: Restoring | None = None
     set_once: Sequence[SetOnce] = ()
+    published_keys: Mapping[Key, Key] = field(default_factory=dict)
+    """For each resource that `rename` gave another name, the key that it had."""
 
 
 @dataclass(frozen=True)

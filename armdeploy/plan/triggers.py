@@ -86,11 +86,21 @@ class _TriggerPlanner:
             if rule := self._rules.state_for(trigger):
                 runs = trigger.running if rule == "template" else rule == "started"
                 return runs, f"the variable group sets it to '{rule}'"
+            if old := self._before_rename(key):
+                return plan.runs_before(old.key), f"it was running as {old.name}"
             if removed := plan.returning(trigger):
                 return removed.running, "it is back, and it was running before"
             if plan.is_new(key):
                 return trigger.running, "it is new, and started in the template"
         return plan.runs_before(key), "an earlier release left it stopped"
+
+    def _before_rename(self, key: Key) -> Resource | None:
+        """Returns the live trigger that a new one replaces by the group's `rename`."""
+        plan = self._plan
+        old = self._triggers.get(plan.desired.published_keys.get(key, key))
+        if old is None or old.key in plan.wanted or plan.is_new(old.key) or not plan.is_new(key):
+            return None
+        return old if self._actions.get(old.key) == "delete" or plan.state_of(old.key).released else None
 
     def _why_paused(self, trigger: Resource) -> str | None:
         action = self._actions.get(trigger.key)

@@ -95,3 +95,48 @@ def test_a_rename_that_only_another_environment_has_is_pointed_out(project):
     project.publish(r.pipeline("a"))
     project.group("target: {factory: adf-test}\nrename: {pipelines/a: b}", "test")
     assert "The name of pipelines/a is set for test" in project.run("check").out
+
+
+@pytest.mark.parametrize("interval", [1, 5])
+def test_a_renamed_trigger_keeps_its_state(project, interval):
+    project.publish(r.pipeline("A"), r.trigger("N", "A", interval=1), r.trigger("S", "A", "Stopped", interval=interval))
+    project.release()
+    project.factory.stop("N")
+    project.factory.start("S")
+    project.group("rename: {triggers/N: N-prod, triggers/S: S-prod}")
+    project.release()
+    assert set(project.factory.running()) == {"s-prod"}
+    assert project.plan().changes == []
+
+
+@pytest.mark.parametrize(
+    ("rule", "for_new_name"),
+    [
+        ("triggers: {'*': started, 'Night*': stopped MORE}", ", Daily: started"),
+        ("pause: ['Night*' MORE]", ", Daily"),
+        ("ignore: [triggers/Nightly MORE]", ", triggers/Daily"),
+        (
+            "patches: [{resource: 'triggers/Night*', path: description, value: x, add: true} MORE]",
+            ", {resource: triggers/Daily, path: description, value: x, add: true}",
+        ),
+    ],
+)
+def test_a_rule_that_matches_only_the_old_name_is_refused(project, rule, for_new_name):
+    project.publish(r.pipeline("A"), r.trigger("Nightly", "A"), r.trigger("Nightly2", "A"))
+    rename = "rename: {triggers/Nightly: Daily}\n"
+    project.group(rename + rule.replace("MORE", ""))
+    assert "`rename`" in only_problem(project)["message"]
+    project.group(rename + rule.replace("MORE", for_new_name))
+    project.run("check")
+    project.group(rename + rule.replace("MORE", "") + "\nallow: ['stale-override:triggers/Nightly']")
+    project.run("check")
+
+
+def test_an_exact_old_trigger_name_is_told_the_new_one_and_fix_keeps_it(project):
+    project.publish(r.pipeline("A"), r.trigger("Nightly", "A"))
+    group = project.group("rename: {triggers/Nightly: Daily}\ntriggers: {Nightly: stopped}")
+    problem = only_problem(project)
+    assert "`rename`" in problem["message"]
+    assert "'Daily'" in problem["hint"]
+    project.run("check", "--fix", code=3)
+    assert "Nightly: stopped" in group.read_text()

@@ -30,11 +30,12 @@ def replaced_word_by_word(text, entries):
 
 def test_whole_words_change_in_one_pass_with_the_longest_first():
     random = Random(14)
-    words = ["dev", "kv", "kv-dev", "dev-a", "dev.a.b", "a", "prod", "dev2", "dév"]
+    # None of these is a top-level domain.
+    words = ["tst", "key", "key-tst", "tst-a", "tst.a.b", "a", "prod", "tst2", "tést"]
     for _ in range(1000):
         chosen = random.sample(words, random.randint(1, 5))
         entries = {word: random.choice([each for each in words if each != word]) for word in chosen}
-        pieces = (random.choice([*words, "DEV", "Kv"]) + random.choice(["", *"-_./ "]) for _ in range(8))
+        pieces = (random.choice([*words, "TST", "Key"]) + random.choice(["", *"-_./ "]) for _ in range(8))
         text = "".join(pieces)
         assert Replacer(entries).in_text(text).value == replaced_word_by_word(text, entries), (text, entries)
 
