@@ -25,6 +25,7 @@ from armdeploy.core.problems import Location, Problem, Refused, WrongUsage, coun
 from armdeploy.core.yamltext import MAX_BYTES
 from armdeploy.desired.build import build_environment
 from armdeploy.desired.model import Environment
+from armdeploy.plan.model import Plan
 from armdeploy.plan.planner import make_plan
 
 
@@ -75,7 +76,7 @@ class Trial:
 
     def group(self, entries: Entries) -> Group:
         """Loads a draft. A stand-in fills each part of the target that the user has yet to give."""
-        data = self.text(entries, dict.fromkeys(self.unfilled, "not-filled-in")).encode()
+        data = self.text(entries.without_blanks(), dict.fromkeys(self.unfilled, "not-filled-in")).encode()
         if len(data) > MAX_BYTES:
             hint = "Put what differs behind template parameters, or under `ignore` in common.yml."
             raise Refused(Problem("too-large", f"Nothing was written, as {self.name}.yml would be over 1 MB.", hint))
@@ -110,8 +111,10 @@ def work_out(trial: Trial, configs: Sequence[Path], filters: Sequence[Path], *, 
             [rule for each in filter_files for rule in each.items],
             [problem for each in filter_files for problem in each.left_behind],
         )
+        first.incomplete = [rule for each in filter_files for rule in each.incomplete]
         first.notes = [note for each in filter_files for note in each.notes]
-        entries.ignore += import_filter(first, resources, scaffold.template.published_factory or "")
+        shared = trial.group(entries).rules.ignore
+        entries.ignore += import_filter(first, resources, scaffold.template.published_factory or "", shared)
         _take_in(first, result)
     if from_factory:
         _from_factory(trial, entries, result)
@@ -119,6 +122,9 @@ def work_out(trial: Trial, configs: Sequence[Path], filters: Sequence[Path], *, 
         _from_configs(trial, config_files, entries, result)
     else:
         _offer_all(trial, entries, result)
+    if blanks := entries.count_blanks():
+        lines = counted(blanks, "line")
+        result.undecided.insert(0, f"Fill in or delete {lines} with no value, for what was not carried over.")
     needed = entries.variables()
     result.secrets = {name: result.secrets[name] for name in needed if name in result.secrets}
     result.variables = [name for name in needed if name not in result.secrets]
@@ -198,10 +204,18 @@ def _from_factory(trial: Trial, entries: Entries, result: WorkedOut) -> None:
         checked = CheckedPlan(make_plan(completed(goal, live, snapshot.record), live, snapshot.record))
         if checked.problems:
             raise Refused(*checked.problems)
-        changes = len(checked.plan.of("create", "update", "delete"))
-        result.plan = f"A plan for {trial.name} has {counted(changes, 'change') if changes else 'no changes'}."
+        result.plan = f"A plan for {trial.name} {_effects(checked.plan)}."
     except Refused as refusal:
         codes = some_of(dict.fromkeys(each.code for each in refusal.problems))
         result.plan = f"A plan for {trial.name} is refused ({codes}), and says how to go on."
     if not result.undecided and not result.plan.endswith("no changes."):
         result.undecided.append("Read the plan.")
+
+
+def _effects(plan: Plan) -> str:
+    changes = len(plan.of("create", "update", "delete"))
+    effects = [f"has {counted(changes, 'change')}"] if changes else []
+    for action in ("start", "stop"):
+        if labels := [each.resource.label for each in plan.trigger_changes.values() if each.action == action]:
+            effects.append(f"{action}s {some_of(labels)}")
+    return ", and ".join(effects) or "has no changes"

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from glob import escape
 
-from armdeploy.adf.kinds import GLOBAL_PARAMETERS
+from armdeploy.adf.kinds import GLOBAL_PARAMETERS, TRIGGERS
 from armdeploy.adf.resources import GLOBALS, Key, Resources, join_globals, key_of
 from armdeploy.arm.syntax import is_bracketed
 from armdeploy.arm.values import member
@@ -13,13 +13,15 @@ from armdeploy.authoring.entries import Entries, Entry, item, patch
 from armdeploy.authoring.live_differences import EnvironmentWords, differences
 from armdeploy.authoring.live_parameters import HIDDEN, LiveValue, live_parameters
 from armdeploy.authoring.live_patches import LivePatches
-from armdeploy.authoring.replace_words import ValuePair, replace_words
+from armdeploy.authoring.live_renames import live_renames
+from armdeploy.authoring.replace_words import ValuePair, choose_replace_words
 from armdeploy.authoring.scaffold import Scaffold
 from armdeploy.authoring.secret_gaps import has_gap, secrets_behind, with_gaps, with_named_gaps, with_stripped_parts
 from armdeploy.authoring.secret_variables import GapVariables
-from armdeploy.authoring.yaml_writing import global_parameter_value, parameter_value, scalar
+from armdeploy.authoring.yaml_writing import global_parameter_value, parameter_value, scalar, with_macros_escaped
 from armdeploy.azure.factory import LiveFactory
 from armdeploy.checks.registry import offline_problems
+from armdeploy.checks.validation.scopes import new_factory
 from armdeploy.config.values import type_of
 from armdeploy.core.jsonvalues import ABSENT, Json, canonical, dig, strings_in
 from armdeploy.core.paths import PropertyPath, value_at
@@ -28,6 +30,7 @@ from armdeploy.desired.global_parameters import global_readers
 from armdeploy.desired.model import Environment
 from armdeploy.desired.once import with_live_values
 from armdeploy.desired.parameters import bind_parameters, has_usable_default, is_inherited
+from armdeploy.desired.renaming import apply_renames, new_label
 from armdeploy.plan.compare import compare
 from armdeploy.secrets.connection_strings import parts_of
 from armdeploy.secrets.masking import Redactor
@@ -63,7 +66,10 @@ class _Adoption:
     ) -> None:
         self._scaffold, self._template, self._entries, self._build = scaffold, scaffold.template, entries, build
         self._factory, self._base = live, build(entries)
-        dev = scaffold.expansion.resources
+        self._set_rename()
+        renames = self._base.group.renames
+        renamed = apply_renames(scaffold.expansion.resources, renames, may_keep_name=True)
+        dev, new_keys = renamed.resources, renamed.new_keys
         self._live: Resources = {
             key: with_stripped_parts(each, dev.get(key)) for key, each in join_globals(live.resources).items()
         }
@@ -73,7 +79,13 @@ class _Adoption:
             if isinstance(entry, dict) and "value" in entry:
                 entry["value"] = with_named_gaps(name, entry["value"])
         target = self._base.group.target
-        found = live_parameters(self._template, target, self._live, self._blanked)
+        # The template knows its resources by dev's names.
+        found = live_parameters(
+            self._template,
+            target,
+            {**self._live, **{old: self._live[new] for old, new in new_keys.items() if new in self._live}},
+            {**self._blanked, **{old: self._blanked[new] for old, new in new_keys.items() if new in self._live}},
+        )
         self._values = {name: self._judged(self._template.parameters[name], each) for name, each in found.items()}
         known = [
             text for key, each in self._live.items() for text in secrets_behind(each.properties, self._blanked[key])
@@ -83,12 +95,15 @@ class _Adoption:
         self._variables = GapVariables([*whole, *self._base.group.variables.definitions()], known)
         self._left: list[str] = []
         self._covered: list[str] = []
-        self._expansion = expand(self._template, {name: each.value for name, each in self._values.items()}, target)
+        expansion = expand(self._template, {name: each.value for name, each in self._values.items()}, target)
+        renamed = apply_renames(expansion.resources, renames, may_keep_name=True)
+        uses = {renamed.new_keys.get(key, key): each for key, each in expansion.uses.items()}
+        self._expansion = replace(expansion, resources=renamed.resources, uses=uses)
 
     def run(self) -> Adopted:
         entries, uses = self._entries, self._uses()
         own = self._own_values(uses)
-        words = replace_words([*own, *self._typed_texts()], list(self._unknown_values(uses)))
+        words = choose_replace_words([*own, *self._typed_texts()], list(self._unknown_values(uses)))
         self._set_replace({old: new for old, new in words.items() if old not in self._shared_words})
         given = self._given()
         unknown = [name for name in self._scaffold.parameters if name in uses and not self._set_parameter(name, given)]
@@ -109,8 +124,49 @@ class _Adoption:
         left = [f"Set or inherit {some_of(self._left)}, which the factory does not show."] if self._left else []
         if self._covered:
             left.append(f"The factory does not show {some_of(self._covered)}. A release would send dev's value.")
-        left += [*patches.undecided(), *self._allow_what_is_there(self._build(entries))]
+        if entries.rename:
+            left.append("`rename` keeps this factory's own names. Check that none hides a rename in dev.")
+        left += [
+            *patches.undecided(),
+            *self._keep_trigger_states(built),
+            *self._allow_what_is_there(self._build(entries)),
+        ]
         return Adopted(self._variables.made, left)
+
+    def _set_rename(self) -> None:
+        group, entries = self._base.group, self._entries
+        factories = ValuePair(self._template.published_factory, group.target.factory)
+        words = EnvironmentWords(self._base.name, [factories])
+        for label, live in live_renames(self._scaffold.expansion, self._factory.resources, words).items():
+            if not new_label(label, group.renames) and live.kind.accepts_name(live.name):
+                old, new = (scalar(with_macros_escaped(text)) for text in (label, live.name))
+                entries.rename.append(
+                    Entry(f"{old}: {new}", "Where dev refers to the first, this factory has the second.")
+                )
+                if group.rules.ignores_label(label) and not group.rules.ignores(live):
+                    entries.ignore.append(Entry(item(escape(live.label)), "Ignored under dev's name too."))
+        self._base = self._build(entries)
+
+    def _keep_trigger_states(self, built: Environment) -> Iterator[str]:
+        """Writes the live state where common.yml would change it, and tells of the new triggers that start."""
+        rules, entries = built.scope.rules, self._entries
+        will_run = new_factory(built.desired.resources, rules).will_run
+        kept, offers, starting = [], [], []
+        for trigger in (each for each in built.desired.resources.values() if each.type == TRIGGERS):
+            live, name = self._factory.resources.get(trigger.key), scalar(with_macros_escaped(escape(trigger.name)))
+            if live is None and will_run(trigger):
+                reason = "Only dev has these, and a release starts them. Remove the # from what must not run here."
+                offers.append(Entry(f"{name}: stopped", reason, is_offer=True))
+                starting.append(trigger.label)
+            elif live and rules.state_for(trigger) and will_run(trigger) != live.running:
+                reason = "Their state in this factory, which `triggers` in common.yml would change."
+                entries.triggers.append(Entry(f"{name}: {'started' if live.running else 'stopped'}", reason))
+                kept.append(trigger.label)
+        entries.triggers += offers
+        if kept:
+            yield f"`triggers` keeps the state of {some_of(kept)}, which common.yml would change."
+        if starting:
+            yield f"A release starts {some_of(starting)}, which only dev has. See `triggers`."
 
     def _uses(self) -> dict[str, list[tuple[Key, PropertyPath]]]:
         """Returns the places of each parameter that the group has to decide. A patch in common.yml decides a place."""
@@ -141,7 +197,7 @@ class _Adoption:
             if key.type != GLOBAL_PARAMETERS and (live := self._factory.resources.get(key)):
                 comparison, origins = compare(resource, live), self._base.desired.origins.get(key, {})
                 for each in differences(comparison.new, comparison.old) if comparison.differs else ():
-                    pair = ValuePair(each.dev, value_at(self._blanked[key], each.path), each.path)
+                    pair = ValuePair(each.dev, value_at(self._blanked[key], each.live_path), each.path)
                     if isinstance(each.dev, str) and each.path not in origins and self._is_usable(pair):
                         yield pair
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from enum import Enum
 from glob import escape
 
-from armdeploy.adf.kinds import CREDENTIALS, GLOBAL_PARAMETERS
+from armdeploy.adf.kinds import CREDENTIALS, GLOBAL_PARAMETERS, RUNTIMES
 from armdeploy.adf.normalization import CREDENTIAL_PATH, encrypted_credential, masked_paths
-from armdeploy.adf.resources import DEFAULT_RUNTIME, Key, Resource, Resources, report_order
+from armdeploy.adf.resources import DEFAULT_RUNTIME, Key, Resource, Resources, key_of, report_order
 from armdeploy.authoring.entries import Entries, Entry, item, patch
 from armdeploy.authoring.live_differences import Difference, EnvironmentWords, differences
 from armdeploy.authoring.secret_gaps import has_gap, with_gaps
@@ -117,7 +117,7 @@ class LivePatches:
         blanked = self._blanked[live.arm_key]
         is_resent = comparison.hides
         for difference in differences(comparison.new, comparison.old) if comparison.differs else ():
-            value = ABSENT if difference.live is ABSENT else value_at(blanked, difference.path)
+            value = ABSENT if difference.live is ABSENT else value_at(blanked, difference.live_path)
             value = self._variables.blank_known(value)
             why = self._reason(resource, Difference(difference.path, difference.dev, value), origins)
             if not (why.is_offer and difference.is_covered):
@@ -136,6 +136,9 @@ class LivePatches:
             return _Why.OTHER
         if has_gap(difference.live) or dig(difference.live, "type") == "AzureKeyVaultSecret":
             return _Why.OWN_SECRET
+        # A runtime that a release creates has no nodes.
+        if path[-2:] == ("connectVia", "referenceName") and key_of(RUNTIMES, str(difference.dev)) not in self._live:
+            return _Why.OWN_VALUE
         is_parameter = any(path[:end] in origins for end in range(1, len(path) + 1))
         is_identity = resource.type == CREDENTIALS and path in paths_to_decide(resource)
         is_own = is_parameter or is_identity or resource.type == GLOBAL_PARAMETERS or self._words.explain(difference)

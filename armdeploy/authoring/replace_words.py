@@ -35,7 +35,7 @@ def swapped_words(pair: ValuePair, word: re.Pattern[str] = WORD) -> list[tuple[s
     return list(dict.fromkeys((old, new) for old, new in telling if old != new.lower()))
 
 
-def replace_words(pairs: Sequence[ValuePair], unknown: Json) -> dict[str, str]:
+def choose_replace_words(pairs: Sequence[ValuePair], unknown: Json) -> dict[str, str]:
     """Returns the entries that save the most lines. A whole name is safer than one of its words, and wins a tie.
 
     No entry touches `unknown`: dev's values for which the factory shows none. They would count as decided.

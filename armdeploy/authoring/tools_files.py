@@ -60,6 +60,8 @@ class ToolsFile(Generic[_Item]):
     items: list[_Item] = field(default_factory=list)
     left_behind: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    incomplete: list[_Item] = field(default_factory=list)
+    """What was left behind in reading, though it was meant to do something."""
 
     def skip(self, where: Location, message: str, hint: str) -> None:
         self.left_behind.append(Problem("not-imported", message, hint, where))
@@ -83,6 +85,7 @@ def read_filter(path: Path) -> ToolsFile[Rule]:
                 file.items.append(Rule(sign != "-", rule["type"].strip(), rule["name"], rule["folder"], where))
             else:
                 file.skip(where, "This is not a rule.", "Write it as +type.name or -type.name@folder.")
+                file.incomplete.append(Rule(sign != "-", "", "", None, where))
     return file
 
 
@@ -129,6 +132,9 @@ def _read_csv(text: str, file: ToolsFile[Row]) -> None:
         cell = dict(pairs)
         if empty := [name for name in _COLUMNS[:3] if not cell[name].strip()]:
             file.skip(where, f"This row has no {empty[0]}.", f"Give it the columns {', '.join(_COLUMNS)}.")
+            # A single cell is a title.
+            if sum(bool(text.strip()) for text in cells) > 1:
+                file.incomplete.append(Row(None, "", "update", "", None, where))
             continue
         is_cut = any(text for name, text in pairs if not name)
         fault = ("has more than four columns", "Put its value in double quotes.") if is_cut else None
@@ -176,6 +182,8 @@ def _read_json(text: str, file: ToolsFile[Row]) -> None:
             if not isinstance(fields.get("name"), str):
                 if name != "$schema":
                     file.skip(where, "This entry names no path.", hint)
+                if fields:
+                    file.incomplete.append(Row(None, "", "update", "", None, where))
                 continue
             fault = None if action else ("has an unknown action", f"Write one of {', '.join(_ACTIONS)}.")
             sign, path = _split_sign(fields["name"].strip())

@@ -10,6 +10,7 @@ from armdeploy.authoring.entries import Entries, Entry, item, patch
 from armdeploy.authoring.scaffold import Scaffold
 from armdeploy.authoring.secret_gaps import parameters_with_gaps, with_gaps, with_named_gaps
 from armdeploy.authoring.secret_variables import GapVariables
+from armdeploy.authoring.tools_dropped import DroppedRows, blank_state, existing_part
 from armdeploy.authoring.tools_files import Row, ToolsFile
 from armdeploy.authoring.tools_filter import TOOLS_TYPES
 from armdeploy.authoring.tools_values import NotCarried, TeamVariables, parse_tools_path
@@ -17,8 +18,8 @@ from armdeploy.authoring.yaml_writing import flow, global_parameter_value, param
 from armdeploy.config.rules import is_glob, matches
 from armdeploy.core.jsontext import parse_json
 from armdeploy.core.jsonvalues import ABSENT, Json, dig, map_leaves
-from armdeploy.core.paths import Named, PathStep, PropertyPath, children, format_path, overlap, value_at, with_value
-from armdeploy.core.similarity import did_you_mean
+from armdeploy.core.paths import Named, PropertyPath, children, format_path, value_at, with_value
+from armdeploy.core.similarity import closest, did_you_mean
 from armdeploy.desired.model import Environment
 from armdeploy.desired.parameters import has_usable_default
 from armdeploy.secrets.classifier import has_secret_ending
@@ -35,7 +36,7 @@ _SEARCHED = (
 # Finding a likely name compares with every resource.
 _MOST_SUGGESTIONS = 20
 _KEPT = "That tool keeps dev's value wherever no row sets one."
-_UNSET = "No row that was carried over sets these. Set or inherit each one; a release is refused until then."
+_UNSET = "No row sets these, and the source has no value. Set or inherit each one; a release is refused until then."
 
 
 @dataclass(frozen=True)
@@ -61,10 +62,9 @@ class ToolsImport:
         self._secure = SecureParameters(dev.resources.values())
         self._globals: dict[str, Json] = {}
         self._globals_are_patched = False
-        self._triggers: dict[str, str] = {}
+        self._triggers: dict[str, Entry] = {}
         self._suggestions = 0
-        self._unsettled: set[tuple[Key, PropertyPath]] = set()
-        """The places whose row was not carried over. Dev's value is not what the team wants there."""
+        self._dropped = DroppedRows(self._resources, entries.patches)
 
     def add(self, file: ToolsFile[Row]) -> None:
         carried = []
@@ -74,13 +74,26 @@ class ToolsImport:
                 carried.append(row)
             except NotCarried as error:
                 file.skip(row.location, f"The row for {row.name} {error.args[0]}.", error.args[1])
+                self._drop(row)
+        for row in file.incomplete:
+            self._dropped.add_blank(row)
         file.items = carried
+
+    def _drop(self, row: Row) -> None:
+        """Leaves a blank entry for a row, unless nothing in the source can be what it was meant for."""
+        keys, path = self._named_by(row), row.path.lower().removeprefix("$.properties.")
+        if not closest(path, ["runtimestate"]) or (keys and keys[0].type != kinds.TRIGGERS):
+            self._dropped.add(row, keys)
+        elif any(key.type == kinds.TRIGGERS for key in self._resources):
+            name = self._trigger_name(row)
+            self._put_state(name, blank_state(name, row))
 
     def finish(self) -> None:
         entries = self._entries
+        self._dropped.finish()
         # That tool deploys every global parameter in the factory's file. `inherit` would only add missing ones.
         for each in self._outside.values():
-            if each.name not in self._globals and (GLOBALS, (each.name, "value")) not in self._unsettled:
+            if each.name not in self._globals:
                 blanked = with_named_gaps(each.name, dig(with_gaps(each.properties, self._secure), each.name, "value"))
                 value = self._variables.fill(blanked, each.name, each.label)
                 self._globals[each.name] = self._global(each.name, value, each.properties)
@@ -89,38 +102,21 @@ class ToolsImport:
             reason = (
                 "As with that tool, each trigger gets the state that it has in dev. Without this, it keeps its own."
             )
-            entries.triggers.append(Entry(f'"*": {self._triggers.pop("*", "template")}', reason))
-            entries.triggers += [Entry(f"{flow(name)}: {state}") for name, state in self._triggers.items()]
+            if "*" not in self._triggers:
+                entries.triggers.append(Entry('"*": template', reason))
+            entries.triggers += self._triggers.values()
         entries.secrets = list(dict.fromkeys(entries.secrets))
 
     def keep_the_rest(self, built: Environment, scaffold: Scaffold) -> list[str]:
         """Decides what no row sets, where that tool deploys dev's value. Returns the names that stay undecided."""
         entries, use, left = self._entries, built.diagnostics.parameters, []
-        places: dict[Key, list[PropertyPath]] = {}
-        for key, path in self._unsettled:
-            places.setdefault(key, []).append(path)
-
-        def is_unsettled(key: Key, path: PropertyPath) -> bool:
-            return bool(path) and any(overlap(path, each) for each in places.get(key, ()))
-
-        uses = ((key, *each) for key in places for each in scaffold.expansion.uses.get(key, {}).items())
-        held = {name for key, path, names in uses if is_unsettled(key, path) for name in names}
         in_git = {name: value for name, value in self._in_git.items() if name in scaffold.parameters}
         blanked = parameters_with_gaps(scaffold.template, in_git)
         for name, parameter in scaffold.parameters.items():
-            if (
-                name in use.used
-                and name not in use.set_at
-                and (name in held or not self._keep(parameter, blanked.get(name), scaffold))
-            ):
+            if name in use.used and name not in use.set_at and not self._keep(parameter, blanked.get(name), scaffold):
                 entries.parameters.append(scaffold.offer(parameter, _UNSET))
                 left.append(parameter.name)
-        for value in built.diagnostics.undecided:
-            if is_unsettled(value.resource.arm_key, value.path):
-                entries.offer_plain_value(value, _UNSET, scaffold.secrets)
-                left.append(value.resource.label)
-            else:
-                entries.inherit.append(Entry(item(value.resource.label), _KEPT))
+        entries.inherit += [Entry(item(value.resource.label), _KEPT) for value in built.diagnostics.undecided]
         entries.inherit = list(dict.fromkeys(entries.inherit))
         return left
 
@@ -152,27 +148,20 @@ class ToolsImport:
             if row.action == "remove":
                 return
             row, path = replace(row, action="add"), CREDENTIAL_PATH
-        found = {key: _spelt(self._resources[key].properties, path) for key in keys}
-        try:
-            if row.fault:
-                raise NotCarried(*row.fault)
-            if keys == [GLOBALS] and not matches(row.name, self._factory):
-                raise NotCarried("names another factory than the source's", f"Write {self._factory} as its name.")
-            if keys[0].type == kinds.TRIGGERS and format_path(path).lower() == "runtimestate":
-                self._set_state(row)
-                return
-            edits = [edit for key in keys if (edit := self._edit(row, key, found[key], path))]
-        except NotCarried:
-            self._unsettled.update(found.items())
-            raise
+        if row.fault:
+            raise NotCarried(*row.fault)
+        if keys == [GLOBALS] and not matches(row.name, self._factory):
+            raise NotCarried("names another factory than the source's", f"Write {self._factory} as its name.")
+        if keys[0].type == kinds.TRIGGERS and format_path(path).lower() == "runtimestate":
+            self._set_state(row)
+            return
+        edits = [edit for key in keys if (edit := self._edit(row, key, path))]
         if not edits:
-            # The source may spell the place in another way, so dev's value just above it is not taken on trust.
-            self._unsettled.update(each for each in found.items() if isinstance(self._value_at(*each), str | Secret))
             raise NotCarried(f"names {format_path(path)}, which the source lacks", "Fix the path, or drop the row.")
         for edit in edits:
             resource = self._resources[edit.key]
             self._resources[edit.key] = resource.with_properties(with_value(resource.properties, edit.path, edit.value))
-        self._unsettled -= {(edit.key, edit.path) for edit in edits}
+        self._dropped.note_set((edit.key, edit.path) for edit in edits)
         # With the row's own wildcard and path, a patch also covers the resources that come later.
         is_alike = all(len(edit.path) == len(path) for edit in edits) and (
             row.action != "add" or len(edits) == len(keys)
@@ -182,11 +171,8 @@ class ToolsImport:
     def _value_at(self, key: Key, path: PropertyPath) -> Json:
         return value_at(self._resources[key].properties, path)
 
-    def _matching(self, row: Row) -> list[Key]:
-        if row.type is not None and row.type.lower() not in TOOLS_TYPES:
-            raise NotCarried("has an unknown type", f"The types are {', '.join(TOOLS_TYPES)}.")
-        types = _SEARCHED if row.type is None else [TOOLS_TYPES[row.type.lower()]]
-        for resource_type in types:
+    def _named_by(self, row: Row) -> list[Key]:
+        for resource_type in _types_of(row):
             if resource_type == kinds.GLOBAL_PARAMETERS:
                 keys = [GLOBALS] if row.type or matches(row.name, self._factory) else []
             elif is_glob(row.name):
@@ -195,6 +181,13 @@ class ToolsImport:
                 keys = [key] if (key := key_of(resource_type, row.name)) in self._resources else []
             if keys:
                 return keys
+        return []
+
+    def _matching(self, row: Row) -> list[Key]:
+        if not (types := _types_of(row)):
+            raise NotCarried("has an unknown type", f"The types are {', '.join(TOOLS_TYPES)}.")
+        if keys := self._named_by(row):
+            return keys
         self._suggestions += 1
         names = (each.name for each in self._resources.values() if each.type in types)
         likely = did_you_mean(row.name, names) if self._suggestions <= _MOST_SUGGESTIONS else ""
@@ -202,17 +195,26 @@ class ToolsImport:
 
     def _set_state(self, row: Row) -> None:
         text = "stopped" if row.action == "remove" else self._team.read(str(row.value).strip())
-        if text.lower() not in ("started", "stopped") and not self._team.is_only_variables(text):
+        state = "stopped" if text.lower() == "disabled" else text.lower()
+        if state not in ("started", "stopped") and not self._team.is_only_variables(text):
             raise NotCarried("has an unknown state", "Write Started or Stopped.")
-        name = with_macros_escaped(row.name.lower() if is_glob(row.name) else self._name_of(row))
-        self._triggers = {} if name == "*" else {key: state for key, state in self._triggers.items() if key != name}
-        self._triggers[name] = self._team.as_macros(text.lower())
+        name = self._trigger_name(row)
+        self._put_state(name, Entry(f"{flow(name)}: {self._team.as_macros(state)}"))
 
-    def _name_of(self, row: Row) -> str:
-        return self._resources[key_of(kinds.TRIGGERS, row.name)].name
+    def _put_state(self, name: str, entry: Entry) -> None:
+        """Puts an entry last, in place of those that it overrules."""
+        if name == "*" and not entry.is_blank:
+            self._triggers.clear()
+        self._triggers.pop(name, None)
+        self._triggers[name] = entry
 
-    def _edit(self, row: Row, key: Key, found: PropertyPath, path: PropertyPath) -> _Edit | None:
-        """Returns what a row does to one resource. `found` is as much of the path as the resource has."""
+    def _trigger_name(self, row: Row) -> str:
+        trigger = self._resources.get(key_of(kinds.TRIGGERS, row.name))
+        return str(with_macros_escaped(trigger.name if trigger else row.name.lower()))
+
+    def _edit(self, row: Row, key: Key, path: PropertyPath) -> _Edit | None:
+        """Returns what a row does to one resource."""
+        found = existing_part(self._resources[key].properties, path)
         old, missing = self._value_at(key, found), path[len(found) :]
         if missing and not (row.action == "add" and isinstance(old, dict) and all(type(s) is str for s in missing)):
             if isinstance(old, Secret) and row.action == "update" and format_path(missing).lower() == "value":
@@ -296,24 +298,10 @@ def _patches(label: str, edit: _Edit, value: Json, *, adds: bool) -> Iterator[st
     yield patch(label, edit.path, value, add=is_replaced or (adds and is_key))
 
 
-def _spelt(body: Json, path: PropertyPath) -> PropertyPath:
-    """Returns as much of a path as the body has, in the body's own spelling."""
-    found: list[PathStep] = []
-    for step in path:
-        members = list(children(body))
-        if isinstance(step, int):
-            match = members[step : step + 1] if isinstance(body, list) else []
-        else:
-            match = [each for each in members if _word(each) == _word(step)]
-        if not match:
-            break
-        found.append(step if step in match else match[0])
-        body = children(body)[found[-1]]
-    return tuple(found)
-
-
-def _word(step: PathStep) -> str:
-    return (step.name if isinstance(step, Named) else str(step)).lower()
+def _types_of(row: Row) -> Sequence[str]:
+    if row.type is None:
+        return _SEARCHED
+    return [TOOLS_TYPES[row.type.lower()]] if row.type.lower() in TOOLS_TYPES else []
 
 
 def _positions(body: Json, path: PropertyPath) -> Iterator[str | int]:

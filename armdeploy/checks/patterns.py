@@ -8,7 +8,7 @@ from typing import TypeAlias
 from armdeploy.adf.graph import reach, referrers
 from armdeploy.adf.kinds import TRIGGERS
 from armdeploy.adf.resources import Key, Resource
-from armdeploy.config.rules import any_matches, is_glob, matches
+from armdeploy.config.rules import NEGATION, ignored_by, is_glob, matches, selects
 from armdeploy.core.problems import Problem, some_of
 from armdeploy.core.yamltext import Text
 from armdeploy.plan.model import Plan
@@ -37,7 +37,9 @@ def near_misses(plan: Plan) -> Iterator[Problem]:
     touched = {change.key: (change.resource, f"{change.action}s") for change in plan.changes}
     starts = {key: (each.resource, "starts") for key, each in plan.trigger_changes.items() if each.action == "start"}
     touched |= starts
-    for pattern in _unmatched_ignores(plan):
+    yield from _idle_negations(plan)
+    # A negation that matches nothing only leaves more alone.
+    for pattern in (each for each in _unmatched_ignores(plan) if not each.startswith(NEGATION)):
         # Several patterns may have been written as one.
         parts = {pattern, *filter(None, map(str.strip, pattern.split(",")))}
         near = [
@@ -49,6 +51,20 @@ def near_misses(plan: Plan) -> Iterator[Problem]:
     # An exact name under `triggers` that matches nothing is refused offline.
     yield from _trigger_misses(plan, "triggers", [each for each, _ in plan.rules.triggers if is_glob(each)], touched)
     yield from _trigger_misses(plan, "pause", plan.rules.pause, touched)
+
+
+def _idle_negations(plan: Plan) -> Iterator[Problem]:
+    """Refuses a `!` with nothing to take back. It reads as "ignore all but these", and ignores nothing."""
+    patterns, resources = plan.rules.ignore, _everything(plan)
+    for position, pattern in enumerate(patterns):
+        if not pattern.startswith(NEGATION):
+            continue
+        earlier = [each for each in patterns[:position] if not each.startswith(NEGATION)]
+        selected = [each for each in resources if selects(pattern, each)]
+        if not earlier or (selected and not any(ignored_by(earlier, each) for each in selected)):
+            message = f"'{pattern}' under `ignore` does nothing, as no pattern before it ignores what it matches."
+            hint = 'To ignore everything else, write "*" before it. Otherwise remove it.'
+            yield Problem("stale-override", message, hint, pattern.location, (str(pattern),))
 
 
 def _trigger_misses(plan: Plan, section: str, patterns: Iterable[Text], touched: _Effects) -> Iterator[Problem]:
@@ -67,7 +83,7 @@ def _everything(plan: Plan) -> Iterable[Resource]:
 def _unmatched_ignores(plan: Plan) -> list[Text]:
     resources = _everything(plan)
     patterns = () if plan.desired.restoring else plan.rules.ignore
-    return [pattern for pattern in patterns if not any(any_matches([pattern], each) for each in resources)]
+    return [pattern for pattern in patterns if not any(selects(pattern, each) for each in resources)]
 
 
 def _left_running(plan: Plan) -> _Effects:

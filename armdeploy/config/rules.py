@@ -3,12 +3,19 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from typing import TypeVar
 
-from armdeploy.adf.kinds import CREDENTIALS, GLOBAL_PARAMETERS, KINDS
+from armdeploy.adf.kinds import CREDENTIALS, DATAFLOWS, DATASETS, GLOBAL_PARAMETERS, KINDS, PIPELINES
 from armdeploy.adf.resources import Resource
 from armdeploy.core.problems import Location, Problem
 from armdeploy.core.similarity import did_you_mean
 from armdeploy.core.yamltext import Text
+
+NEGATION = "!"
+"""Starts a pattern under `ignore` that takes resources back in."""
+TYPES_IN_FOLDERS = (PIPELINES, DATASETS, DATAFLOWS)
+
+_Pattern = TypeVar("_Pattern", bound=str)
 
 
 @dataclass(frozen=True)
@@ -47,11 +54,15 @@ class Rules:
     delete: bool = True
 
     def ignores(self, resource: Resource | None) -> bool:
-        return resource is not None and any_matches(self.ignore, resource)
+        return resource is not None and ignored_by(self.ignore, resource) is not None
 
     def ignores_label(self, label: str) -> bool:
+        """Whether the resource is ignored in whichever folder it is."""
         resource_type, _, name = label.partition("/")
-        return self.ignores(Resource(resource_type, name, {}))
+        patterns: Sequence[str] = self.ignore
+        if resource_type in TYPES_IN_FOLDERS:
+            patterns = [each.partition("@")[0] if each.startswith(NEGATION) else each for each in patterns]
+        return ignored_by(patterns, Resource(resource_type, name, {})) is not None
 
     def state_for(self, trigger: Resource) -> str | None:
         found = (state for pattern, state in reversed(self.triggers) if matches(pattern, trigger.name, trigger.folder))
@@ -75,9 +86,10 @@ class Rules:
 
 def pattern_fault(pattern: str, where: Location, *, with_type: bool) -> Problem | None:
     """Returns a problem if the pattern can never match, since it would silently protect nothing."""
-    if not pattern.strip() or pattern.endswith("@"):
+    bare = pattern.removeprefix(NEGATION) if with_type else pattern
+    if not bare.strip() or bare.endswith("@"):
         return Problem("bad-pattern", "A pattern is empty.", 'Remove it, or write "*" to match everything.', where)
-    first, slash, name = pattern.partition("@")[0].partition("/")
+    first, slash, name = bare.partition("@")[0].partition("/")
     if not with_type:
         hint = f"Here a pattern matches the bare name: write '{name}'."
         return Problem("bad-pattern", f"'{pattern}' holds a /.", hint, where) if slash else None
@@ -117,6 +129,17 @@ def matches(pattern: str, text: str, folder: str | None = None) -> bool:
 
 def any_matches(patterns: Iterable[str], resource: Resource) -> bool:
     return any(matches(pattern, label, resource.folder) for pattern in patterns for label in resource.labels)
+
+
+def ignored_by(patterns: Sequence[_Pattern], resource: Resource) -> _Pattern | None:
+    """Returns the pattern under `ignore` that leaves the resource out. The last match wins."""
+    last = next((each for each in reversed(patterns) if selects(each, resource)), None)
+    return None if last is None or last.startswith(NEGATION) else last
+
+
+def selects(pattern: str, resource: Resource) -> bool:
+    """Whether a pattern under `ignore` is about the resource, negated or not."""
+    return any_matches([pattern.removeprefix(NEGATION)], resource)
 
 
 def _glob(pattern: str, text: str) -> bool:

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from armdeploy.adf.resources import DEFAULT_RUNTIME, Key, report_order
-from armdeploy.config.rules import any_matches
+from armdeploy.config.rules import ignored_by
 from armdeploy.plan.compare import compare
 from armdeploy.plan.model import Plan
 from armdeploy.report.document import HeldBackEntry
@@ -15,7 +15,7 @@ def held_back(plan: Plan) -> list[HeldBackEntry]:
     for key in () if plan.desired.restoring else sorted(plan.scope.ignored_keys(plan.live.resources), key=report_order):
         if action := _action(plan, key):
             resource = plan.scope.ignored.get(key) or plan.live.resources[key]
-            pattern = next(each for each in plan.rules.ignore if any_matches([each], resource))
+            pattern = ignored_by(plan.rules.ignore, resource)
             entries.append(HeldBackEntry(resource=resource.label, action=action, reason=f"ignored by '{pattern}'"))
     return entries
 

@@ -167,10 +167,94 @@ def test_a_row_that_cannot_be_carried_over_is_named_with_its_line(project, row, 
     assert PASSWORD not in alone.text + result.text + group_text(project)
 
 
-def test_a_parameter_whose_row_was_left_behind_does_not_get_devs_value(project):
-    result = init(project, f"{HEADER}{ROWS}linkedService,Api_B,typeProperties.url,$(Get-Url)\n")
-    assert "Set or inherit Api_B_properties_typeProperties_url" in result.out
-    assert "unset-parameter" in project.refused().codes
+def delete_the_blank_entry(project, where):
+    text, number = re.subn(rf"  # {where} was not carried over.*\n.*\n.*\n", "", group_text(project))
+    assert number == 1
+    project.group(text)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "linkedService,Api_B,typeProperties.url,$(Get-Url)",
+        "linkedService,Api_BB,typeProperties.url,x",
+        "linkedService,Former name,typeProperties.url,x",
+        "linkedServices,Api_B,typeProperties.url,x",
+        "dataset,Api_B,typeProperties.url,x",
+        ",Api_B,typeProperties.url,x",
+        "linkedService,Api_B,typeProperties.uri,x",
+        "linkedService,Api_B,settings.uri,x",
+        f"linkedService,Api_B,typeProperties.url={PASSWORD}",
+        "pipeline,Load,activities['Former'].typeProperties.url,x",
+        "pipeline,*,activities[1].typeProperties.url,https://x.example.org/?$filter=a",
+        "pipeline,Ops,+concurrency,$(1 + 1)",
+        "pipeline,Load,-descripton,",
+        "factory,adf-other,globalParameters.lake.value,x",
+        "trigger,Nightly,runtimeState,$(Get-State)",
+        "trigger,*,runtimeState,Paused",
+        "trigger,Nihgtly,runtimeState,Stopped",
+        "trigger,Nightly,runtimeStat,Stopped",
+    ],
+)
+def test_a_dropped_row_blocks_a_release_until_its_entry_is_deleted(project, row):
+    init(project, HEADER + ROWS)
+    without_the_row = rendered(project)
+    assert "Fill in or delete 1 line" in init(without_groups(project), f"{HEADER}{ROWS}{row}\n").out
+    assert PASSWORD not in group_text(project)
+    assert project.refused(env={"SQL_CONNECTIONSTRING": "Server=x"}).codes in (["unset-parameter"], ["bad-group"])
+    delete_the_blank_entry(project, "config.csv:6")
+    assert rendered(project) == without_the_row
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "dataset,Gone,typeProperties.location,x",
+        "pipeline,Load,-nothing.here,",
+        "factory,adf-dev,publicNetworkAccess,Disabled",
+        "Linked services,,,",
+        "pipeline,Load,description,$(Get-Date)\npipeline,Load,description,later",
+    ],
+)
+def test_a_row_that_leaves_no_dev_value_behind_is_only_named(project, rows):
+    assert "config.csv:6" in init(project, f"{HEADER}{ROWS}{rows}\n").out
+    assert rendered(project)["pipelines/Load"]["concurrency"]
+
+
+def test_a_disabled_trigger_is_stopped(project):
+    init(project, f"{HEADER}{ROWS}trigger,Nightly,runtimeState,Disabled\n")
+    project.release(env={"SQL_CONNECTIONSTRING": "Server=x"})
+    assert not project.factory.running()
+
+
+@pytest.mark.parametrize("rule", ["-triggers.Nightly", "-Nightly", "+pipelines.Load"])
+def test_a_dropped_rule_blocks_a_release_until_its_entry_is_deleted(project, rule):
+    project.write("filter.txt", f"-linkedService.Sql\n{rule}")
+    init(project, HEADER + ROWS, "--tools-filter", "filter.txt")
+    assert project.refused().codes == ["bad-group"]
+    delete_the_blank_entry(project, "filter.txt:2")
+    project.release()
+
+
+@pytest.mark.parametrize(
+    ("rules", "released"),
+    [
+        ("+pipeline.Load*", {"load", "load more"}),
+        ("+pipeline.*@Ops", {"ops"}),
+        ("pipeline.*\n-*.*@Ops\n-pipeline.T*", {"load", "load more", "ops old", "later"}),
+    ],
+)
+def test_what_a_filter_leaves_out_stays_untouched_wherever_it_comes_from(project, rules, released):
+    project.write("variable_groups/common.yml", "ignore: pipelines/Load by hand")
+    theirs = {"Theirs": {}, "Mine": {"folder": {"name": "Ops/Sub"}}, "Load by hand": {"folder": {"name": "Ops"}}}
+    for name, more in theirs.items():
+        project.put("pipelines", name, r.pipeline(name, **more))
+    project.write("filter.txt", rules)
+    init(project, HEADER + ROWS, "--tools-filter", "filter.txt")
+    for name in ("Later", "Load more"):
+        project.write(f"adf/pipeline/{name}.json", {"name": name, "properties": r.pipeline(name)["properties"]})
+    project.release()
+    assert {key.partition("/")[2] for key in project.factory.contents()} == {*released, *map(str.lower, theirs)}
 
 
 def test_no_secret_is_written(project):

@@ -91,3 +91,36 @@ def test_the_plan_lists_what_ignore_holds_back(project):
     for form in ("text", "markdown", "html"):
         out = project.run("plan", "prod", "--format", form).out
         assert "pipelines/x gone" in out.partition("Held back")[2]
+
+
+def test_the_last_pattern_under_ignore_wins(project):
+    project.put("pipelines", "Theirs", r.pipeline("Theirs"))
+    project.publish(LOAD, r.pipeline("Load old"), r.pipeline("Other"))
+    project.group('ignore: ["*", "!pipelines/Load*", "pipelines/* old"]')
+    assert "ignored by 'pipelines/* old'" in project.release().out
+    assert set(project.factory.contents()) == {"pipelines/load", "pipelines/theirs"}
+
+
+def test_a_rollback_removes_what_a_folder_took_back_in(project):
+    project.publish(LOAD, r.pipeline("Ops", folder={"name": "Ops"}))
+    project.group('ignore: ["*", "!pipelines/*@Ops"]')
+    project.release()
+    project.publish(LOAD, *(r.pipeline(name, folder={"name": "Ops"}) for name in ("Ops", "New")))
+    project.release()
+    project.run("rollback", "prod", "--yes")
+    assert set(project.factory.contents()) == {"pipelines/ops"}
+
+
+@pytest.mark.parametrize(
+    ("patterns", "code"),
+    [
+        ('"!pipelines/Load*"', "stale-override"),
+        ('"triggers/*", "!pipelines/Load*"', "stale-override"),
+        ('"*", "!"', "bad-pattern"),
+        ('"*", "!pipeline/Load"', "bad-pattern"),
+    ],
+)
+def test_a_negation_that_takes_nothing_back_is_refused(project, patterns, code):
+    project.publish(LOAD)
+    project.group(f"ignore: [{patterns}]")
+    assert project.refused().codes == [code]
