@@ -12,17 +12,18 @@ from armdeploy.adf.resources import GLOBALS, Target, join_globals
 from armdeploy.config.folder import COMMON, GroupFolder
 from armdeploy.config.group import Group, from_here, portable
 from armdeploy.core.paths import with_value
-from armdeploy.core.problems import Refused
+from armdeploy.core.problems import Refused, some_of
 from armdeploy.core.threads import parallel_map
 from armdeploy.desired.build import with_typed_secrets
 from armdeploy.desired.model import Revision
 from armdeploy.plan.diff import Side, make_diff
 from armdeploy.report.document import Report
 from armdeploy.sources.expansion import expand
+from armdeploy.sources.export.layout import factory_path
 from armdeploy.sources.export.withheld import withheld_credentials, withheld_values
 from armdeploy.sources.git import Git, resolve
 from armdeploy.sources.locate import FETCH_DEADLINE, Source, read_source
-from armdeploy.sources.template import Template, load_template
+from armdeploy.sources.template import Template, load_template, with_one_factory
 
 
 def diff(context: Context, old: str, new: str) -> Report:
@@ -54,9 +55,9 @@ def _read_factories(context: Context, groups: dict[str, Group]) -> dict[str, Sid
 def _read_sources(context: Context, old: str, new: str, groups: dict[str, Group]) -> dict[str, Side]:
     root = GroupFolder(context.groups, {}).root
 
-    def read(spec: str, *, prefer_git_mode: bool = False) -> Source:
+    def read(spec: str) -> Source:
         # Two sources need no network. Beside a live factory, a branch is fetched as for a plan.
-        return read_source(from_here(spec) or spec, root, fetch=bool(groups), prefer_git_mode=prefer_git_mode)
+        return read_source(from_here(spec) or spec, root, fetch=bool(groups), prefer_git_mode=True)
 
     sources: dict[str, Source] = {}
     sides: dict[str, Side] = {}
@@ -68,15 +69,35 @@ def _read_sources(context: Context, old: str, new: str, groups: dict[str, Group]
             if revision is None:
                 raise
             sides[spec] = Side(revision, {}, exists=False)
-    if len(sources) == 2 and sources[old].data and sources[old].data == sources[new].data:
-        # A branch may hold an old template beside the Git-mode files that a pull request edits.
-        sources = {spec: read(spec, prefer_git_mode=True) for spec in sources}
     templates = {spec: load_template(each) for spec, each in sources.items() if not each.is_git_mode}
     name = next((each.published_factory for each in templates.values()), None)
     are_all_in_git = not (templates or groups)
-    templates |= {spec: load_template(each, name) for spec, each in sources.items() if each.is_git_mode}
+    in_git = {spec: each for spec, each in sources.items() if each.is_git_mode}
+    templates |= {spec: load_template(each, name) for spec, each in _with_factories(context, in_git, name).items()}
     target = _common_target(list(groups.values()), list(templates.values()))
     return sides | {spec: _as_published(each, target, with_withheld=are_all_in_git) for spec, each in templates.items()}
+
+
+def _with_factories(context: Context, sources: dict[str, Source], name: str | None) -> dict[str, Source]:
+    """Where `factory/` has several files, chooses the named factory's, or else one that the two sides differ in."""
+    files = [each.git_files for each in sources.values() if each.git_files]
+    shared = sorted(set.intersection(*(set(each.specs) for each in files))) if files else []
+    wanted = [
+        *(each.chosen_factory for each in files if each.chosen_factory),
+        *(path for path in shared if name and path.lower() == factory_path(name).lower()),
+        *(path for path in shared if len({each.contents[path] for each in files}) > 1),
+        *shared,
+    ]
+    chosen = {spec: with_one_factory(each, wanted) for spec, each in sources.items()}
+    paths = {
+        each.git_files.chosen_factory for spec, each in chosen.items() if each.git_files and each is not sources[spec]
+    }
+    if paths:
+        context.report.notes.append(
+            f"factory/ holds several files. The global parameters are those of {some_of(sorted(map(str, paths)))}. "
+            "For another file's, name it as the source."
+        )
+    return chosen
 
 
 def _common_target(groups: Sequence[Group], templates: Sequence[Template]) -> Target:

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from armdeploy.actions.context import Context
-from armdeploy.actions.validate import validate_template
+from armdeploy.actions.validate import validate_export
 from armdeploy.adf.resources import global_set
 from armdeploy.checks.registry import validate_allowances
 from armdeploy.config.shared_settings import shared_settings
@@ -40,9 +40,9 @@ def export(context: Context, out: Path, factory: str | None = None) -> ExportRes
     source = read_source(settings.source, settings.root, fetch=False, prefer_git_mode=True)
     template = load_template(source, factory)
     if template.export is None:
-        message = f"{source.description} holds a template, and no Git-mode files to export."
+        message = "The source holds a template, and no Git-mode files to export."
         raise Refused(Problem("bad-source", message, "Name the branch or folder that Studio saves to, such as main."))
-    problems, advice = validate_template(template, settings.rules, redactor)
+    problems, advice = validate_export(template, settings.rules, redactor)
     if problems:
         raise Refused(*problems)
     contents = {FULL: template.export.content, PARAMETERS_FILE: template.export.parameters_file()}

@@ -1,13 +1,15 @@
 """`validate`: finds the faults in a source itself, with dev's values. It needs no Azure and no variable groups."""
 
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 from armdeploy.actions.context import Context
-from armdeploy.adf.resources import GLOBALS, parse_label, split_globals
+from armdeploy.adf.resources import GLOBALS, Resource, parse_label, split_globals
 from armdeploy.checks.cycles import cycles_among
-from armdeploy.checks.registry import advise, by_rule, silence_problems, validate_allowances
+from armdeploy.checks.registry import WRITTEN_SECRET, advise, by_rule, silence_problems, unsilenced, validate_allowances
 from armdeploy.checks.validation.model import Fault
+from armdeploy.checks.validation.reads import UNDEFINED_GLOBAL
 from armdeploy.checks.validation.rules import ILLEGAL_NAME, faults_in, new_faults, not_among
 from armdeploy.checks.validation.scopes import missing_offline, new_factory
 from armdeploy.checks.validation.wording import Wording
@@ -18,9 +20,14 @@ from armdeploy.core.problems import Problem, Refused, counted
 from armdeploy.report.build import findings
 from armdeploy.report.document import Report
 from armdeploy.secrets.masking import Redactor
+from armdeploy.secrets.values import map_secrets
 from armdeploy.sources.expansion import expand_as_published
-from armdeploy.sources.locate import Source, read_source
-from armdeploy.sources.template import Template, load_template
+from armdeploy.sources.export.repairs import Repair
+from armdeploy.sources.export.withheld import withheld_values
+from armdeploy.sources.locate import read_source
+from armdeploy.sources.template import Template, load_template, with_one_factory
+
+_POSITION = re.compile(r"\[\d+\]")
 
 
 @dataclass(frozen=True)
@@ -29,19 +36,25 @@ class _Found:
     problems: list[Problem]
     """Those of a whole resource or of several: a cycle, or an entry of the template that cannot be read."""
     advice: list[Problem]
+    repaired: list[Problem]
+    """Faults that the export of Git-mode files has left out or put right, as Studio does."""
 
 
 class _Validation:
     def __init__(self, template: Template, rules: Rules, redactor: Redactor) -> None:
         self._template, self._rules = template, rules
-        self._expansion = expand_as_published(template)
+        export = template.export
+        # Git-mode files also hold the values of parameters with no default, and those may read something.
+        self._expansion = expand_as_published(template, withheld_values(export) if export else {})
         every = {key: each.without_service_fields() for key, each in self._expansion.resources.items()}
-        self._factory = new_factory(split_globals(every), rules)
+        own_globals = every[GLOBALS].properties if GLOBALS in every else None
+        self._factory = new_factory(split_globals(every), rules, export.global_names if export else own_globals)
         self.resources = {key: each for key, each in self._factory.resources.items() if not rules.ignores(each)}
         for secret in (secret for each in every.values() for secret in each.secrets.values()):
             redactor.learn(secret.value)
 
-    def find(self) -> _Found:
+    def find(self, only_advice: str | None = None) -> _Found:
+        """`only_advice` is a code. It limits the general advice, which is slow to find."""
         unread = self._expansion.problems
         broken = {parse_label(label) for each in unread for label in each.subjects}
         whole = {key: each for key, each in self.resources.items() if key not in broken}
@@ -54,20 +67,24 @@ class _Validation:
         ]
         problems = [replace(each, code=ILLEGAL_NAME) if each.code == "bad-name" else each for each in problems]
         cycles = cycles_among(self.resources.values(), "create")
+        repairs = [each for each in self._template.repairs if not self._is_ignored(each)]
         return _Found(
             [*missing, *faults_in(whole, self._factory)],
             [*problems, *cycles],
-            list(self._template.export.dropped_runs if self._template.export else ()),
+            [*(each.problem for each in repairs if not each.is_fault), *self._general_advice(only_advice)],
+            [each.problem for each in repairs if each.is_fault],
         )
 
-    def find_with_general_advice(self) -> _Found:
-        every, own_globals = self._factory.resources, self._expansion.resources.get(GLOBALS)
-        files = self._template.source.git_files
-        known = list(own_globals.properties) if own_globals and not (files and len(files.specs) > 1) else None
-        advice = advise(self.resources, every, others=every, global_parameters=known, environments=())
-        located = [replace(each, location=every[parse_label(each.subjects[0])].location) for each in advice]
-        found = self.find()
-        return replace(found, advice=[*found.advice, *located])
+    def _is_ignored(self, repair: Repair) -> bool:
+        return self._rules.ignores(self._factory.resources.get(repair.key)) or self._rules.ignores_label(
+            str(repair.key)
+        )
+
+    def _general_advice(self, only: str | None) -> list[Problem]:
+        every = self._factory.resources
+        written = {key: _as_written(each) for key, each in every.items()} if self._template.export else every
+        advice = advise(self.resources, written, others=every, environments=(), only=only)
+        return [replace(each, location=every[parse_label(each.subjects[0])].location) for each in advice]
 
     def worded(self, found: _Found) -> tuple[list[Problem], list[Problem]]:
         """Returns the problems, allowed or not, and the advice."""
@@ -79,14 +96,29 @@ class _Validation:
             return replace(problem, location=wording.location(resource)) if resource else problem
 
         problems = [*map(located, found.problems), *(wording.problem(each) for each in found.faults if each.refuses)]
+        problems += found.repaired
         advice = [*(wording.problem(each) for each in found.faults if not each.refuses), *found.advice]
-        return problems, by_rule(self._rules.unsilenced(self._rules.blocking(advice)))
+        return problems, by_rule(unsilenced(self._rules, self._rules.blocking(advice)))
 
 
-def validate_template(template: Template, rules: Rules, redactor: Redactor) -> tuple[list[Problem], list[Problem]]:
+def _as_written(resource: Resource) -> Resource:
+    """Puts back the text that the export made a secure parameter of."""
+    if not resource.secrets:
+        return resource
+    return resource.with_properties(map_secrets(resource.properties, lambda each: each if each.missing else each.value))
+
+
+def validate_export(template: Template, rules: Rules, redactor: Redactor) -> tuple[list[Problem], list[Problem]]:
     """Returns the problems that `rules` do not allow, and the advice. `redactor` learns the template's secrets."""
     validation = _Validation(template, rules, redactor)
-    problems, advice = validation.worded(validation.find())
+    found = validation.find(only_advice=WRITTEN_SECRET)
+    # Studio publishes these, so an export does too. Global parameters outside the template are the target's matter.
+    has_globals = template.export is not None and template.export.has_global_parameters
+    faults = [
+        replace(each, refuses=False) if each.code == UNDEFINED_GLOBAL and not has_globals else each
+        for each in found.faults
+    ]
+    problems, advice = validation.worded(_Found(faults, found.problems, [*found.advice, *found.repaired], []))
     return rules.blocking(problems), advice
 
 
@@ -95,14 +127,16 @@ def validate(context: Context, base: str | None = None) -> Report:
     settings, redactor = shared_settings(context.groups, context.flags, context.environ), context.redactor
     rules = settings.rules
     validate_allowances(rules.allow)
-    template = _load(read_source(settings.source, settings.root, fetch=False))
+    template = load_template(
+        with_one_factory(read_source(settings.source, settings.root, fetch=False, prefer_git_mode=True))
+    )
     validation = _Validation(template, rules, redactor)
-    found = validation.find_with_general_advice()
-    notes = [f"Read {counted(len(validation.resources), 'resource')} from {template.source.description}."]
+    found = validation.find()
+    notes = [f"Read {counted(len(validation.resources), 'resource')} from {template.source.description_in_words}."]
     if base is not None:
         try:
-            source = read_source(from_here(base) or base, settings.root, fetch=False)
-            earlier = _Validation(_load(source), rules, redactor).find_with_general_advice()
+            source = read_source(from_here(base) or base, settings.root, fetch=False, prefer_git_mode=True)
+            earlier = _Validation(load_template(with_one_factory(source)), rules, redactor).find()
         except Refused as refusal:
             # The change may repair the base, or add the first factory. A base that does not exist is a mistake.
             if refusal.problems[0].code in ("bad-source", "missing-source", "several-factories"):
@@ -111,7 +145,7 @@ def validate(context: Context, base: str | None = None) -> Report:
         else:
             count, found = _refusals(found), _new(found, earlier)
             if old := count - _refusals(found):
-                notes.append(f"Left out: {counted(old, 'fault')} that {source.description} has too.")
+                notes.append(f"Left out: {counted(old, 'fault')} that {source.description_in_words} has too.")
     every, advice = validation.worded(found)
     problems = [*silence_problems(rules.silence), *rules.blocking(every)]
     noun = "problem" if base is None else "new problem"
@@ -126,15 +160,8 @@ def validate(context: Context, base: str | None = None) -> Report:
     )
 
 
-def _load(source: Source) -> Template:
-    """Git-mode files may hold the files of several factories. No fault depends on which of them is dev's."""
-    if (files := source.git_files) and files.specs and not files.chosen_factory:
-        source = replace(source, git_files=replace(files, chosen_factory=min(files.specs)))
-    return load_template(source)
-
-
 def _refusals(found: _Found) -> int:
-    return len(found.problems) + sum(each.refuses for each in found.faults)
+    return len(found.problems) + len(found.repaired) + sum(each.refuses for each in found.faults)
 
 
 def _new(found: _Found, earlier: _Found) -> _Found:
@@ -145,4 +172,6 @@ def _new(found: _Found, earlier: _Found) -> _Found:
         new_faults(found.faults, earlier.faults),
         not_among(found.problems, earlier.problems, identity),
         not_among(found.advice, earlier.advice, identity),
+        # A place in a list may have moved.
+        not_among(found.repaired, earlier.repaired, lambda each: (each.code, _POSITION.sub("", each.message))),
     )

@@ -7,7 +7,6 @@ from functools import cached_property
 
 from armdeploy.adf.activities import Activity, activities_in
 from armdeploy.adf.expression_parser import parse
-from armdeploy.adf.expressions import used_global_parameters
 from armdeploy.adf.kinds import DATASETS, LINKED_SERVICES, PIPELINES
 from armdeploy.adf.resources import Key, Resource, Resources
 from armdeploy.core.jsonvalues import Json, dig, strings_in
@@ -33,8 +32,6 @@ class AdviceContext:
     published: Resources
     """The resources before patches."""
     used: set[Key]
-    global_parameters: set[str] | None
-    """In lower case. None if the target's are not known."""
     environment_words: set[str]
 
     @cached_property
@@ -94,15 +91,6 @@ def named_after_environment(resource: Resource, context: AdviceContext) -> str |
     words = f" {_words(resource.name)} ".replace(" dev ops ", " ")
     found = sorted(name for name in context.environment_words if f" {name} " in words)
     return f"is named after the environment '{found[0]}'" if found else None
-
-
-def missing_global_parameters(resource: Resource, context: AdviceContext) -> str | None:
-    known = context.global_parameters
-    if known is None or resource.type != PIPELINES:
-        return None
-    names = sorted(name for name in used_global_parameters(resource) if name.lower() not in known)
-    what = "a global parameter" if len(names) == 1 else "global parameters"
-    return f"uses {what} that the target will not have: {some_of(names)}" if names else None
 
 
 def unused(resource: Resource, context: AdviceContext) -> str | None:

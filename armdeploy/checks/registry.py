@@ -1,11 +1,11 @@
 """Every guard and piece of advice, with its code and whether it can be lifted, and the functions that run them."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from itertools import chain
 
-from armdeploy.adf.resources import GLOBALS, Resource, Resources, global_set, report_order
+from armdeploy.adf.resources import Resource, Resources, global_set, report_order
 from armdeploy.checks import (
     advice,
     credentials,
@@ -23,14 +23,20 @@ from armdeploy.checks import (
 from armdeploy.checks.dev_values import dev_values
 from armdeploy.checks.environments import FORGOTTEN, forgotten_in
 from armdeploy.checks.validation import scopes
+from armdeploy.checks.validation.reads import UNDEFINED_GLOBAL
 from armdeploy.checks.validation.references import MISSING_REFERENCE
 from armdeploy.checks.validation.rules import ADVISING, REFUSING, faults_in
 from armdeploy.checks.validation.wording import Wording
-from armdeploy.config.rules import Allowance
+from armdeploy.config.rules import Allowance, Rules
 from armdeploy.core.problems import Location, Problem, Refused, WrongUsage
 from armdeploy.core.similarity import did_you_mean
 from armdeploy.desired.model import Environment, Goal
 from armdeploy.plan.model import Plan
+from armdeploy.sources.export.repairs import NAME_COLLISION, NESTED_FILE
+
+WRITTEN_SECRET = "written-secret"
+_OTHER_NAMES = {"missing-global-parameter": UNDEFINED_GLOBAL}
+"""Codes that `silence:` takes too."""
 
 
 class Allow(Enum):
@@ -101,8 +107,11 @@ CHECKS: tuple[Guard | Advice, ...] = (
     # One pass finds the faults of all validation rules.
     Guard(REFUSING[0], Allow.PATTERN, scopes.refusals_in_plan),
     *(Guard(code, Allow.PATTERN) for code in REFUSING[1:]),
+    # What the export of Git-mode files leaves out.
+    Guard("unknown-argument", Allow.PATTERN),
+    Guard(NESTED_FILE, Allow.PATTERN),
     Advice(
-        "written-secret",
+        WRITTEN_SECRET,
         advice.written_secret,
         "Anyone who can read the repository has it, for ever. Change it, and keep the new one in Key Vault.",
     ),
@@ -122,12 +131,6 @@ CHECKS: tuple[Guard | Advice, ...] = (
         "All iterations share one variable and overwrite each other. "
         "Make the loop sequential, or move its body to a pipeline of its own.",
     ),
-    Advice(
-        "missing-global-parameter",
-        advice.missing_global_parameters,
-        "It deploys, then fails when it runs. Set it under `global_parameters`, "
-        "or have Studio include global parameters in the ARM template.",
-    ),
     Advice("unused", advice.unused, "It must still be configured, secured and released everywhere. Delete it in dev."),
     Advice(
         "ignored-time-zone",
@@ -135,6 +138,8 @@ CHECKS: tuple[Guard | Advice, ...] = (
         "Azure reads a time that ends in Z as UTC, whatever the time zone says. For local time, remove the Z.",
     ),
     Advice(FORGOTTEN),
+    Advice(NESTED_FILE),
+    Advice(NAME_COLLISION),
     *map(Advice, ADVISING),
     # Guards whose findings are advice where they stop no release.
     Advice(runtimes.NEEDS_NODE),
@@ -179,7 +184,10 @@ def offline_problems(goal: Goal) -> list[Problem]:
 def validate_environment(environment: Environment) -> tuple[list[Problem], list[Problem]]:
     """Returns the faults that `check` refuses, and those that are advice: a plan judges them by what it would do."""
     desired, scope = environment.desired, environment.scope
-    factory = scopes.new_factory({**scope.ignored, **desired.resources}, scope.rules)
+    every = {**scope.ignored, **desired.resources}
+    factory = scopes.new_factory(
+        every, scope.rules, global_set(every.values()).properties if scope.owns_globals else None
+    )
     wording = Wording(factory.resources, desired.origins, environment.diagnostics.locate)
     problems, others = list[Problem](), list[Problem]()
     for each in (
@@ -192,7 +200,13 @@ def validate_environment(environment: Environment) -> tuple[list[Problem], list[
     # A factory that already holds the cycle, or the runtime, takes these.
     others += cycles.cycles_among(desired.resources.values(), "create")
     others += runtimes.needs_node_in_new_factory(environment)
-    return scope.rules.blocking(problems), scope.rules.unsilenced(scope.rules.blocking(others))
+    others += [each.problem for each in environment.template.repairs if not scope.rules.ignores_label(str(each.key))]
+    return scope.rules.blocking(problems), unsilenced(scope.rules, scope.rules.blocking(others))
+
+
+def unsilenced(rules: Rules, found: Iterable[Problem]) -> list[Problem]:
+    silence = tuple(replace(each, code=_OTHER_NAMES.get(each.code, each.code)) for each in rules.silence)
+    return replace(rules, silence=silence).unsilenced(found)
 
 
 def by_rule(found: Iterable[Problem]) -> list[Problem]:
@@ -206,21 +220,20 @@ def advise(
     published: Resources,
     *,
     others: Resources,
-    global_parameters: Collection[str] | None,
     environments: Collection[str],
+    only: str | None = None,
 ) -> list[Problem]:
     """Gives at most one finding for each resource and rule. `others` is what else the factory will hold."""
     context = advice.AdviceContext(
         published,
         {key for resource in chain(resources.values(), others.values()) for key in resource.references},
-        None if global_parameters is None else {name.lower() for name in global_parameters},
         advice.environment_words(environments),
     )
     return [
         resource.problem(each.code, f"{resource.label} {message}.", each.why)
         for resource in (resources[key] for key in sorted(resources, key=report_order))
         for each in ADVICE.values()
-        if each.rule and (message := each.rule(resource, context))
+        if each.rule and only in (None, each.code) and (message := each.rule(resource, context))
     ]
 
 
@@ -235,7 +248,7 @@ def validate_allowances(allowances: Iterable[Allowance]) -> None:
 
 def silence_problems(silences: Iterable[Allowance]) -> Iterator[Problem]:
     for each in silences:
-        if each.code not in ADVICE:
+        if each.code not in ADVICE and each.code not in _OTHER_NAMES:
             hint = f"{did_you_mean(each.code, ADVICE)}The codes are {', '.join(ADVICE)}."
             yield Problem("bad-group", f"'{each.code}' is not advice that can be silenced.", hint, each.location)
         elif each.pattern == "":
@@ -267,16 +280,13 @@ def plan_advice(plan: Plan, environments: Sequence[str]) -> list[Problem]:
         changed,
         plan.diagnostics.published,
         others={key: each for key, each in after.items() if key not in changed},
-        global_parameters=list(global_set(after.values()).properties),
         environments=environments,
     )
-    return by_rule(plan.rules.unsilenced([*found, *plan.rules.blocking(scopes.advice_in_plan(plan))]))
+    return by_rule(unsilenced(plan.rules, [*found, *plan.rules.blocking(scopes.advice_in_plan(plan))]))
 
 
 def offline_advice(environment: Environment, every: Sequence[Environment], names: Sequence[str]) -> list[Problem]:
     resources, scope = environment.desired.resources, environment.scope
-    knows_globals = scope.owns_globals and GLOBALS in environment.desired.inputs.evaluated
-    known = list(environment.desired.inputs.evaluated[GLOBALS].properties) if knows_globals else None
     published = environment.diagnostics.published
-    found = advise(resources, published, others=scope.ignored, global_parameters=known, environments=names)
-    return scope.rules.unsilenced([*found, *forgotten_in(environment, every)])
+    found = advise(resources, published, others=scope.ignored, environments=names)
+    return unsilenced(scope.rules, [*found, *forgotten_in(environment, every)])

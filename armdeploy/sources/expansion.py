@@ -368,9 +368,9 @@ def expand(template: Template, values: Mapping[str, Json], target: Target) -> Ex
     return Expansion(resources, uses, collector.problems, frozenset(collector.left_out_by), from_parameters)
 
 
-def expand_as_published(template: Template) -> Expansion:
+def expand_as_published(template: Template, values: Mapping[str, Json] | None = None) -> Expansion:
     """Expands the template with dev's values, for a made-up subscription and resource group."""
-    return expand(template, {}, Target("subscription", "group", template.published_factory or "factory"))
+    return expand(template, values or {}, Target("subscription", "group", template.published_factory or "factory"))
 
 
 def _follow(linked: Document, entry: Entry, collector: Collector, scope: DeploymentScope, budget: Budget) -> None:

@@ -5,12 +5,22 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 from armdeploy.core.files import SKIPPED_FOLDERS, display_path
-from armdeploy.core.problems import ArmdeployError, Problem, Refused, format_time, some_of
+from armdeploy.core.problems import ArmdeployError, Location, Problem, Refused, counted, format_time, some_of
 from armdeploy.core.similarity import did_you_mean
-from armdeploy.sources.export.layout import EXPORT_MARK, GitModeFiles, find_root, read_root, root_named_by
+from armdeploy.sources.export.layout import (
+    EXPORT_MARK,
+    GitModeFiles,
+    belongs_to_root,
+    find_roots,
+    only_root,
+    read_root,
+    root_named_by,
+    spec_of_root,
+)
 from armdeploy.sources.git import Commit, Git, resolve
 from armdeploy.sources.trees import CommitTree, FolderTree, Tree, ZipTree, is_zip
 
@@ -25,6 +35,16 @@ FULL = "ARMTemplateForFactory.json"
 MASTER = "ArmTemplate_master.json"
 DOWNLOADED = "arm_template.json"
 """The template's name in what Studio's Export button gives."""
+
+
+@dataclass(frozen=True)
+class Rival:
+    """Git-mode files that lie beside a template."""
+
+    read: Callable[[], "Source"]
+    spec: str
+    """The source that would name them."""
+    template_spec: str
 
 
 @dataclass(frozen=True)
@@ -46,13 +66,20 @@ class Source:
     """Where `file` is, from the top of the folder or commit."""
     root_folder: Path | None = None
     """The root of Git-mode files that were read from disk."""
+    rival: Rival | None = field(default=None, repr=False)
+    """Set if the search found Git-mode files too. The template then loads only if they agree with it."""
+
+    @property
+    def description_in_words(self) -> str:
+        """For a sentence, where a dot would run into the full stop."""
+        return {".": "the current folder", "..": "the parent folder"}.get(self.description, self.description)
 
     @property
     def description_with_commit(self) -> str:
         """For a command that does not fetch, so that a clone which is out of date shows."""
         if self.commit is None or self.commit_time is None:
-            return self.description
-        return f"{self.description} (commit {self.commit[:10]} of {format_time(self.commit_time)})"
+            return self.description_in_words
+        return f"{self.description_in_words} (commit {self.commit[:10]} of {format_time(self.commit_time)})"
 
     @property
     def is_git_mode(self) -> bool:
@@ -69,7 +96,7 @@ def read_source(
 ) -> Source:
     """Reads what `spec` names. `deadline` is the seconds that one git command may take.
 
-    Where a source holds both, the template is read, unless `prefer_git_mode` is set.
+    `prefer_git_mode` is for commands that are about what people edit. See `_search`.
     """
     if not spec.strip() or not spec.isprintable():
         raise Refused(Problem("bad-source", "The source is empty or holds a control character.", _FORMS))
@@ -78,7 +105,7 @@ def read_source(
         raise Refused(Problem("bad-source", "The source cannot be a URL.", hint))
     # os.path returns False for a name that is too long, where Path would raise.
     if os.path.exists(root / spec):  # noqa: PTH110
-        return _read_from_disk(root / spec, prefer_git_mode)
+        return _read_from_disk(root / spec, root, prefer_git_mode)
     if _PATH_ONLY.match(spec):
         hint = f"Check the path. A relative one starts from {root.absolute()}."
         raise Refused(Problem("missing-source", f"The source {spec} does not exist.", hint))
@@ -93,10 +120,11 @@ def read_source(
     return _read_from_commit(git, resolve(git, ref, fetch=fetch), inside, prefer_git_mode)
 
 
-def _read_from_disk(path: Path, prefer_git_mode: bool) -> Source:
+def _read_from_disk(path: Path, project: Path, prefer_git_mode: bool) -> Source:
     if path.is_dir():
         tree = FolderTree(path)
-        source = _search(tree, "", prefer_git_mode)
+        is_top = path.resolve() == project.resolve() or (path / ".git").exists()
+        source = _search(tree, "", prefer_git_mode, is_named=not is_top)
     else:
         file = path.absolute()
         named = root_named_by(file.as_posix())
@@ -104,6 +132,7 @@ def _read_from_disk(path: Path, prefer_git_mode: bool) -> Source:
         source = _read_file(tree, file.relative_to(tree.top.absolute()).as_posix(), prefer_git_mode)
     found = tree.top / source.path
     if (files := source.git_files) and found.is_dir():
+        _refuse_sparse(found)
         source = replace(source, root_folder=found)
         folder, stamp = found, _commit_of(found, files.top_names, files.contents.keys())
     else:
@@ -111,7 +140,23 @@ def _read_from_disk(path: Path, prefer_git_mode: bool) -> Source:
         real = found.resolve()
         folder, stamp = found.parent, _commit_of(real.parent, ["." if is_master(real.name) else real.name], {real.name})
     commit, time = stamp or (None, None)
-    return replace(source, description=display_path(path), commit=commit, commit_time=time, repository=folder)
+    description = source.file if source.rival else display_path(path)
+    return replace(source, description=description, commit=commit, commit_time=time, repository=folder)
+
+
+def _refuse_sparse(root: Path) -> None:
+    """Refuses files that are absent while git calls the folder unchanged. Their resources would look deleted."""
+    try:
+        listing = Git(root, _GIT_DEADLINE).must("ls-files", "-v", "-z").output.decode(errors="replace")
+    except ArmdeployError:
+        # A folder needs no git.
+        return
+    # S is skip-worktree, and lower case is assume-unchanged.
+    unwatched = (entry[2:] for entry in listing.split("\0") if entry.startswith(("S", "s", "h")))
+    if absent := [path for path in unwatched if belongs_to_root(path) and not (root / path).exists()]:
+        message = f"This checkout leaves out {counted(len(absent), 'file')} of the factory: {some_of(absent)}."
+        hint = "Check out all of them (git sparse-checkout disable), or name the commit as the source, as in HEAD."
+        raise Refused(Problem("sparse-checkout", message, hint, Location(display_path(root))))
 
 
 def _commit_of(folder: Path, content: Sequence[str], read: Collection[str]) -> tuple[str, int] | None:
@@ -139,29 +184,32 @@ def _read_from_commit(git: Git, revision: Commit, inside: str, prefer_git_mode: 
     if tree.entries.get(inside):
         source = _read_file(tree, inside, prefer_git_mode)
     elif not inside or any(path.startswith(f"{inside}/") for path in tree.entries):
-        source = _search(tree, inside, prefer_git_mode)
+        source = _search(tree, inside, prefer_git_mode, is_named=bool(inside))
     else:
         likely = did_you_mean(inside, sorted({posixpath.dirname(path) for path in tree.entries}))
         hint = f"{likely}The path after the colon starts from the top of the repository."
         raise Refused(Problem("missing-source", f"{revision.description} has no folder or file '{inside}'.", hint))
     time = int(git.must("rev-list", "--timestamp", "-1", revision.commit, "--").text.split()[0])
-    return replace(
-        source, description=tree.name(inside), commit=revision.commit, commit_time=time, repository=git.folder
-    )
+    description = source.file if source.rival else tree.name(inside)
+    return replace(source, description=description, commit=revision.commit, commit_time=time, repository=git.folder)
 
 
 def _read_file(tree: Tree, path: str, prefer_git_mode: bool) -> Source:
     """Reads a source that is one file: a template, a zip file, or a file that stands for its Git-mode root."""
     data, root = tree.read(path), root_named_by(path)
     if is_zip(data):
-        return replace(_search(ZipTree(data, tree.name(path)), "", prefer_git_mode), path=path)
+        return replace(_search(ZipTree(data, tree.name(path)), "", prefer_git_mode, is_named=False), path=path)
     # A template may have any name, in any folder.
     if root is not None and not re.search(rb'"resources"\s*:\s*\[', data.replace(b"\0", b""), re.IGNORECASE):
         return _git_mode(tree, root, path)
     return _template(tree, path, posixpath.dirname(path), data)
 
 
-def _search(tree: Tree, folder: str, prefer_git_mode: bool) -> Source:
+def _search(tree: Tree, folder: str, prefer_git_mode: bool, *, is_named: bool) -> Source:
+    """Chooses between a template and Git-mode files. `is_named` is False for a whole repository or project.
+
+    Where there are both, the template is read, with the files as its rival, unless `prefer_git_mode` is set.
+    """
     prefix = f"{folder}/" if folder else ""
     files = [
         path
@@ -172,14 +220,21 @@ def _search(tree: Tree, folder: str, prefer_git_mode: bool) -> Source:
         and SKIPPED_FOLDERS.isdisjoint(path.removeprefix(prefix).split("/"))
     ]
     published, downloaded = _templates_among(files)
-    data = tree.read(str(published[0])) if len(published) == 1 and not prefer_git_mode else None
-    # An export that lies beside the files that it was made from may be out of date.
-    is_export = data is not None and EXPORT_MARK.encode() in data
-    if (prefer_git_mode or is_export or not published) and (root := find_root(tree, folder, files)) is not None:
-        return _git_mode(tree, root)
+    # An export that lies beside the files that it was made from may be out of date, and never counts.
+    is_export = cache(lambda path: EXPORT_MARK.encode() in tree.read(str(path)))
+    roots = find_roots(tree, folder, files, needs_resources=bool(published))
+    roots = [folder] if is_named and folder in roots else roots
+
+    def read_git_mode() -> Source:
+        return _git_mode(tree, only_root(tree, folder, roots))
+
+    if roots and (prefer_git_mode or all(map(is_export, published))):
+        return read_git_mode()
+    published = [path for path in published if not (roots and is_export(path))]
     # Other templates are also called arm_template.json, so that name comes last.
     path = _only_template(published or downloaded, tree, folder)
-    return _template(tree, path, folder, tree.read(path) if data is None else data)
+    rival = Rival(read_git_mode, spec_of_root(tree, roots[0]), tree.spec(path)) if roots else None
+    return replace(_template(tree, path, folder, tree.read(path)), rival=rival)
 
 
 def _git_mode(tree: Tree, root: str, named: str | None = None) -> Source:

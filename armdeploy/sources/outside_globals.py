@@ -8,7 +8,7 @@ from armdeploy.core.files import decode
 from armdeploy.core.jsontext import parse_json
 from armdeploy.core.jsonvalues import Json, lower_keys
 from armdeploy.core.problems import Location, Problem, Refused
-from armdeploy.sources.export.factory import Factory
+from armdeploy.sources.export.factory import DevFactory
 from armdeploy.sources.locate import Source
 
 
@@ -30,7 +30,7 @@ class OutsideGlobals:
         return cls({key: replace(each, location=Location(file)) for key, each in global_parameters(tidy).items()})
 
     @classmethod
-    def in_git(cls, factory: Factory) -> "OutsideGlobals":
+    def in_git(cls, factory: DevFactory) -> "OutsideGlobals":
         if factory.ambiguity:
             return cls(problems=[factory.ambiguity])
         return cls.of(factory.global_parameters, factory.file.file) if factory.file else cls()

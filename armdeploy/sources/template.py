@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 from urllib.parse import unquote
@@ -23,6 +23,7 @@ from armdeploy.secrets.values import Secret, secrets_in
 from armdeploy.sources.export.default_definition import FACTORY_TYPE
 from armdeploy.sources.export.exporter import Export, export_files
 from armdeploy.sources.export.reading import GitFile
+from armdeploy.sources.export.repairs import Repair
 from armdeploy.sources.locate import Source
 from armdeploy.sources.outside_globals import OutsideGlobals, read_outside_globals
 from armdeploy.sources.trees import MAX_SIZE
@@ -241,6 +242,10 @@ class Template:
         except ExpressionError:
             return ABSENT
 
+    @property
+    def repairs(self) -> Sequence[Repair]:
+        return self.export.repairs if self.export else ()
+
     @cached_property
     def outside_global_parameters(self) -> OutsideGlobals:
         """Dev's global parameters, for a template that has none of its own."""
@@ -333,7 +338,20 @@ def load_template(source: Source, factory_name: str | None = None) -> Template:
         if size > MAX_SIZE:
             raise refused("too-large", f"The master and its linked files are over {MAX_SIZE // MEGABYTE} MB together.")
         links.append(Link(entry, read(data, source.name_beside(path))))
-    return Template(source, hashed.hexdigest(), main, tuple(links))
+    template = Template(source, hashed.hexdigest(), main, tuple(links))
+    if source.rival:
+        from armdeploy.sources.agreement import refuse_disagreement  # It needs this module.
+
+        refuse_disagreement(template, source.rival)
+    return template
+
+
+def with_one_factory(source: Source, wanted: Iterable[str] = ()) -> Source:
+    """Chooses among several files in `factory/`, for a command that releases nothing. `wanted` are paths."""
+    if not (files := source.git_files) or len(files.specs) < 2 or files.chosen_factory:
+        return source
+    chosen = next((path for path in wanted if path in files.specs), min(files.specs))
+    return replace(source, git_files=replace(files, chosen_factory=chosen))
 
 
 def short_name(name: str) -> str:

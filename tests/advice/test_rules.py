@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from armdeploy.adf.expressions import used_global_parameters
 from armdeploy.adf.resources import Resource
 from armdeploy.checks.registry import ADVICE, advise
 from armdeploy.secrets.values import Secret
@@ -11,13 +12,12 @@ def keyed(resources):
     return {resource.key: resource for resource in resources}
 
 
-def findings(code, *resources, published=None, others=(), global_parameters=(), environments=("staging", "prod")):
+def findings(code, *resources, published=None, others=(), environments=("staging", "prod")):
     assert code in ADVICE
     problems = advise(
         keyed(resources),
         keyed(resources if published is None else published),
         others=keyed(others),
-        global_parameters=global_parameters,
         environments=environments,
     )
     return [problem for problem in problems if problem.code == code]
@@ -128,13 +128,9 @@ def test_set_variable_in_a_parallel_loop(loop, value, races):
         ("ask me@example.com about pipeline().globalParameters.Lake", False),
     ],
 )
-def test_a_global_parameter_that_the_target_lacks(text, used):
+def test_which_global_parameters_are_read(text, used):
     resource = pipeline(activity("Call", "WebActivity", url=text), description="@pipeline().globalParameters.Old")
-    assert [problem.message for problem in findings("missing-global-parameter", resource)] == [
-        "pipelines/P uses a global parameter that the target will not have: Lake."
-    ] * used
-    assert findings("missing-global-parameter", resource, global_parameters=["lake"]) == []
-    assert findings("missing-global-parameter", resource, global_parameters=None) == []
+    assert used_global_parameters(resource) == ({"Lake"} if used else set())
 
 
 def test_unused_counts_users_that_are_not_ours():

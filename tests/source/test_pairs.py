@@ -46,6 +46,13 @@ def test_each_export_is_what_studio_published(pairs):
         assert expand_as_published(exported).problems == []
 
 
+def test_each_pair_agrees_with_itself_and_is_exported(project, shared):
+    for folder in sorted((shared / "pairs").iterdir()):
+        published = load_template(read_source(".", folder, fetch=False))
+        assert published.source.rival
+        project.run("export", "--source", folder, "--out", folder.name, "--factory", published.published_factory)
+
+
 def in_todays_spelling(found, today):
     """Older Studios wrote `cancelAfter` and fewer empty policies, and sometimes cut `.000` from a time."""
     policies = (".policy.elapsedTimeMetric", ".policy.secureInput", ".policy.secureOutput")

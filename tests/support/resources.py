@@ -63,6 +63,7 @@ _REQUIRED = {
     "DatabricksSparkPython": {"pythonFile": "main.py"},
     "Fail": {"message": "Failed", "errorCode": "1"},
     "ForEach": {"items": "@range(0, 2)"},
+    "Lookup": {"source": {}},
     "SqlServerStoredProcedure": {"storedProcedureName": "load"},
     "Switch": {"on": "a"},
     "WebActivity": {"method": "GET"},

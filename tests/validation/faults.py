@@ -82,6 +82,10 @@ IN_ACTIVITIES = {
     "missing-argument": [uses("planted_file")],
 }
 IN_RESOURCES = {
+    "undefined-global": [
+        r.pipeline("planted_global", reads("@pipeline().globalParameters.plantedEvn")),
+        r.global_parameters(plantedEnv="a"),
+    ],
     "pipeline-cycle": [r.pipeline("planted", r.call("planted"))],
     "data-flow-script": [flow("planted", "source() ~> src")],
     "trigger-without-pipeline": [r.trigger("planted", None)],

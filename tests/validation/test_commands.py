@@ -40,6 +40,19 @@ def test_an_old_draft_blocks_nothing_until_it_is_edited(project):
     assert project.refused().codes == ["undefined-variable"]
 
 
+def test_a_global_parameter_is_undefined_once_the_targets_are_known(project):
+    reader = f.pipeline(f.reads("@{pipeline().globalParameters.Env}@{pipeline().globalParameters?.optional}"))
+    project.publish(reader, r.global_parameters(other="a"))
+    assert advice(project.run("check", "--format", "json")) == ["undefined-global"]
+    project.group("silence: [missing-global-parameter]")
+    assert advice(project.run("check", "--format", "json")) == []
+    project.publish(reader)
+    project.run("validate")
+    assert project.refused().codes == ["undefined-global"]
+    project.put("globalParameters", "default", r.global_parameters(env="prod"))
+    project.release()
+
+
 def test_a_rollback_brings_a_fault_back(project):
     project.publish(f.pipeline(BROKEN))
     project.release("--allow", "undefined-variable")

@@ -84,12 +84,36 @@ MORE_FAULTS = [
     ("out-of-range", [f.pipeline(timed(retry=-1, retryIntervalInSeconds=29))]),
     ("missing-argument", [f.flow("x", f.SCRIPT, dataset="planted_file"), f.pipeline(run_flow("x", src={"file": "a"}))]),
     ("missing-reference", [f.flow("x", f.SCRIPT, dataset="gone")]),
+    ("missing-setting", [f.pipeline(r.lookup("planted_plain") | {"typeProperties": {"dataset": {}}})]),
+    ("data-flow-script", [f.flow("x", None)]),
+    ("lookup-shape", [f.pipeline(f.query("A"), f.after(f.reads("@activity('A').output.value[0]?.x"), "A"))]),
+    (
+        "lookup-shape",
+        [
+            f.pipeline(
+                f.query("A"),
+                f.after(OUTPUT, "A"),
+                f.after(f.reads("@contains(string(activity('A').output), 'err')", "B"), "A"),
+            )
+        ],
+    ),
 ]
 
 
 @pytest.mark.parametrize(("code", "resources"), MORE_FAULTS)
 def test_other_forms_of_a_fault(project, code, resources):
     assert validate(project, *resources, code=3).codes == [code]
+
+
+@pytest.mark.parametrize(("passed", "codes"), [({}, ["missing-argument"]), ({"linkedService": {"u": "a"}}, [])])
+def test_a_data_flows_inline_linked_service_needs_its_arguments(project, passed, codes):
+    service, flow, run = r.linked_service("s", url="@linkedService().u"), f.flow("x", f.SCRIPT), run_flow("x")
+    service["properties"]["parameters"] = {"u": {"type": "string"}}
+    flow["properties"]["typeProperties"]["sources"] = [
+        {"name": "src", "linkedService": r.reference("LinkedService", "s")}
+    ]
+    run["typeProperties"]["dataflow"]["linkedServiceParameters"] = {"src": passed}
+    assert validate(project, service, flow, f.pipeline(run)).codes == codes
 
 
 UNTIL = r.activity("Poll", "Until", expression="@activity('A').output.done", activities=[r.wait("A")])
@@ -248,10 +272,19 @@ def test_each_fault_is_found_in_each_real_factory(project, shared):
             chosen[position:position] = activities
             host |= {part: {**host.get(part, {}), **more} for part, more in f.DECLARED.items()}
             template["resources"].append(r.resource("pipelines", f"with {code}", host))
-        template["resources"] += [*f.SUPPORT, *(each for group in f.IN_RESOURCES.values() for each in group)]
+        more = [each for group in f.IN_RESOURCES.values() for each in group]
+        # Its own global parameters stay as they are: in the template, or not known.
+        has_globals = any(
+            each["type"].lower().endswith(("/globalparameters", "/factories")) for each in template["resources"]
+        )
+        template["resources"] += [
+            *f.SUPPORT,
+            *(each for each in more if not each["type"].endswith("/globalparameters")),
+        ]
         source = project.write("planted.json", template)
         problems = project.run("validate", "--format", "json", "--source", source, code=3).json["problems"]
-        assert sorted(each["code"] for each in problems) == sorted(CODES), folder.name
+        expected = [code for code in CODES if has_globals or code != "undefined-global"]
+        assert sorted(each["code"] for each in problems) == sorted(expected), folder.name
         assert all(
             f"pipelines/with {each['code']}" in each["message"] for each in problems if each["code"] in f.IN_ACTIVITIES
         )

@@ -36,15 +36,13 @@ def _script(flow: Resource) -> Iterator[Fault]:
     lines = [setting(flow.properties, _SETTINGS, "script") or "", *_listed(flow, "scriptLines")]
     if not all(isinstance(each, str) for each in lines):
         return
-    # Studio always writes one of the two. What Azure makes of a data flow with neither is not known.
-    has_script = any(setting(flow.properties, _SETTINGS, key) is not None for key in ("script", "scriptLines"))
     script = "\n".join(lines)
     names = {name.lower(): name for name in _STEP_NAME.findall(script)}
     for steps, end in ends_of(flow):
         name = setting(end, "name")
         if isinstance(name, str) and name.lower() not in names and (name.isalnum() or f"~> {name}" not in script):
             text, hint = "is not in the data flow's script", "Open the data flow in Studio, and finish or remove it."
-            yield Fault("data-flow-script", flow, None, steps, text, hint, name, names.values(), refuses=has_script)
+            yield Fault("data-flow-script", flow, None, steps, text, hint, name, names.values())
 
 
 def _missing_ends(flow: Resource) -> Iterator[Fault]:

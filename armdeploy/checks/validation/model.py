@@ -7,7 +7,7 @@ from functools import cached_property
 from armdeploy.adf.activities import Activity, setting
 from armdeploy.adf.expressions import Evaluated, Steps
 from armdeploy.adf.graph import active_references, reach
-from armdeploy.adf.kinds import PIPELINES
+from armdeploy.adf.kinds import GLOBAL_PARAMETERS, PIPELINES
 from armdeploy.adf.resources import Key, Resource, Resources
 from armdeploy.checks.validation.dependencies import Dependencies
 from armdeploy.core.jsonvalues import Json, lower_keys
@@ -86,6 +86,10 @@ class Factory:
     """Whether a trigger is to run."""
     existing: Collection[Key] = ()
     """What Azure holds already, and so need not create."""
+    global_names: Collection[str] | None = None
+    """None if the global parameters are not known."""
+    is_managed_elsewhere: Callable[[str], bool] = lambda label: False
+    """Whether the target may have it, though it is not here."""
     _subjects: dict[Key, Subject] = field(default_factory=dict)
 
     def subject(self, key: Key) -> Subject:
@@ -95,6 +99,14 @@ class Factory:
 
     def parameters_of(self, key: Key) -> Declared:
         return Declared(setting(self.resources[key].properties, "parameters"))
+
+    def lacks_global(self, name: str) -> bool:
+        is_absent = self.global_names is not None and name.lower() not in self._lower_global_names
+        return is_absent and not self.is_managed_elsewhere(f"{GLOBAL_PARAMETERS}/{name}")
+
+    @cached_property
+    def _lower_global_names(self) -> set[str]:
+        return {name.lower() for name in self.global_names or ()}
 
     def names_of(self, resource_type: str) -> Iterable[str]:
         return (each.name for each in self.resources.values() if each.type == resource_type)

@@ -9,9 +9,12 @@ from armdeploy.adf.expressions import Expression
 from armdeploy.adf.kinds import DATASETS, LINKED_SERVICES, PIPELINES
 from armdeploy.checks.validation.dependencies import plain_name
 from armdeploy.checks.validation.language import fault_in
-from armdeploy.checks.validation.model import Fault, Subject, literal
+from armdeploy.checks.validation.model import Factory, Fault, Subject, literal
 from armdeploy.checks.validation.settings import variable_set_by
 
+UNDEFINED_GLOBAL = "undefined-global"
+
+_LOOKUP_FIELDS = ("value", "count", "firstrow")
 _OWN_FUNCTION = {DATASETS: "dataset", LINKED_SERVICES: "linkedservice"}
 _SYSTEM_VARIABLES = (
     *("DataFactory", "Pipeline", "RunId", "GroupId", "parameters", "globalParameters"),
@@ -33,6 +36,17 @@ def faults(subject: Subject) -> Iterator[Fault]:
                 yield fault_in(subject, expression, "undefined-parameter", text, hint, name, names)
             if expression.activity and (rule := _RULES.get(call.function)):
                 yield from rule(reads, expression.activity, expression, call)
+
+
+def undefined_globals(subject: Subject, factory: Factory) -> Iterator[Fault]:
+    is_judged = subject.resource.type == PIPELINES and factory.global_names is not None
+    for expression in subject.expressions if is_judged else ():
+        for call in () if expression.parsed.error else expression.parsed.calls:
+            is_global = call.function == "pipeline" and call.key(0).lower() == "globalparameters"
+            if is_global and (name := call.required_key(1)) and factory.lacks_global(name):
+                text = "reads the global parameter {name}, which the factory will not have"
+                hint = "Fix the name, add it in dev, or set it under `global_parameters`."
+                yield fault_in(subject, expression, UNDEFINED_GLOBAL, text, hint, name, factory.global_names or ())
 
 
 def parameter_read(subject: Subject, call: Call) -> str:
@@ -90,7 +104,7 @@ class _Reads:
             text = "reads the activity {name}, but does not wait for it"
             hint = "Add a dependency on that activity, or on one that comes after it."
             yield self._fault(expression, "not-upstream", text, hint, name)
-        elif call.key(0).lower() == "output" and call.required_key(1) and plain_name(name) not in self._tested:
+        elif call.key(0).lower() == "output" and call.required_key(1) and not self._is_tested(name, call.key(1)):
             yield from self._output(reader, expression, call, sources[0])
 
     def _output(self, reader: Activity, expression: Expression, call: Call, source: Activity) -> Iterator[Fault]:
@@ -101,7 +115,7 @@ class _Reads:
                 text = "reads the output of {name}, which is deactivated"
                 hint = "A deactivated activity has no output, so the run fails here. Deactivate both, or read with ?."
                 yield self._fault(expression, "inactive-output", text, hint, name, refuses=False)
-        elif source.type == "lookup" and not any(each.is_optional for each in call.accesses):
+        elif source.type == "lookup":
             written = source.setting("firstRowOnly")
             first_only = "true" if written is None else str(literal(written)).lower()
             if (first_only, field) in (("true", "value"), ("true", "count"), ("false", "firstrow")):
@@ -116,16 +130,22 @@ class _Reads:
                 hint = "Get Metadata returns only the fields in its list. Add this one."
                 yield self._fault(expression, "metadata-field", text, hint, name, refuses=False)
 
+    def _is_tested(self, activity: str, field: str) -> bool:
+        """Whether the pipeline asks if the output has that field, or a Lookup's other shape, and so may read it."""
+        fields = _LOOKUP_FIELDS if field.lower() in _LOOKUP_FIELDS else (field.lower(),)
+        sought = self._sought.get(plain_name(activity), ())
+        return any(text is None or any(each in text.lower() for each in fields) for text in sought)
+
     @cached_property
-    def _tested(self) -> set[str]:
-        """The activities whose output the pipeline tests with contains(), and so may read in either shape."""
-        found = set()
+    def _sought(self) -> dict[str, set[str | None]]:
+        """What contains() looks for in the output of each activity. None stands for something computed."""
+        found: dict[str, set[str | None]] = {}
         for call in (call for each in self._pipeline.expressions for call in each.parsed.calls):
             tested = call.arguments[0] if call.function == "contains" and call.arguments else None
             while isinstance(tested, Call) and tested.function != "activity" and tested.arguments:
                 tested = tested.arguments[0]
             if isinstance(tested, Call) and len(tested.accesses) < 2:
-                found.add(plain_name(tested.argument(0) or ""))
+                found.setdefault(plain_name(tested.argument(0) or ""), set()).add(call.argument(1))
         return found
 
 

@@ -15,6 +15,13 @@ from armdeploy.core.jsonvalues import Json, dig, lower_keys
 
 MISSING_REFERENCE = "missing-reference"
 
+_ARGUMENTS_FOR = {
+    "dataset": "datasetParameters",
+    "linkedService": "linkedServiceParameters",
+    "schemaLinkedService": "linkedServiceParameters",
+}
+"""What a data flow's source or sink may refer to, and where the activity passes its arguments."""
+
 
 class _Use(NamedTuple):
     """One use of a resource that may have parameters."""
@@ -32,7 +39,7 @@ def missing(resource: Resource, factory: Factory, exists: Callable[[Key], bool],
     places: dict[Key, list[tuple[Activity | None, Steps]]] = {}
     for each in Subject(resource).references:
         places.setdefault(each.key, []).append((each.activity, each.steps))
-    for steps, key in _datasets_of(resource):
+    for steps, key in _used_by_ends(resource):
         places.setdefault(key, []).append((None, steps))
     for key, name in active_references(resource).items():
         for activity, steps in places.get(key, [(None, ())]) if key in absent else ():
@@ -83,18 +90,23 @@ def _uses(reference: Reference, subject: Subject, factory: Factory) -> Iterator[
 
 
 def _uses_in_data_flow(reference: Reference, flow: Resource) -> Iterator[_Use]:
-    """A data flow's datasets get their arguments from the activity, by the name of the source or sink."""
-    passed = setting(reference.body, "datasetParameters") or {}
-    for steps, key in _datasets_of(flow) if isinstance(passed, dict) else ():
-        end = dig(flow.properties, *steps[:-1])
-        name = str(setting(end, "name"))
-        layers = [setting(end, "dataset", "parameters") or {}, setting(passed, name) or {}]
-        if all(isinstance(each, dict) for each in layers):
-            yield _Use(reference.activity, (*reference.steps, "datasetParameters", name), key, layers[0] | layers[1])
+    """A data flow's datasets and linked services get their arguments from the activity, by source or sink."""
+    for steps, key in _used_by_ends(flow):
+        end, part = dig(flow.properties, *steps[:-1]), str(steps[-1])
+        name, holder = str(setting(end, "name")), _ARGUMENTS_FOR[part]
+        passed = setting(reference.body, holder) or {}
+        given = setting(passed, name) or {}
+        if part != "dataset" and _ARGUMENTS_FOR.keys() & (given if isinstance(given, dict) else ()):
+            # Studio keeps the arguments of an end's linked services apart.
+            given = setting(given, part) or {}
+        own = setting(end, part, "parameters") or {}
+        if all(isinstance(each, dict) for each in (passed, given, own)):
+            yield _Use(reference.activity, (*reference.steps, holder, name), key, own | given)
 
 
-def _datasets_of(flow: Resource) -> Iterator[tuple[Steps, Key]]:
+def _used_by_ends(flow: Resource) -> Iterator[tuple[Steps, Key]]:
     for steps, end in ends_of(flow):
-        dataset = setting(end, "dataset")
-        if isinstance(dataset, dict) and (key := key_referred_to(["dataset"], dataset)):
-            yield (*steps, "dataset"), key
+        for part in _ARGUMENTS_FOR:
+            used = setting(end, part)
+            if isinstance(used, dict) and (key := key_referred_to([part], used)):
+                yield (*steps, part), key

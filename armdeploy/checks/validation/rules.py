@@ -18,7 +18,7 @@ REFUSING = (
     *("item-outside-loop", "lookup-shape", "self-reference", "append-to-scalar"),
     *("dangling-dependency", "dependency-cycle", "duplicate-activity", "illegal-nesting", "too-many-activities"),
     *("empty-container", "missing-setting", "switch-cases", "out-of-range"),
-    *("missing-argument", "data-flow-script", ILLEGAL_NAME),
+    *("missing-argument", reads.UNDEFINED_GLOBAL, "data-flow-script", ILLEGAL_NAME),
     *invalid_settings.CODES,
 )
 ADVISING = (
@@ -43,6 +43,7 @@ def faults_in(keys: Iterable[Key], factory: Factory) -> list[Fault]:
 def dependent_faults(key: Key, factory: Factory) -> Iterator[Fault]:
     """Finds the faults that can appear without a change to the resource: through another one, or when it starts."""
     yield from references.arguments(factory.subject(key), factory)
+    yield from reads.undefined_globals(factory.subject(key), factory)
     yield from invalid_settings.faults(factory.resources[key], factory)
 
 

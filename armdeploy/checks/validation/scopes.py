@@ -1,11 +1,11 @@
 """Which resources are validated, and against which factory: for a plan, and without Azure."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from armdeploy.adf.activities import setting
 from armdeploy.adf.graph import reach, referrers
 from armdeploy.adf.kinds import DATAFLOWS, DATASETS, LINKED_SERVICES, NETWORKS
-from armdeploy.adf.resources import Key, Resource, Resources, report_order
+from armdeploy.adf.resources import Key, Resource, Resources, global_set, report_order
 from armdeploy.checks.validation import references
 from armdeploy.checks.validation.model import Factory, Fault
 from armdeploy.checks.validation.rules import dependent_faults, faults_in, new_faults
@@ -15,14 +15,14 @@ from armdeploy.core.problems import Problem
 from armdeploy.plan.model import Plan
 
 
-def new_factory(resources: Resources, rules: Rules) -> Factory:
+def new_factory(resources: Resources, rules: Rules, global_names: Collection[str] | None) -> Factory:
     """Returns the factory that a release of these resources into an empty one would leave."""
 
     def will_run(trigger: Resource) -> bool:
         state = rules.state_for(trigger)
         return trigger.running if state in (None, "template") else state == "started"
 
-    return Factory(resources, will_run)
+    return Factory(resources, will_run, global_names=global_names, is_managed_elsewhere=rules.ignores_label)
 
 
 def missing_offline(resources: Resources, factory: Factory, rules: Rules) -> list[Fault]:
@@ -70,7 +70,8 @@ def _wording(plan: Plan) -> Wording:
 
 
 def _afterwards(plan: Plan) -> Factory:
-    return Factory(plan.afterwards, lambda trigger: plan.runs_afterwards(trigger.key), plan.live.resources)
+    names = global_set(plan.afterwards.values()).properties
+    return Factory(plan.afterwards, lambda trigger: plan.runs_afterwards(trigger.key), plan.live.resources, names)
 
 
 def _before(plan: Plan) -> Factory:
@@ -78,7 +79,8 @@ def _before(plan: Plan) -> Factory:
     created = {change.key for change in plan.of("create")}
     resources = {key: each for key, each in plan.afterwards.items() if key not in created}
     resources |= {change.key: plan.live.resources[change.key] for change in plan.of("update", "delete")}
-    return Factory(resources, lambda trigger: plan.runs_before(trigger.key), plan.live.resources)
+    names = global_set(resources.values()).properties
+    return Factory(resources, lambda trigger: plan.runs_before(trigger.key), plan.live.resources, names)
 
 
 def _affected(plan: Plan, written: set[Key]) -> list[Key]:

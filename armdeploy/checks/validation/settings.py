@@ -83,9 +83,7 @@ def _missing(pipeline: Subject, activity: Activity) -> Iterator[Fault]:
         if activity.setting(name) is None:
             hint = "Fill it in, or deactivate the activity until it is finished."
             text = "is missing, and this type of activity needs it"
-            # The dataset alone may say what to read, and 0.1.0 released such Lookups.
-            refuses = (activity.type, name) != ("lookup", "source")
-            yield Fault("missing-setting", pipeline.resource, activity, (_SETTINGS, name), text, hint, refuses=refuses)
+            yield Fault("missing-setting", pipeline.resource, activity, (_SETTINGS, name), text, hint)
 
 
 def _ranges(pipeline: Subject, activity: Activity) -> Iterator[Fault]:

@@ -16,7 +16,7 @@ from armdeploy.sources.export.reading import ResourceFile
 Files: TypeAlias = Mapping[Key, ResourceFile]
 
 SETTINGS = "typeProperties"
-_SHORTEST_RETRY_INTERVAL = 30
+SHORTEST_RETRY_INTERVAL = 30
 
 
 class Default(NamedTuple):
@@ -135,13 +135,12 @@ def normalize_body(resource: ResourceFile, references: list[dict[str, Json]], fi
     elif kind == kinds.LINKED_SERVICES and body.get("type") == "AzureDatabricks":
         _wrap_expressions(body, _DATABRICKS_EXPRESSIONS)
     elif kind == kinds.TRIGGERS and isinstance(body.get("pipelines"), list):
-        _normalize_runs(body, files)
-    for reference in references:
-        stated = str(reference.get("type"))
-        if kind == kinds.PIPELINES and stated == "DatasetReference":
+        body["pipelines"] = [run for run, pipeline in runs_of(resource, files) if pipeline]
+    for reference in references if kind == kinds.PIPELINES else ():
+        if reference.get("type") == "DatasetReference":
             reference.setdefault("parameters", {})
-        if stated in _WITH_ARGUMENTS:
-            _keep_declared(reference, _target(files, _WITH_ARGUMENTS[stated], reference))
+    for caller, target in callers_in(resource, references, files):
+        _keep_declared(caller, target)
 
 
 def reference_objects(body: Json) -> list[dict[str, Json]]:
@@ -200,9 +199,8 @@ def _wrap_expressions(body: dict[str, Json], paths: tuple[str, ...]) -> None:
 def _normalize_activity(activity: dict[str, Json], files: Files) -> None:
     _add_defaults(activity, _ACTIVITY_DEFAULTS)
     _wrap_expressions(activity, _ACTIVITY_EXPRESSIONS)
-    interval = dig(activity, "policy", "retryIntervalInSeconds")
-    if type(interval) is int and interval < _SHORTEST_RETRY_INTERVAL:
-        activity["policy"]["retryIntervalInSeconds"] = _SHORTEST_RETRY_INTERVAL
+    if retries_too_soon(activity):
+        activity["policy"]["retryIntervalInSeconds"] = SHORTEST_RETRY_INTERVAL
     arguments = _setting(activity, "dataflow", "datasetParameters")
     if activity.get("type") in _FLOWS and isinstance(arguments, dict):
         flow = _target(files, kinds.DATAFLOWS, _setting(activity, "dataflow"))
@@ -216,29 +214,33 @@ def _normalize_activity(activity: dict[str, Json], files: Files) -> None:
                 arguments.setdefault(end[key], {})
 
 
-def missing_pipelines(trigger: ResourceFile, files: Files) -> Iterator[tuple[int, str]]:
-    """Yields the position and name of each of a trigger's pipelines that has no file."""
-    for position, run in enumerate(_children(trigger.properties.get("pipelines"), "[]")):
-        if not _target(files, kinds.PIPELINES, reference := dig(run, "pipelineReference")):
-            name = dig(reference, "referenceName")
-            yield position, name if isinstance(name, str) else "(no name)"
+def retries_too_soon(activity: dict[str, Json]) -> bool:
+    interval = dig(activity, "policy", "retryIntervalInSeconds")
+    return type(interval) is int and interval < SHORTEST_RETRY_INTERVAL
 
 
-def _normalize_runs(trigger: dict[str, Json], files: Files) -> None:
-    """Drops a trigger's runs of pipelines that have no file, and the arguments that the others do not declare."""
-    runs = [(run, _target(files, kinds.PIPELINES, dig(run, "pipelineReference"))) for run in trigger["pipelines"]]
-    trigger["pipelines"] = [run for run, pipeline in runs if pipeline]
-    for run, pipeline in runs:
-        _keep_declared(run, pipeline)
+def runs_of(resource: ResourceFile, files: Files) -> list[tuple[Json, ResourceFile | None]]:
+    """Returns each entry of a trigger's `pipelines`, with its pipeline if that has a file."""
+    runs = _children(resource.properties.get("pipelines"), "[]") if resource.kind.type == kinds.TRIGGERS else []
+    return [(run, _target(files, kinds.PIPELINES, dig(run, "pipelineReference"))) for run in runs]
 
 
-def _keep_declared(caller: Json, target: ResourceFile | None) -> None:
+def callers_in(
+    resource: ResourceFile, references: list[dict[str, Json]], files: Files
+) -> list[tuple[Json, ResourceFile]]:
+    """Returns the objects whose `parameters` Studio holds against a declaration, each with the declaring resource."""
+    found = runs_of(resource, files) + [
+        (each, _target(files, kind, each))
+        for each in references
+        if each.get("parameters") and (kind := _WITH_ARGUMENTS.get(str(each.get("type"))))
+    ]
+    return [(caller, target) for caller, target in found if target and isinstance(caller.get("parameters"), dict)]
+
+
+def _keep_declared(caller: Json, target: ResourceFile) -> None:
     """Drops the arguments that the target does not declare, and gives the others its spelling."""
-    if target is None or not isinstance(arguments := caller.get("parameters"), dict):
-        return
-    declared = target.properties.get("parameters")
-    declared = declared if isinstance(declared, dict) else {}
-    if arguments.keys() - declared.keys():
-        spellings = {name.lower(): name for name in declared}
+    arguments, declared = caller["parameters"], set(target.parameter_names)
+    if arguments.keys() - declared:
+        spellings = {name.lower(): name for name in target.parameter_names}
         respelt = {spellings[name.lower()]: value for name, value in arguments.items() if name.lower() in spellings}
         caller["parameters"] = respelt | {name: value for name, value in arguments.items() if name in declared}

@@ -8,14 +8,15 @@ from armdeploy.adf import kinds
 from armdeploy.adf.resources import GLOBALS, Key, key_of
 from armdeploy.core.jsonvalues import Json
 from armdeploy.core.paths import PropertyPath
-from armdeploy.core.problems import Location, Problem, Refused
-from armdeploy.sources.export.bodies import missing_pipelines, normalize_body, reference_objects
+from armdeploy.core.problems import Refused
+from armdeploy.sources.export.bodies import normalize_body, reference_objects
 from armdeploy.sources.export.credentials import add_secret_properties
 from armdeploy.sources.export.default_definition import FACTORY_TYPE
-from armdeploy.sources.export.factory import Factory, choose_factory
+from armdeploy.sources.export.factory import DevFactory, choose_factory, global_names
 from armdeploy.sources.export.layout import EXPORT_MARK, GitModeFiles
 from armdeploy.sources.export.parameters import Parameterizer, ParameterUse, in_arm_syntax, literal
 from armdeploy.sources.export.reading import GitFile, ResourceFile, Root, parse_root
+from armdeploy.sources.export.repairs import Repair, name_collision, nested_file, repairs_in
 
 _SCHEMA = "http://schema.management.azure.com/schemas/2015-01-01/deploymentTemplate.json#"
 _PARAMETERS_SCHEMA = "https://schema.management.azure.com/schemas/2015-01-01/deploymentParameters.json#"
@@ -28,7 +29,7 @@ _PROPERTIES = ("properties",)
 _IN_FACTORY_FILE = ("properties", "globalParameters")
 
 
-class Origin(NamedTuple):
+class GitPlace(NamedTuple):
     """A place in a Git-mode file."""
 
     file: GitFile
@@ -37,19 +38,20 @@ class Origin(NamedTuple):
 
 @dataclass
 class Export:
-    factory: Factory
+    factory: DevFactory
     content: dict[str, Json] = field(repr=False)
     """The template."""
     resource_files: list[str | None] = field(default_factory=list)
     """The file of each of the template's resources, in order."""
-    bodies: dict[Key, Origin] = field(default_factory=dict)
+    bodies: dict[Key, GitPlace] = field(default_factory=dict)
     """Where each resource's properties are."""
-    parameters: dict[str, Origin] = field(default_factory=dict)
+    parameters: dict[str, GitPlace] = field(default_factory=dict)
     """Where each parameter's value is, by lower-case name."""
     has_global_parameters: bool = False
     """Whether the template holds them."""
-    dropped_runs: list[Problem] = field(default_factory=list)
-    """Advice on each pipeline that a trigger names and that has no file. The template cannot show these."""
+    repairs: list[Repair] = field(default_factory=list)
+    global_names: list[str] | None = None
+    """The global parameters that dev may have. None if the files do not tell."""
 
     def parameters_file(self) -> Json:
         """Returns what Studio writes beside the template: each default, or a blank where there is none."""
@@ -66,7 +68,7 @@ def export_files(files: GitModeFiles, factory_name: str | None = None) -> Export
 
 
 class _Exporter:
-    def __init__(self, root: Root, factory: Factory) -> None:
+    def __init__(self, root: Root, factory: DevFactory) -> None:
         self._root, self._factory = root, factory
         self._parameterizer = Parameterizer(root.definition)
         self._with_factory = root.includes("includeFactoryTemplate")
@@ -78,7 +80,9 @@ class _Exporter:
             "variables": {"factoryId": f"[concat('{FACTORY_TYPE}/', parameters('factoryName'))]"},
             "resources": [],
         }
-        self._export = Export(factory, content)
+        self._export = Export(
+            factory, content, repairs=list(map(nested_file, root.nested)), global_names=global_names(root)
+        )
 
     def run(self) -> Export:
         resources = self._root.resources
@@ -86,14 +90,12 @@ class _Exporter:
         for resource in resources.values():
             if resource.kind.type == kinds.LINKED_SERVICES:
                 add_secret_properties(resource.properties)
-            elif resource.kind.type == kinds.TRIGGERS:
-                self._export.dropped_runs += [
-                    _dropped(resource, *each) for each in missing_pipelines(resource, resources)
-                ]
-            normalize_body(resource, reference_objects(resource.properties), resources)
+            references = reference_objects(resource.properties)
+            self._export.repairs += repairs_in(resource, references, resources)
+            normalize_body(resource, references, resources)
         for key, resource in resources.items():
             self._add_resource(resource)
-            self._export.bodies[key] = Origin(resource.file, _PROPERTIES)
+            self._export.bodies[key] = GitPlace(resource.file, _PROPERTIES)
         self._add_factory()
         return self._export
 
@@ -102,6 +104,7 @@ class _Exporter:
         part = self._parameterized(
             resource.kind.arm_type, resource.name, {"properties": resource.properties}, resource.file
         )
+        self._export.repairs += [name_collision(resource, each) for each in self._parameterizer.collisions]
         needs = [_dependency(target, each["referenceName"]) for each, target in references if target]
         names = resource.name
         if resource.network:
@@ -120,7 +123,7 @@ class _Exporter:
         if self._export.has_global_parameters and factory.ambiguity:
             raise Refused(factory.ambiguity)
         if factory.file:
-            self._export.bodies[GLOBALS] = Origin(factory.file, _IN_FACTORY_FILE)
+            self._export.bodies[GLOBALS] = GitPlace(factory.file, _IN_FACTORY_FILE)
         if with_globals:
             part = {"properties": deepcopy(factory.global_parameters)}
             part = self._parameterized(_GLOBALS_TYPE, GLOBALS.name, part, factory.file, _IN_FACTORY_FILE)
@@ -136,7 +139,7 @@ class _Exporter:
             self._export.content["parameters"][name] = declaration
             if file:
                 in_file = properties_at + path[1:] if path[:1] == _PROPERTIES else path
-                self._export.parameters[name.lower()] = Origin(file, in_file)
+                self._export.parameters[name.lower()] = GitPlace(file, in_file)
         return in_arm_syntax(part)
 
     def _append(self, arm_type: str, names: str | None, part: Json, needs: list[str], file: GitFile | None) -> None:
@@ -148,13 +151,6 @@ class _Exporter:
         entry = {"name": name, "type": arm_type, "apiVersion": _API_VERSION, **part, "dependsOn": needs}
         self._export.content["resources"].append(entry)
         self._export.resource_files.append(file.file if file else None)
-
-
-def _dropped(trigger: ResourceFile, position: int, pipeline: str) -> Problem:
-    line = trigger.file.lines.line_at((*_PROPERTIES, "pipelines", position, "pipelineReference", "referenceName"))
-    message = f"{trigger.label} refers to {kinds.PIPELINES}/{pipeline[:260]}, which does not exist."
-    hint = "The template leaves it out, as Studio does. Correct the name, or remove the entry."
-    return Problem("missing-reference", message, hint, Location(trigger.file.file, line), (trigger.label,))
 
 
 def _dependency(target: ResourceFile, name: Json = None) -> str:

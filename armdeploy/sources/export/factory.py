@@ -12,7 +12,7 @@ _SET_BY_AZURE = ("principalId", "tenantId")
 
 
 @dataclass(frozen=True)
-class Factory:
+class DevFactory:
     name: str | None
     """None if the files do not tell."""
     file: GitFile | None
@@ -39,7 +39,7 @@ def is_factory_name(name: str) -> bool:
     return re.fullmatch(r"\w[\w .-]{0,199}", name) is not None
 
 
-def choose_factory(root: Root, files: GitModeFiles, name: str | None) -> Factory:
+def choose_factory(root: Root, files: GitModeFiles, name: str | None) -> DevFactory:
     """`name` is what the user calls the factory, if anything."""
     candidates = (
         [each for each in root.factories if each.path == files.chosen_factory]
@@ -51,9 +51,9 @@ def choose_factory(root: Root, files: GitModeFiles, name: str | None) -> Factory
         hint = "Write the dev factory's name there."
         raise candidates[0].refused("bad-name", "The `name` in this file is not a factory's name.", hint)
     if len(candidates) < 2:
-        return Factory(name or candidates[0].name, candidates[0]) if candidates else Factory(name, None)
+        return DevFactory(name or candidates[0].name, candidates[0]) if candidates else DevFactory(name, None)
     if len({canonical(_global_parameters(each)) for each in candidates}) == 1:
-        return Factory(name, candidates[0])
+        return DevFactory(name, candidates[0])
     message = (
         f"There are files of {len(candidates)} factories, with different global parameters: "
         f"{some_of((each.name for each in candidates), 10)}."
@@ -62,7 +62,13 @@ def choose_factory(root: Root, files: GitModeFiles, name: str | None) -> Factory
         f"Name the dev factory's file as the source, as in: source: {files.specs[candidates[0].path]}. "
         "`export` also takes --factory NAME. Or delete the other files."
     )
-    return Factory(name, None, Problem("several-factories", message, hint, Location(candidates[0].file)))
+    return DevFactory(name, None, Problem("several-factories", message, hint, Location(candidates[0].file)))
+
+
+def global_names(root: Root) -> list[str] | None:
+    """Returns the global parameters in any factory's file, or None if there is no such file."""
+    found = [each for each in map(_global_parameters, root.factories) if isinstance(each, dict)]
+    return [name for each in found for name in each] if found else None
 
 
 def _global_parameters(file: GitFile | None) -> Json:

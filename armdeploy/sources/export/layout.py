@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from armdeploy.adf.kinds import ENDPOINTS, GLOBAL_PARAMETERS, KINDS, NETWORKS, Kind
 from armdeploy.config.publish_branch import PUBLISH_CONFIG
+from armdeploy.core.files import SKIPPED_FOLDERS
 from armdeploy.core.problems import Location, Problem, Refused, some_of
 from armdeploy.sources.trees import Tree
 
@@ -54,6 +55,20 @@ def kind_at(path: str) -> tuple[Kind, str | None] | None:
     return None
 
 
+def kind_above(path: str) -> Kind | None:
+    """Returns the kind of resource whose folder holds this JSON file too deep, where Studio does not look."""
+    *folders, file = path.split("/")
+    if len(folders) < 2 or not _is_json(file) or kind_at(path):
+        return None
+    kind = _KIND_BY_FOLDER.get(folders[0].lower())
+    return KINDS[ENDPOINTS] if kind and kind.type == NETWORKS else kind
+
+
+def belongs_to_root(path: str) -> bool:
+    """Whether Studio reads the file at this path from the root."""
+    return bool(kind_at(path)) or is_factory_file(path) or path.lower() in (PUBLISH_CONFIG, DEFINITION)
+
+
 def path_for(kind: Kind, name: str, network: str | None) -> str:
     folder = f"{KINDS[NETWORKS].git_folder}/{network}/{_ENDPOINT_FOLDER}" if network else kind.git_folder
     return f"{folder}/{name}.json"
@@ -82,8 +97,11 @@ def root_named_by(path: str) -> str | None:
     return root if is_factory_file(f"{last}/{file}") else None
 
 
-def find_root(tree: Tree, folder: str, files: Sequence[str]) -> str | None:
-    """Finds the one root at or below `folder`, given the JSON files there."""
+def find_roots(tree: Tree, folder: str, files: Sequence[str], *, needs_resources: bool) -> list[str]:
+    """Finds the roots at or below `folder`, given the JSON files there.
+
+    With `needs_resources`, a folder's name or a publish_config.json is not enough.
+    """
     samples: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for path in files:
         *above, kind_folder, file = ("", *path.split("/"))
@@ -92,20 +110,31 @@ def find_root(tree: Tree, folder: str, files: Sequence[str]) -> str | None:
             samples[root].setdefault(kind_folder, path)
     # What `render` wrote counts only when it is named.
     roots = [root for root in samples if root == folder or posixpath.join(root, RENDER_MANIFEST) not in tree.entries]
-    if len(roots) > 1:
+    if len(roots) > 1 or needs_resources:
         # Other tools have folders called pipeline or dataset too.
         contents = tree.read_all([path for root in roots for path in samples[root].values()])
-        roots = [root for root in roots if any(_may_be_resource(contents[p]) for p in samples[root].values())] or roots
+        likely = [root for root in roots if any(_may_be_resource(contents[path]) for path in samples[root].values())]
+        if likely or needs_resources:
+            return sorted(likely)
     # A new factory has no resource yet.
-    roots = roots or [posixpath.dirname(path) for path in files if posixpath.basename(path).lower() == PUBLISH_CONFIG]
+    return sorted(roots or (posixpath.dirname(p) for p in files if posixpath.basename(p).lower() == PUBLISH_CONFIG))
+
+
+def only_root(tree: Tree, folder: str, roots: Sequence[str]) -> str:
+    if len(roots) == 1:
+        return roots[0]
+    names = [root.removeprefix(folder).removeprefix("/") or "the top folder" for root in roots]
+    message = f"{tree.name(folder)} holds Git-mode files in {len(roots)} folders: {some_of(names, 10)}."
+    hint = f"Name one as the source, as in: source: {tree.spec(next(root for root in roots if root != folder))}"
     if folder in roots:
-        return folder
-    if len(roots) > 1:
-        names = sorted(root.removeprefix(folder).removeprefix("/") for root in roots)
-        message = f"{tree.name(folder)} holds Git-mode files in {len(roots)} folders: {some_of(names, 10)}."
-        hint = f"Name one as the source, as in: source: {tree.spec(min(roots))}"
-        raise Refused(Problem("several-factories", message, hint))
-    return roots[0] if roots else None
+        hint += f"\nFor the top folder, write: source: {spec_of_root(tree, folder)}"
+    raise Refused(Problem("several-factories", message, hint))
+
+
+def spec_of_root(tree: Tree, root: str) -> str:
+    """Says how to name a root, whatever else lies in it."""
+    path = posixpath.join(root, PUBLISH_CONFIG)
+    return tree.spec(path) + ("" if path in tree.entries else " (first add that file, with {} in it)")
 
 
 def _may_be_resource(data: bytes) -> bool:
@@ -120,8 +149,8 @@ def read_root(tree: Tree, root: str, named: str | None) -> GitModeFiles:
         path = full.removeprefix(prefix)
         if not full.startswith(prefix) or path.partition("/")[0].lower() not in _LOWER_TOP_NAMES:
             continue
-        belongs = kind_at(path) or is_factory_file(path) or path.lower() in (PUBLISH_CONFIG, DEFINITION)
-        if belongs and is_file:
+        belongs = belongs_to_root(path)
+        if is_file and (belongs or (kind_above(path) and SKIPPED_FOLDERS.isdisjoint(path.split("/")))):
             wanted[path] = full
         elif not is_file and (
             belongs or "/" not in path or path.lower().startswith(KINDS[NETWORKS].git_folder.lower())

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from armdeploy.adf import kinds
-from armdeploy.core.jsonvalues import ABSENT, Json, canonical, dig
+from armdeploy.core.jsonvalues import Json, canonical, dig
 from armdeploy.core.paths import PropertyPath
 from armdeploy.core.problems import Location, Problem, Refused
 from armdeploy.secrets.values import is_secure_string
@@ -84,6 +84,14 @@ class Declared(NamedTuple):
     """Where its value stands in the resource."""
 
 
+class Collision(NamedTuple):
+    """A place whose parameter's name was already taken."""
+
+    wanted: str
+    given: str
+    path: PropertyPath
+
+
 class Parameterizer:
     def __init__(self, custom: GitFile | None) -> None:
         self._custom = custom
@@ -91,10 +99,12 @@ class Parameterizer:
         self._by_name: dict[str, Declared] = {}
         self._numbered: dict[str, dict[str, Declared]] = {}
         self._new: list[Declared] = []
+        self.collisions: list[Collision] = []
+        """Those of the last resource."""
 
     def apply(self, arm_type: str, owner: str, resource: dict[str, Json]) -> list[Declared]:
         """Changes a resource in place, from above its `properties`. Returns the parameters that are new."""
-        self._new = []
+        self._new, self.collisions = [], []
         rules, place = self._definition.get(arm_type), Place(owner, (), (), (arm_type,), arm_type == _LINKED_SERVICES)
         if arm_type in _BY_CONNECTOR and isinstance(rules, dict):
             connector = str(dig(resource, "properties", "type"))
@@ -125,6 +135,9 @@ class Parameterizer:
         """Returns what stands in the value's place. Objects and lists are changed in place."""
         if isinstance(rule, str):
             return self._act(value, rule, place) if value is not None and rule.startswith(_ACTIONS) else value
+        if place.is_linked_service and place.path[:-1] == ("properties", SETTINGS) and is_secure_string(value):
+            # It gets a parameter whatever the definition says. One for a part of it would never be used.
+            return value
         if isinstance(rule, dict) and isinstance(value, dict):
             for key, child in value.items():
                 if (rule_key := key if key in rule else "*") in rule:
@@ -150,7 +163,7 @@ class Parameterizer:
             raise self._refused(message, f"Use one of {', '.join(_TYPES)}.", place)
         if rule[0] == "|":
             is_plain = place.is_linked_service and place.path == _CONNECTION_STRING and isinstance(value, str)
-            return self._declare(name, stated or _SECURE, value if is_plain else ABSENT, place)
+            return self._declare(name, stated or _SECURE, value, is_plain, place)
         return value if is_secure_string(value) else self._replace(value, name, stated, rule[0] == "=", place)
 
     def _replace(self, value: Json, name: str, stated: str, keeps_default: bool, place: Place) -> Json:
@@ -159,24 +172,31 @@ class Parameterizer:
             return value
         # ARM has no type for a fraction.
         arm_type = stated or _TYPE_OF_VALUE.get(type(value))
-        return self._declare(name, arm_type, value if keeps_default else ABSENT, place) if arm_type else value
+        if keeps_default and stated and not stated.lower().startswith("secure"):
+            # ARM rejects a default of another type than the stated one, such as an expression's text for an int.
+            own = _TYPE_OF_VALUE.get(type(value))
+            arm_type = stated if stated.lower() == own else own
+        return self._declare(name, arm_type, value, keeps_default, place) if arm_type else value
 
     def _take_remaining_secrets(self, settings: Json, place: Place) -> None:
         for key, value in settings.items() if isinstance(settings, dict) else ():
             is_plain = key == CONNECTION_STRING and isinstance(value, str)
             if is_plain or is_secure_string(value):
                 inner = place._replace(path=("properties", SETTINGS, key))
-                use = self._declare(f"{place.owner}_{key}", _SECURE, value if is_plain else ABSENT, inner)
+                use = self._declare(f"{place.owner}_{key}", _SECURE, value, is_plain, inner)
                 settings[key] = {"type": "SecureString", "value": use}
 
-    def _declare(self, name: str, arm_type: str, default: Json, place: Place) -> ParameterUse:
+    def _declare(self, name: str, arm_type: str, value: Json, keeps_default: bool, place: Place) -> ParameterUse:
         """Declares a parameter. Two places with one name share it, unless that would change the value of one."""
-        declaration = {"type": arm_type} | ({} if default is ABSENT else {"defaultValue": in_arm_syntax(default)})
-        variants, identity = self._numbered.setdefault(name.lower(), {}), canonical(declaration)
+        declaration = {"type": arm_type} | ({"defaultValue": in_arm_syntax(value)} if keeps_default else {})
+        variants, identity = self._numbered.setdefault(name.lower(), {}), canonical([declaration, in_arm_syntax(value)])
+        is_taken = name.lower() in self._by_name
         if identity not in variants:
             free, number = name, len(variants) + 1
             while free.lower() in self._by_name:
                 free, number = f"{name}_{max(number, 2)}", max(number, 2) + 1
             variants[identity] = self._by_name[free.lower()] = Declared(free, declaration, place.path)
             self._new.append(variants[identity])
+        if is_taken:
+            self.collisions.append(Collision(name, variants[identity].name, place.path))
         return ParameterUse(variants[identity].name)

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -12,7 +13,7 @@ from armdeploy.core.files import decode
 from armdeploy.core.jsontext import MAX_VALUES, JsonLines, parse_json
 from armdeploy.core.jsonvalues import Json
 from armdeploy.core.problems import Location, Problem, Refused, collecting_refusals, some_of
-from armdeploy.sources.export.layout import DEFINITION, GitModeFiles, is_factory_file, kind_at
+from armdeploy.sources.export.layout import DEFINITION, GitModeFiles, is_factory_file, kind_above, kind_at
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,10 @@ class ResourceFile:
     def label(self) -> str:
         return f"{self.kind.type}/{self.name}"
 
+    @property
+    def parameter_names(self) -> list[str]:
+        return list(declared) if isinstance(declared := self.properties.get("parameters"), dict) else []
+
 
 @dataclass(frozen=True)
 class Root:
@@ -64,6 +69,8 @@ class Root:
     factories: list[GitFile]
     publish_config: GitFile | None
     definition: GitFile | None
+    nested: list[ResourceFile]
+    """Resources that lie in a subfolder, and nowhere else. They are not exported."""
 
     def includes(self, flag: str) -> bool:
         return self.publish_config is not None and str(self.publish_config.content.get(flag)).lower() == "true"
@@ -74,8 +81,14 @@ def parse_root(files: GitModeFiles) -> Root:
     _refuse_too_many_values(files)
     problems: list[Problem] = []
     candidates: defaultdict[Key, list[ResourceFile]] = defaultdict(list)
-    factories, settings = [], {}
+    factories, settings, nested = [], {}, []
     for path, data in files.contents.items():
+        if kind := kind_above(path):
+            # Other files may lie there, in any state.
+            with suppress(Refused):
+                file = _parse(path, files.names[path], decode(data, files.names[path]))
+                nested += [_resource(file, kind, None)] if file.content.get("properties") is not None else []
+            continue
         with collecting_refusals(problems):
             name = files.names[path]
             text = decode(data, name)
@@ -94,7 +107,8 @@ def parse_root(files: GitModeFiles) -> Root:
         raise Refused(*problems)
     # The folder may also hold ARM templates, which have no name.
     named = [each for each in factories if each.name]
-    return Root(resources, named, settings.get(PUBLISH_CONFIG), settings.get(DEFINITION))
+    nested = [each for each in nested if key_of(each.kind.type, each.name) not in resources]
+    return Root(resources, named, settings.get(PUBLISH_CONFIG), settings.get(DEFINITION), nested)
 
 
 def _refuse_too_many_values(files: GitModeFiles) -> None:

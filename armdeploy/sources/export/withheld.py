@@ -6,7 +6,7 @@ from armdeploy.adf.resources import Key
 from armdeploy.core.jsontext import parse_json
 from armdeploy.core.jsonvalues import Json, dig
 from armdeploy.secrets.values import is_secure_string
-from armdeploy.sources.export.exporter import Export, Origin
+from armdeploy.sources.export.exporter import Export, GitPlace
 
 
 def withheld_values(export: Export) -> dict[str, Json]:
@@ -27,7 +27,7 @@ def withheld_credentials(export: Export) -> dict[Key, Json]:
     return {key: pointer for key, pointer in found.items() if pointer}
 
 
-def _as_written(origin: Origin) -> Json:
+def _as_written(origin: GitPlace) -> Json:
     # From the text, since the export changes a file's content in place.
     content = parse_json(origin.file.text, origin.file.file)
     return dig(content, *(step for step in origin.path if isinstance(step, str | int)))
