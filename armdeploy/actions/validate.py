@@ -71,9 +71,14 @@ class _Validation:
         return _Found(
             [*missing, *faults_in(whole, self._factory)],
             [*problems, *cycles],
-            [*(each.problem for each in repairs if not each.is_fault), *self._general_advice(only_advice)],
-            [each.problem for each in repairs if each.is_fault],
+            [*(each.problem for each in repairs if not self._is_fault(each)), *self._general_advice(only_advice)],
+            [each.problem for each in repairs if self._is_fault(each)],
         )
+
+    def _is_fault(self, repair: Repair) -> bool:
+        resource = self._factory.resources.get(repair.key)
+        runs = repair.harm == "when running" and resource is not None and self._factory.will_run(resource)
+        return runs or repair.harm == "when written"
 
     def _is_ignored(self, repair: Repair) -> bool:
         return self._rules.ignores(self._factory.resources.get(repair.key)) or self._rules.ignores_label(

@@ -96,6 +96,12 @@ def test_a_resource_in_a_subfolder_is_named(project):
     assert advice(project.run("validate", *JSON)) == advice(export(project)) == ["nested-file"]
 
 
+def test_a_stopped_trigger_may_name_a_pipeline_that_is_gone(project):
+    save(project, *SUPPORT, running(("A", {}), ("Gone", {}), state="Stopped"))
+    assert advice(project.run("validate", *JSON)) == ["missing-reference"]
+    project.release()
+
+
 def test_two_values_never_share_a_parameter_that_has_no_default(project):
     section = {"properties": {"pipelines": [{"parameters": {"*": "-"}}, "pipelineReference.referenceName"]}}
     runs = running(("A", {"day": "eu"}), ("A", {"day": "us"}))

@@ -18,8 +18,8 @@ from armdeploy.sources.export.reading import GitFile, ResourceFile
 NESTED_FILE = "nested-file"
 NAME_COLLISION = "parameter-collision"
 
-Harm: TypeAlias = Literal["none", "when written", "when written or running", "when deleted"]
-"""What a plan must do to the resource, for a repair to refuse it."""
+Harm: TypeAlias = Literal["none", "when written", "when running", "when deleted"]
+"""What must happen to the resource, for a repair to be refused."""
 
 _LONGEST_NAME = 260
 
@@ -29,11 +29,6 @@ class Repair:
     key: Key
     problem: Problem
     harm: Harm
-
-    @property
-    def is_fault(self) -> bool:
-        """Whether the resource's own file is wrong."""
-        return self.harm in ("when written", "when written or running")
 
 
 class _Found(NamedTuple):
@@ -70,7 +65,7 @@ def _missing_pipelines(resource: ResourceFile, files: Files) -> Iterator[_Found]
             name = str(dig(run, "pipelineReference", "referenceName") or "(no name)")[:_LONGEST_NAME]
             text = f"refers to {kinds.PIPELINES}/{name}, which does not exist"
             hint = "The template leaves it out, as Studio does, so it never runs. Fix the name, or remove the entry."
-            yield _Found(run, "pipelineReference", "missing-reference", text, hint, "when written or running")
+            yield _Found(run, "pipelineReference", "missing-reference", text, hint, "when running")
 
 
 def _unknown_arguments(resource: ResourceFile, references: list[dict[str, Json]], files: Files) -> Iterator[_Found]:
