@@ -14,7 +14,7 @@ from armdeploy.adf.kinds import TRIGGERS
 from armdeploy.adf.normalization import parse_time
 from armdeploy.adf.resources import Resource
 from armdeploy.checks.advice import AdviceContext
-from armdeploy.checks.validation.model import Factory, Fault
+from armdeploy.checks.validation.model import Fault, ValidatedFactory
 from armdeploy.secrets.values import Secret
 
 TRIGGER_TIME = "trigger-time"
@@ -41,7 +41,7 @@ class _Fault(NamedTuple):
     hint: str
 
 
-def faults(resource: Resource, factory: Factory) -> Iterator[Fault]:
+def faults(resource: Resource, factory: ValidatedFactory) -> Iterator[Fault]:
     if resource.type == TRIGGERS:
         found, refuses = [*_time_faults(resource), *_blob_path_faults(resource)], factory.will_run(resource)
         # A stopped trigger without a pipeline is common, and harmless.

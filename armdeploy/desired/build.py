@@ -126,6 +126,7 @@ class _Builder:
             stale_words=frozenset(stale_words),
             stale_renames=renamed.stale,
             locate=template.location_of_property,
+            repairs=[replace(each, key=renamed.new_keys.get(each.key, each.key)) for each in template.repairs],
         )
         scope = model.Scope(rules, ignored, owns_globals=GLOBALS in self._expansion.resources)
         return model.Environment(desired, scope, diagnostics, group, template)

@@ -11,6 +11,7 @@ from armdeploy.config.rules import Rules
 from armdeploy.core.jsonvalues import Json
 from armdeploy.core.paths import PropertyPath, value_at
 from armdeploy.core.problems import Location, Problem
+from armdeploy.sources.export.repairs import Repair
 from armdeploy.sources.template import Template
 
 
@@ -180,6 +181,8 @@ class Diagnostics:
     """For each entry of `rename` that changes nothing, the resources that it may be meant for."""
     locate: Callable[[Key, PropertyPath], Location | None] = field(default_factory=lambda: lambda key, path: None)
     """Gives the file and line of a resource's property in the source."""
+    repairs: Sequence[Repair] = ()
+    """What the export of Git-mode files changed or left out."""
 
 
 @dataclass(frozen=True)

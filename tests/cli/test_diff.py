@@ -12,7 +12,10 @@ def everything():
     managed["properties"]["managedVirtualNetwork"] = r.reference("ManagedVirtualNetwork", "default")
     flow = {
         "type": "MappingDataFlow",
-        "typeProperties": {"sources": [{"name": "s", "dataset": r.reference("Dataset", "d")}]},
+        "typeProperties": {
+            "sources": [{"name": "s", "dataset": r.reference("Dataset", "d")}],
+            "script": "source() ~> s",
+        },
     }
     return [
         r.trigger("t", "p"),

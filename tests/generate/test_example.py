@@ -2,7 +2,6 @@ from pathlib import Path
 
 import pytest
 
-from armdeploy.adf.resources import GLOBALS
 from armdeploy.checks.registry import advise
 from armdeploy.config.folder import GroupFolder
 from armdeploy.config.group import Flags, load_group
@@ -27,5 +26,4 @@ def test_the_example_is_whole_and_earns_no_advice(environment, publish):
     published = expand(template, {"factoryname": group.target.factory}, group.target).resources
     resources = published | {resource.key: resource for resource in generated}
     assert {key for resource in resources.values() for key in resource.references} <= resources.keys()
-    names = list(resources[GLOBALS].properties)
-    assert advise(resources, published, others={}, global_parameters=names, environments=["staging", "prod"]) == []
+    assert advise(resources, published, others={}, environments=["staging", "prod"]) == []

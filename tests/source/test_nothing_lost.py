@@ -91,6 +91,27 @@ def test_what_studio_repairs_is_a_fault_that_an_export_only_names(project, code,
     assert advice(export(project)) == advice(project.run("check", *JSON)) == [code]
 
 
+@pytest.mark.parametrize(("code", "resource"), REPAIRED)
+def test_a_plan_refuses_a_repair_in_what_it_writes_or_runs(project, code, resource):
+    project.group("inherit: ['*']")
+    save(project, *SUPPORT, resource)
+    assert project.refused().codes == [code]
+    export(project)
+    project.release("--source", "build")
+    assert project.plan(code=None).codes == ([code] if code == "missing-reference" else [])
+
+
+def test_a_move_into_a_subfolder_deletes_nothing(project):
+    save(project, r.pipeline("A"), r.pipeline("D"))
+    project.release()
+    folder = project.root / "publish/pipeline"
+    (folder / "sales").mkdir()
+    (folder / "D.json").rename(folder / "sales/D.json")
+    assert project.refused().codes == ["nested-file"]
+    assert project.release("--allow", "nested-file:D").changes == ["delete pipelines/D"]
+    project.plan()
+
+
 def test_a_resource_in_a_subfolder_is_named(project):
     save(project, r.pipeline("A"), more={"pipeline/sales/D.json": {"name": "D", "properties": {}}})
     assert advice(project.run("validate", *JSON)) == advice(export(project)) == ["nested-file"]

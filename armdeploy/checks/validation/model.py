@@ -80,7 +80,7 @@ class Declared:
 
 
 @dataclass(frozen=True)
-class Factory:
+class ValidatedFactory:
     resources: Resources
     will_run: Callable[[Resource], bool]
     """Whether a trigger is to run."""

@@ -9,7 +9,7 @@ from armdeploy.adf.expressions import Expression
 from armdeploy.adf.kinds import DATASETS, LINKED_SERVICES, PIPELINES
 from armdeploy.checks.validation.dependencies import plain_name
 from armdeploy.checks.validation.language import fault_in
-from armdeploy.checks.validation.model import Factory, Fault, Subject, literal
+from armdeploy.checks.validation.model import Fault, Subject, ValidatedFactory, literal
 from armdeploy.checks.validation.settings import variable_set_by
 
 UNDEFINED_GLOBAL = "undefined-global"
@@ -38,7 +38,7 @@ def faults(subject: Subject) -> Iterator[Fault]:
                 yield from rule(reads, expression.activity, expression, call)
 
 
-def undefined_globals(subject: Subject, factory: Factory) -> Iterator[Fault]:
+def undefined_globals(subject: Subject, factory: ValidatedFactory) -> Iterator[Fault]:
     is_judged = subject.resource.type == PIPELINES and factory.global_names is not None
     for expression in subject.expressions if is_judged else ():
         for call in () if expression.parsed.error else expression.parsed.calls:

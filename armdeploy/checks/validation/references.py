@@ -9,7 +9,7 @@ from armdeploy.adf.graph import active_references
 from armdeploy.adf.kinds import DATAFLOWS, DATASETS, LINKED_SERVICES, PIPELINES
 from armdeploy.adf.resources import DEFAULT_RUNTIME, Key, Resource
 from armdeploy.checks.validation.data_flows import ends_of
-from armdeploy.checks.validation.model import Factory, Fault, Subject
+from armdeploy.checks.validation.model import Fault, Subject, ValidatedFactory
 from armdeploy.checks.validation.reads import parameter_read
 from armdeploy.core.jsonvalues import Json, dig, lower_keys
 
@@ -32,7 +32,7 @@ class _Use(NamedTuple):
     arguments: Json
 
 
-def missing(resource: Resource, factory: Factory, exists: Callable[[Key], bool], hint: str) -> Iterator[Fault]:
+def missing(resource: Resource, factory: ValidatedFactory, exists: Callable[[Key], bool], hint: str) -> Iterator[Fault]:
     absent = {key for key in resource.references if key != DEFAULT_RUNTIME and not exists(key)}
     if not absent:
         return
@@ -47,7 +47,7 @@ def missing(resource: Resource, factory: Factory, exists: Callable[[Key], bool],
             yield Fault(MISSING_REFERENCE, resource, activity, steps, text, hint, name, factory.names_of(key.type))
 
 
-def arguments(subject: Subject, factory: Factory) -> Iterator[Fault]:
+def arguments(subject: Subject, factory: ValidatedFactory) -> Iterator[Fault]:
     resource = subject.resource
     for use in (use for each in subject.references for use in _uses(each, subject, factory)):
         passed = use.arguments or {}
@@ -77,7 +77,7 @@ def _parameters_read(subject: Subject) -> set[str]:
     return {parameter_read(subject, call).lower() for each in subject.expressions for call in each.parsed.calls}
 
 
-def _uses(reference: Reference, subject: Subject, factory: Factory) -> Iterator[_Use]:
+def _uses(reference: Reference, subject: Subject, factory: ValidatedFactory) -> Iterator[_Use]:
     activity, steps, body, key = reference
     if key.type in (DATASETS, LINKED_SERVICES):
         yield _Use(activity, (*steps, "parameters"), key, setting(body, "parameters"))

@@ -1,19 +1,17 @@
 """Judges what the export of Git-mode files changed or left out, by what a plan does to that resource."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 from armdeploy.checks.validation.references import MISSING_REFERENCE
 from armdeploy.core.problems import Problem
 from armdeploy.plan.model import Plan
-from armdeploy.sources.export.repairs import Repair
 
 
-def in_plan(plan: Plan, repairs: Iterable[Repair]) -> tuple[list[Problem], list[Problem]]:
+def in_plan(plan: Plan) -> tuple[list[Problem], list[Problem]]:
     """Returns the problems and the advice."""
     written, deleted = ({each.key for each in plan.of(*actions)} for actions in (("create", "update"), ("delete",)))
     problems, advice = list[Problem](), list[Problem]()
-    for each in repairs:
+    for each in plan.diagnostics.repairs:
         is_written = each.key in written
         if each.harm == "when deleted":
             # A running trigger that is kept is still stopped.

@@ -8,7 +8,7 @@ from armdeploy.adf.kinds import DATAFLOWS, PIPELINES
 from armdeploy.adf.resources import Key, report_order
 from armdeploy.checks import invalid_settings
 from armdeploy.checks.validation import data_flows, language, reads, references, settings, structure
-from armdeploy.checks.validation.model import Factory, Fault
+from armdeploy.checks.validation.model import Fault, ValidatedFactory
 
 ILLEGAL_NAME = "illegal-name"
 
@@ -29,7 +29,7 @@ ADVISING = (
 _Item = TypeVar("_Item")
 
 
-def faults_in(keys: Iterable[Key], factory: Factory) -> list[Fault]:
+def faults_in(keys: Iterable[Key], factory: ValidatedFactory) -> list[Fault]:
     """Finds the faults in these resources, other than missing references and cycles, which depend on the target."""
     found: dict[Hashable, Fault] = {}
     for key in sorted(keys, key=report_order):
@@ -40,14 +40,14 @@ def faults_in(keys: Iterable[Key], factory: Factory) -> list[Fault]:
     return list(found.values())
 
 
-def dependent_faults(key: Key, factory: Factory) -> Iterator[Fault]:
+def dependent_faults(key: Key, factory: ValidatedFactory) -> Iterator[Fault]:
     """Finds the faults that can appear without a change to the resource: through another one, or when it starts."""
     yield from references.arguments(factory.subject(key), factory)
     yield from reads.undefined_globals(factory.subject(key), factory)
     yield from invalid_settings.faults(factory.resources[key], factory)
 
 
-def _own_faults(key: Key, factory: Factory) -> Iterator[Fault]:
+def _own_faults(key: Key, factory: ValidatedFactory) -> Iterator[Fault]:
     subject = factory.subject(key)
     if key.type == PIPELINES:
         yield from structure.faults(subject)

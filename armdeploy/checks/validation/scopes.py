@@ -6,8 +6,8 @@ from armdeploy.adf.activities import setting
 from armdeploy.adf.graph import reach, referrers
 from armdeploy.adf.kinds import DATAFLOWS, DATASETS, LINKED_SERVICES, NETWORKS
 from armdeploy.adf.resources import Key, Resource, Resources, global_set, report_order
-from armdeploy.checks.validation import references
-from armdeploy.checks.validation.model import Factory, Fault
+from armdeploy.checks.validation import references, repairs
+from armdeploy.checks.validation.model import Fault, ValidatedFactory
 from armdeploy.checks.validation.rules import dependent_faults, faults_in, new_faults
 from armdeploy.checks.validation.wording import Wording
 from armdeploy.config.rules import Rules
@@ -15,17 +15,17 @@ from armdeploy.core.problems import Problem
 from armdeploy.plan.model import Plan
 
 
-def new_factory(resources: Resources, rules: Rules, global_names: Collection[str] | None) -> Factory:
+def new_factory(resources: Resources, rules: Rules, global_names: Collection[str] | None) -> ValidatedFactory:
     """Returns the factory that a release of these resources into an empty one would leave."""
 
     def will_run(trigger: Resource) -> bool:
         state = rules.state_for(trigger)
         return trigger.running if state in (None, "template") else state == "started"
 
-    return Factory(resources, will_run, global_names=global_names, is_managed_elsewhere=rules.ignores_label)
+    return ValidatedFactory(resources, will_run, global_names=global_names, is_managed_elsewhere=rules.ignores_label)
 
 
-def missing_offline(resources: Resources, factory: Factory, rules: Rules) -> list[Fault]:
+def missing_offline(resources: Resources, factory: ValidatedFactory, rules: Rules) -> list[Fault]:
     """Finds references to nothing. What is ignored may exist in the target, and a managed network needs no file."""
 
     def exists(key: Key) -> bool:
@@ -48,6 +48,7 @@ def refusals_in_plan(plan: Plan) -> Iterator[Problem]:
     """Finds the faults in what the plan writes, and those that it causes in what it leaves alone."""
     if plan.desired.restoring:
         return
+    yield from repairs.in_plan(plan)[0]
     factory, written = _afterwards(plan), _written(plan)
     caused = [each for key in _affected(plan, written) for each in dependent_faults(key, factory) if each.refuses]
     if caused:
@@ -58,7 +59,8 @@ def refusals_in_plan(plan: Plan) -> Iterator[Problem]:
 
 def advice_in_plan(plan: Plan) -> Iterator[Problem]:
     faults = faults_in(_written(plan), _afterwards(plan))
-    return map(_wording(plan).problem, (each for each in faults if not each.refuses))
+    yield from map(_wording(plan).problem, (each for each in faults if not each.refuses))
+    yield from repairs.in_plan(plan)[1]
 
 
 def _written(plan: Plan) -> set[Key]:
@@ -69,18 +71,20 @@ def _wording(plan: Plan) -> Wording:
     return Wording(plan.afterwards, plan.desired.origins, plan.diagnostics.locate)
 
 
-def _afterwards(plan: Plan) -> Factory:
+def _afterwards(plan: Plan) -> ValidatedFactory:
     names = global_set(plan.afterwards.values()).properties
-    return Factory(plan.afterwards, lambda trigger: plan.runs_afterwards(trigger.key), plan.live.resources, names)
+    return ValidatedFactory(
+        plan.afterwards, lambda trigger: plan.runs_afterwards(trigger.key), plan.live.resources, names
+    )
 
 
-def _before(plan: Plan) -> Factory:
+def _before(plan: Plan) -> ValidatedFactory:
     """What does not change keeps the source's body. Azure's spelling of it could make an old fault look new."""
     created = {change.key for change in plan.of("create")}
     resources = {key: each for key, each in plan.afterwards.items() if key not in created}
     resources |= {change.key: plan.live.resources[change.key] for change in plan.of("update", "delete")}
     names = global_set(resources.values()).properties
-    return Factory(resources, lambda trigger: plan.runs_before(trigger.key), plan.live.resources, names)
+    return ValidatedFactory(resources, lambda trigger: plan.runs_before(trigger.key), plan.live.resources, names)
 
 
 def _affected(plan: Plan, written: set[Key]) -> list[Key]:
