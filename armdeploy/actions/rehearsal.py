@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from armdeploy.adf.normalization import is_mask
 from armdeploy.adf.resources import Resource
+from armdeploy.config.rules import Allowance
 from armdeploy.core.problems import some_of
 from armdeploy.desired.model import Goal
 from armdeploy.plan.restore_secrets import SecretSources
@@ -28,7 +29,10 @@ def with_stand_ins(goal: Goal) -> Goal:
     note = f"The sandbox needs no secrets. A real run needs these, which are not set: {some_of(missing, 20)}."
     notes = [*goal.diagnostics.notes, *([note] if missing else [])]
     diagnostics = replace(goal.diagnostics, missing_secrets=(), notes=notes)
-    return replace(goal, desired=replace(goal.desired, resources=resources), diagnostics=diagnostics)
+    # If the source has no global parameters, the real target has its own, and the sandbox lacks them.
+    allow = (*goal.scope.rules.allow, *([] if goal.scope.owns_globals else [Allowance("undefined-global")]))
+    scope = replace(goal.scope, rules=replace(goal.scope.rules, allow=allow))
+    return replace(goal, desired=replace(goal.desired, resources=resources), scope=scope, diagnostics=diagnostics)
 
 
 def sources_with_stand_ins(sources: SecretSources) -> SecretSources:

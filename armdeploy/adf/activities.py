@@ -8,6 +8,10 @@ from armdeploy.core.paths import Named, PropertyPath, children
 
 _CONTAINERS = ("foreach", "ifcondition", "switch", "until")
 
+WHAT_IT_DOES = ("typeProperties", "inputs", "outputs", "linkedServiceName")
+"""An activity's keys that tell it from others. Policies are mostly defaults, and would make any two alike."""
+RENAMED_LIKENESS = 0.6
+
 
 class Activity(NamedTuple):
     path: PropertyPath

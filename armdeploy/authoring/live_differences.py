@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from armdeploy.adf.activities import Activity, activities_in, holds_activities
+from armdeploy.adf.activities import RENAMED_LIKENESS, WHAT_IT_DOES, Activity, activities_in, holds_activities
 from armdeploy.adf.addresses import address_spans
 from armdeploy.authoring.replace_words import ValuePair, swapped_words
 from armdeploy.config.replacing import DEV_WORD, WORD
@@ -17,8 +17,6 @@ from armdeploy.secrets.values import Secret
 # The id of a tenant, an identity or a workspace.
 _GUID = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
 _ENVIRONMENTS = ("dev", "development", "sandbox", "test", "tst", "qa", "uat", "stg", "stage", "staging", "live")
-_WHAT_IT_DOES = ("typeProperties", "inputs", "outputs", "linkedServiceName")
-_RENAMED_LIKENESS = 0.6
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ def _moved_activities(dev: Json, live: Json) -> Iterator[tuple[Activity, Activit
         [_candidate(name, each) for name, each in side.items() if name not in other]
         for side, other in ((theirs, ours), (ours, theirs))
     )
-    old_names = {new: old for (_, old), new in likely_renames(removed, added, _RENAMED_LIKENESS).items()}
+    old_names = {new: old for (_, old), new in likely_renames(removed, added, RENAMED_LIKENESS).items()}
     for name, activity in ours.items():
         old = theirs.get(old_names.get(name, name))
         if old and old.path != activity.path and old.type == activity.type:
@@ -73,7 +71,7 @@ def _candidate(name: str, activity: Activity) -> Candidate:
 
 def _settings(activity: Activity) -> dict[str, Json]:
     """Returns what an activity does, without the activities in it."""
-    settings = {key: activity.body[key] for key in _WHAT_IT_DOES if key in activity.body}
+    settings = {key: activity.body[key] for key in WHAT_IT_DOES if key in activity.body}
     if activity.is_container:
         own = children(settings.get("typeProperties")).items()
         settings["typeProperties"] = {key: each for key, each in own if key != "cases" and not holds_activities([key])}

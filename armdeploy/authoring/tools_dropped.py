@@ -12,7 +12,7 @@ from armdeploy.authoring.yaml_writing import flow, with_macros_escaped
 from armdeploy.core.jsonvalues import Json
 from armdeploy.core.paths import PathStep, PropertyPath, children, format_path, value_at, walk
 from armdeploy.core.similarity import closest
-from armdeploy.desired.patch_paths import _exact, spelling
+from armdeploy.desired.patch_paths import exact_step, spelling
 
 _Place: TypeAlias = tuple[Key, PropertyPath]
 
@@ -106,7 +106,7 @@ def existing_part(body: Json, path: PropertyPath) -> PropertyPath:
     found: list[PathStep] = []
     for step in path:
         members = children(body)
-        if (own := _exact(step, members)) is None:
+        if (own := exact_step(step, members)) is None:
             break
         found.append(own)
         body = members[own]

@@ -43,6 +43,7 @@ class Result:
     written: set[Key] = field(default_factory=set)
     """The resources written before it failed. Empty after a success."""
     errors: list[AzureError] = field(default_factory=list)
+    was_cancelled: bool = False
 
 
 @dataclass
@@ -130,6 +131,9 @@ class Deployments:
             reason = "Azure accepted it and does not show its end, so it may still write."
             raise AzureError(f"cancel {self.name(submission.purpose)}", 200, "Timeout", reason)
 
+    def wait_until_idle(self, purpose: str) -> bool:
+        return self.client.poll(lambda: self._is_idle(purpose), RUNNING)
+
     def cancel(self, purpose: str) -> None:
         # Azure refuses if it has already ended, which is fine. A new one may not be visible yet.
         with suppress(AzureError):
@@ -184,7 +188,7 @@ class Deployments:
         def wait_for_earlier(attempt: Attempt[Reply | None]) -> float | None:
             # The earlier one is ours, as when an answer was lost and the request was sent again.
             may_go_on = not attempt.result and attempt.number < 10
-            if not (may_go_on and self.client.poll(lambda: self._is_idle(purpose), RUNNING)):
+            if not (may_go_on and self.wait_until_idle(purpose)):
                 return None
             self.client.before_retry()
             return 0.2
@@ -194,7 +198,7 @@ class Deployments:
         raise AzureError(f"submit {self.name(purpose)}", 409, _BUSY[0], "An earlier one of that name does not end.")
 
     def _failure(self, purpose: str, status: Json, operation: str) -> Result:
-        result = Result()
+        result = Result(was_cancelled=state_of(status) == "Canceled")
         url = (
             f"{group_path(self.target)}/deployments/{segment(self.name(purpose))}/operations?api-version={API_VERSION}"
         )

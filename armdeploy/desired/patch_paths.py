@@ -55,7 +55,7 @@ class _Search:
             yield path
             return
         step, members = steps[0], children(value)
-        exact = _exact(step, members)
+        exact = exact_step(step, members)
         if exact is None and self._may_add and len(steps) == 1 and isinstance(value, dict) and isinstance(step, str):
             yield (*path, step)
         elif exact is not None:
@@ -66,7 +66,7 @@ class _Search:
                     yield from self._below(member, inner, steps[1:])
 
 
-def _exact(step: PathStep, members: dict[PathStep, Json]) -> PathStep | None:
+def exact_step(step: PathStep, members: dict[PathStep, Json]) -> PathStep | None:
     if step in members:
         return step
     if isinstance(step, int):

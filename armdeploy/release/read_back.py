@@ -11,8 +11,8 @@ from armdeploy.core.threads import spawn
 from armdeploy.plan.model import Plan
 from armdeploy.plan.read_back import ReadBack, judge_read_back
 from armdeploy.plan.restore import secret_sources
-from armdeploy.release.context import RunContext, RunState, applied_changes, start_what_is_due
-from armdeploy.release.outcome import RECOVER, collecting
+from armdeploy.release.context import RunContext, RunState, applied_changes, run_phase, start_what_is_due
+from armdeploy.release.outcome import RECOVER
 from armdeploy.state import transitions
 
 # In seconds. A read can lag behind a write.
@@ -26,17 +26,10 @@ def read_back_early(run: RunContext, state: RunState) -> RunState:
 
 
 def read_back(run: RunContext, state: RunState) -> RunState:
-    checking_triggers = spawn(lambda: _wrong_triggers(run, state))
-    problems, wrong_triggers = list[Problem](), list[Resource]()
-    with collecting(problems):
-        state = read_resources_back(run, state)
-    with collecting(problems):
-        wrong_triggers = checking_triggers.result()
-    problems += run.triggers.log.failures.values()
-    if wrong_triggers:
-        message = f"Read back, {some_of((each.label for each in wrong_triggers), 20)} is not in its planned state."
-        problems.append(Problem("mismatch", message, RECOVER))
-    return replace(state.with_problems(problems), wrong_triggers=wrong_triggers)
+    """Reads the rest of the resources and the triggers back, side by side."""
+    checking = spawn(lambda: run_phase(read_triggers_back, run, replace(state, problems=())))
+    after, triggers = run_phase(read_resources_back, run, state), checking.result()
+    return replace(after.with_problems(triggers.problems), wrong_triggers=triggers.wrong_triggers)
 
 
 def read_resources_back(run: RunContext, state: RunState) -> RunState:
@@ -105,21 +98,34 @@ def _new_spelling(plan: Plan, verdicts: dict[Key, ReadBack], accepted: set[Key])
     return [f"Azure adds, leaves out or respells {some_of(places.values(), 20)}. {ending}"] if places else []
 
 
-def _wrong_triggers(run: RunContext, state: RunState) -> list[Resource]:
+def read_triggers_back(run: RunContext, state: RunState) -> RunState:
+    """Starts the triggers that are still due, and checks their states."""
     start_what_is_due(run, state)
     changes, log = run.plan.trigger_changes, run.triggers.log
     skipped = {*log.failures, *run.deployer.log.deleted, *state.abandoned}
+    if state.deployed:
+        should_run = {key: each.running_after or key in state.fallen_back for key, each in changes.items()}
+    else:
+        should_run = {key: True for key, each in changes.items() if each.running_before}
 
     def is_right(key: Key, seen: Resource | None, attempt: int) -> bool:
-        return bool(seen and seen.running) == (changes[key].running_after or key in state.fallen_back)
+        return bool(seen and seen.running) == should_run[key] and (attempt > 1 or key not in log.repeated_stops)
 
-    wrong = _read_until(run, [change.resource for key, change in changes.items() if key not in skipped], is_right)[1]
+    wrong = _read_until(run, [changes[key].resource for key in should_run if key not in skipped], is_right)[1]
     # A stop that got no answer may have landed after the start.
-    if overtaken := [each for each in wrong if each.key in log.repeated_stops and changes[each.key].running_after]:
+    if overtaken := [each for each in wrong if each.key in log.repeated_stops and should_run[each.key]]:
         run.triggers.start(overtaken)
         run.triggers.wait()
         wrong = _read_until(run, wrong, is_right)[1]
-    return wrong
+    message = f"Read back, {some_of((each.label for each in wrong), 20)} is not in its planned state."
+    state = state.with_problems([Problem("mismatch", message, RECOVER)] if wrong else [])
+    return replace(
+        state, wrong_triggers=[each for each in wrong if should_run[each.key]], undone=state.undone and not wrong
+    )
+
+
+def report_failed_starts(run: RunContext, state: RunState) -> RunState:
+    return state.with_problems(run.triggers.log.failures.values())
 
 
 def _read_until(

@@ -34,7 +34,7 @@ def _after_success(run: RunContext, state: RunState) -> transitions.Observed:
     for change in applied:
         if change.action == "delete":
             del now[change.key]
-    not_started = [each for each in state.wrong_triggers if plan.trigger_changes[each.key].running_after]
+    not_started = state.wrong_triggers
     attempted = run.deployer.log.attempted
     return transitions.Observed(
         now,
@@ -55,8 +55,12 @@ def _after_failure(run: RunContext, state: RunState) -> transitions.Observed:
             now = run.clients.factory.read().resources
             unseen = unseen if run.deployer.may_still_write else set()
             written = {**_left_in_place(run, now), **written}
-    off = [*triggers_due(run, state), *(now[key] for key in plan.pending_restarts - log.started if key in now)]
-    return transitions.Observed(now, log.running(plan.live.resources), off, written, unseen)
+    off = [
+        *triggers_due(run, state),
+        *state.wrong_triggers,
+        *(now[key] for key in plan.pending_restarts - log.started if key in now),
+    ]
+    return transitions.Observed(now, log.running(plan.live.resources) - keyed(off).keys(), off, written, unseen)
 
 
 def _left_in_place(run: RunContext, now: Resources) -> dict[Key, transitions.Written]:

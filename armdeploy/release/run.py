@@ -23,7 +23,7 @@ from armdeploy.release import phases, undo
 from armdeploy.release.context import Phase, RunContext, RunState, run_phase, triggers_due
 from armdeploy.release.deployer import Deployer
 from armdeploy.release.outcome import Result, RunResult
-from armdeploy.release.read_back import read_back, read_back_early
+from armdeploy.release.read_back import read_back, read_back_early, read_triggers_back, report_failed_starts
 from armdeploy.release.recording import record_result, result_of
 from armdeploy.release.recovery import cancel_run
 from armdeploy.release.triggers import TriggerController
@@ -44,9 +44,10 @@ _AFTER_DEPLOYMENT: tuple[Phase, ...] = (
     phases.delete_reserved,
     phases.drop_global_parameters,
     read_back,
+    report_failed_starts,
     record_result,
 )
-_AFTER_FAILURE: tuple[Phase, ...] = (undo.undo, undo.restart_triggers, record_result)
+_AFTER_FAILURE: tuple[Phase, ...] = (undo.undo, read_triggers_back, report_failed_starts, record_result)
 _MOST_ALLOWED = 20
 
 

@@ -15,7 +15,7 @@ from armdeploy.plan.restore import goal_from_backup
 from armdeploy.plan.restore_secrets import SecretSources, unverified_secret
 from armdeploy.plan.stages import make_stages
 from armdeploy.release import phases
-from armdeploy.release.context import Phase, RunContext, RunState, run_phase, start_what_is_due
+from armdeploy.release.context import Phase, RunContext, RunState, run_phase
 from armdeploy.release.outcome import collecting
 from armdeploy.release.read_back import read_resources_back
 from armdeploy.secrets.classifier import find_typed_secrets
@@ -64,11 +64,6 @@ def undo(run: RunContext, state: RunState) -> RunState:
         return replace(state, undone=not (problems or result.problems or kept))
     hint = "Release again to complete it, or run `armdeploy rollback`."
     return state.with_problems([*problems, Problem("not-restored", "The undo failed too.", hint)])
-
-
-def restart_triggers(run: RunContext, state: RunState) -> RunState:
-    start_what_is_due(run, state)
-    return state.with_problems(run.triggers.log.failures.values())
 
 
 def restart_predecessors(run: RunContext, state: RunState) -> RunState:

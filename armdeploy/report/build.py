@@ -26,6 +26,7 @@ from armdeploy.secrets.masking import Redactor, mask
 from armdeploy.secrets.repeats import DISTINCTIVE_LENGTH
 from armdeploy.secrets.structure import SecureParameters, typed_in_secrets
 from armdeploy.secrets.values import is_secure_string
+from armdeploy.state.spelling import as_sent
 
 NO_RECORD = (
     "This factory has no release record, so armdeploy cannot tell hotfixes from changes. The first release writes one."
@@ -312,7 +313,8 @@ def _summary(resource: Resource) -> str:
 
 def _renames(plan: Plan) -> dict[Key, str]:
     """Maps each of a likely pair of deletion and creation to the other's name."""
-    deleted, created = ((change.resource for change in plan.arm_changes_of(action)) for action in ("delete", "create"))
+    deleted = (as_sent(each.resource, plan.state_of(each.key).spelling) for each in plan.arm_changes_of("delete"))
+    created = (each.resource for each in plan.arm_changes_of("create"))
     removed, added = (
         [Candidate(each.type, each.name, each.properties) for each in side] for side in (deleted, created)
     )

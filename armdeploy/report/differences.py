@@ -10,7 +10,7 @@ from deepdiff import DeepDiff
 from deepdiff.model import DiffLevel
 from deepdiff.operator import BaseOperator
 
-from armdeploy.adf.activities import activities_in, holds_activities, is_activity
+from armdeploy.adf.activities import RENAMED_LIKENESS, WHAT_IT_DOES, activities_in, holds_activities, is_activity
 from armdeploy.core.jsonvalues import ABSENT, Json, canonical, dig
 from armdeploy.core.paths import Named, PathStep, PropertyPath, format_path, item_steps, overlap, replaced, value_at
 from armdeploy.core.problems import some_of
@@ -26,10 +26,8 @@ from armdeploy.secrets.values import MASK, Secret, is_asterisks, secrets_in
 
 MOST_DIFFERENCES = 200
 _LONG = 60
-_RENAMED_LIKENESS = 0.6
 
 _CONDITIONS = {"Failed": "failure", "Skipped": "skip", "Completed": "completion", "Succeeded": "success"}
-_WHAT_IT_DOES = ("typeProperties", "inputs", "outputs", "linkedServiceName")
 
 
 class Node(NamedTuple):
@@ -245,7 +243,7 @@ class _Differ:
             for side, elsewhere in zip((was, now), reversed(self._activity_paths), strict=True)
         )
         renamed: dict[PathStep, PathStep] = {
-            Named(old): Named(new) for (_, old), new in likely_renames(removed, added, _RENAMED_LIKENESS).items()
+            Named(old): Named(new) for (_, old), new in likely_renames(removed, added, RENAMED_LIKENESS).items()
         }
         return {renamed.get(step, step): node for step, node in was.items()}
 
@@ -268,8 +266,7 @@ class _Differ:
 
 
 def _candidate(activity: Json, step: PathStep) -> Candidate:
-    # Policies are left out: they are mostly defaults, which would make any two activities alike.
-    body = {key: dig(activity, key) or {} for key in _WHAT_IT_DOES}
+    body = {key: dig(activity, key) or {} for key in WHAT_IT_DOES}
     return Candidate(str(dig(activity, "type")), step.name if isinstance(step, Named) else "", body)
 
 

@@ -18,7 +18,10 @@ from tests.support.adopting import (
     take_offers,
     without_groups,
 )
+from tests.support.fixtures import echoing
 from tests.support.project import FACTORY_PATH, GROUP, SUBSCRIPTION
+
+pytestmark = echoing
 
 SQL = "Server=sql-prod.example.com;Database=sales;User ID=etl"
 PASSWORD, DEV_PASSWORD = "Prod-pw-4711x", "Dev-pw-0815y"

@@ -14,6 +14,9 @@ from benchmarks import az
 from benchmarks.isolation import isolated
 from tests.groups.helpers import parameter_file
 from tests.support.adopting import adopt, changes, deploy, group_text, without_groups
+from tests.support.fixtures import echoing
+
+pytestmark = echoing
 
 FACTORIES = (
     *("adftest", "cumulus", "das-data-factory", "data-migration", "datadevops", "dual-write", "escaped-keys"),

@@ -5,6 +5,9 @@ import pytest
 from tests.groups.helpers import common, declared, parameter_file
 from tests.support import resources as r
 from tests.support.adopting import TARGET, adopt, changes, group_text, publish_and_deploy, without_groups
+from tests.support.fixtures import echoing
+
+pytestmark = echoing
 
 SECURE_INPUT = r.pipeline("Child", parameters={"p": {"type": "securestring"}})
 CONF = "fs.azure.account.key.x"

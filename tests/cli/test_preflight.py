@@ -6,6 +6,7 @@ import pytest
 
 from armdeploy.sandbox import DROP, Reply, Role, Settings
 from tests.support import resources as r
+from tests.support.fixtures import echoing
 from tests.support.project import FACTORY_PATH, GROUP_PATH, SUBSCRIPTION
 
 SUBSCRIPTION_PATH = f"/subscriptions/{SUBSCRIPTION}"
@@ -58,6 +59,7 @@ def test_each_action_that_the_plan_needs_is_checked_and_really_needed(pending, a
     assert "AuthorizationFailed" in pending.release("--allow", "preflight", code=1).text
 
 
+@echoing
 def test_what_the_plan_does_not_need_is_not_asked_for(pending):
     unused = ("pipelines/write", "datasets/delete", "linkedServices/write", "triggers/*events/action", "write")
     sign_in(pending, without(*(f"{F}/{each}" for each in unused), "Microsoft.EventGrid/*"))
@@ -77,6 +79,7 @@ def test_a_role_on_the_factory_alone_cannot_deploy(pending):
     assert "resource group 'rg', this sign-in lacks Microsoft.Resources/" in pending.refused().out
 
 
+@echoing
 def test_the_documented_role_releases_and_is_told_what_it_cannot_see(pending):
     sign_in(pending, DATA_FACTORY_CONTRIBUTOR, GROUP_PATH)
     assert notes(pending.release()) == "Left unchecked, since Azure did not say: locks on the subscription."
@@ -111,6 +114,7 @@ def test_a_read_only_lock_on_the_factory_lets_a_release_without_changes_pass(pro
     assert project.release().json["notes"] == []
 
 
+@echoing
 def test_locks_on_other_resources_do_not_count(pending):
     scopes = (f"{FACTORY_PATH}-2", f"{GROUP_PATH}2", f"{FACTORY_PATH}/pipelines/p")
     locks = [

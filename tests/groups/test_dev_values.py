@@ -19,6 +19,7 @@ from tests.groups.helpers import (
     values,
 )
 from tests.support import resources as r
+from tests.support.fixtures import echoing
 from tests.support.project import FACTORY, GROUP, SUBSCRIPTION
 
 STUDIO = "publish/adf-dev/ARMTemplateParametersForFactory.json"
@@ -248,6 +249,7 @@ def test_inheriting_one_covers_the_parameter_that_fills_only_it(project):
 @pytest.mark.parametrize(
     ("type", "key"), [("ManagedIdentity", "resourceId"), ("ServicePrincipal", "servicePrincipalId")]
 )
+@echoing
 def test_a_credentials_identity_is_set_or_inherited(project, type, key):
     project.put("credentials", "etl", credential("etl", "prod", key, type))
     project.publish(credential("etl", "dev", key, type))

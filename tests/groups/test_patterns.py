@@ -4,6 +4,7 @@ import pytest
 
 from tests.groups.helpers import place
 from tests.support import resources as r
+from tests.support.fixtures import echoing
 
 LOAD = r.pipeline("Load")
 
@@ -78,6 +79,7 @@ def test_a_near_miss_under_pause_does_not_leave_its_trigger_running_through_a_ch
     assert project.refused().codes == ["stale-override"]
 
 
+@echoing
 def test_the_plan_lists_what_ignore_holds_back(project):
     project.released(r.pipeline("x same"), r.pipeline("x edited"), r.pipeline("x gone"))
     project.publish(r.pipeline("x same"), r.pipeline("x edited", r.wait(seconds=2)), r.pipeline("x new"))

@@ -12,6 +12,7 @@ from armdeploy.sandbox import Reply
 from tests.report import planted
 from tests.report.planted import MARKUP, NAME, SECRET
 from tests.report.reading import REPORT_FLAGS, SUFFIXES, Page, markdown_prose, markdown_tokens, reports
+from tests.support.fixtures import echoing
 from tests.support.resources import pipeline, web
 
 OUR_COMMAND = re.compile(
@@ -86,6 +87,7 @@ def test_a_changed_secret_shows_as_changed(project):
     assert changed >= {"Authorization", "x-api-key", "X-Plain", "X-Secure", "X-Patched", "url", "body", "text"}
 
 
+@echoing
 def test_a_release_its_backup_record_and_templates_and_its_rollback(project, either_way):
     run_reporting(project, "release", "prod", "--yes", *ALLOW)
     run(project, "status", "prod", "--verbose")

@@ -1,7 +1,5 @@
 """The two publishes that the stored files were made from. Neither may change."""
 
-from functools import partial
-
 from tests.support import resources as r
 
 GROUP = "parameters: {connection: 'Server=$(HOST);Password=$(SQL_PASSWORD)', code: $(API_KEY)}"
@@ -11,10 +9,6 @@ LOOKUP = r.lookup("Orders") | {"typeProperties": {"dataset": r.reference("Datase
 
 
 def publish(project, n):
-    # As a flag, since the stored plans hold a digest of the variable groups.
-    for command in ("plan", "release"):
-        allowing = partial(getattr(type(project), command), project, "--allow", "missing-setting:pipelines/Load")
-        setattr(project, command, allowing)
     typed = r.web("Typed", "https://example.com/?sig=typed-in&x=1", body='{"client_secret": "typed-in", "a": 1.0}')
     project.group(GROUP)
     project.env |= ENVIRONMENT

@@ -19,7 +19,8 @@ def deploy(project, template, factory_path=FACTORY_PATH, **values):
     """As the ARM task does."""
     given = {name: {"value": value} for name, value in {"factoryName": factory_path.split("/")[-1], **values}.items()}
     body = {"properties": {"mode": "Incremental", "template": template, "parameters": given}}
-    outcome = Client(project.sandbox.url, factory_path).deploy(body, "old-flow")
+    with project.without_surprises():
+        outcome = Client(project.sandbox.url, factory_path).deploy(body, "old-flow")
     assert outcome["status"] == "Succeeded", outcome
     project.forget()
 

@@ -54,4 +54,4 @@ def either_way(request, project):
 
 
 echoing = pytest.mark.without_surprises("added_fields", "respelt_values")
-"""For a test that compares with a body that armdeploy did not write, so that it cannot know Azure's spelling."""
+"""For a test that needs Azure to show a body as it was sent, such as one that armdeploy did not write."""

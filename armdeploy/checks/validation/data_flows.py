@@ -42,7 +42,17 @@ def _script(flow: Resource) -> Iterator[Fault]:
         name = setting(end, "name")
         if isinstance(name, str) and name.lower() not in names and (name.isalnum() or f"~> {name}" not in script):
             text, hint = "is not in the data flow's script", "Open the data flow in Studio, and finish or remove it."
-            yield Fault("data-flow-script", flow, None, steps, text, hint, name, names.values())
+            yield Fault(
+                "data-flow-script",
+                flow,
+                None,
+                steps,
+                text,
+                hint,
+                name,
+                names.values(),
+                stops_release=bool(script.strip()),
+            )
 
 
 def _missing_ends(flow: Resource) -> Iterator[Fault]:

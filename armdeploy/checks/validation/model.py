@@ -29,6 +29,8 @@ class Fault:
     is_secret: bool = False
     refuses: bool = True
     """False for advice."""
+    stops_release: bool = True
+    """False where Azure may well take the body. `validate` refuses it, and a plan gives advice."""
 
     @property
     def identity(self) -> Hashable:

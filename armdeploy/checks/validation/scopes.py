@@ -54,13 +54,17 @@ def refusals_in_plan(plan: Plan) -> Iterator[Problem]:
     if caused:
         before, keys = _before(plan), {each.resource.key for each in caused}
         caused = new_faults(caused, [each for key in keys for each in dependent_faults(key, before)])
-    yield from map(_wording(plan).problem, (each for each in (*faults_in(written, factory), *caused) if each.refuses))
+    yield from map(_wording(plan).problem, (each for each in (*faults_in(written, factory), *caused) if _stops(each)))
 
 
 def advice_in_plan(plan: Plan) -> Iterator[Problem]:
     faults = faults_in(_written(plan), _afterwards(plan))
-    yield from map(_wording(plan).problem, (each for each in faults if not each.refuses))
+    yield from map(_wording(plan).problem, (each for each in faults if not _stops(each)))
     yield from repairs.in_plan(plan)[1]
+
+
+def _stops(fault: Fault) -> bool:
+    return fault.refuses and fault.stops_release
 
 
 def _written(plan: Plan) -> set[Key]:

@@ -83,7 +83,15 @@ def _missing(pipeline: Subject, activity: Activity) -> Iterator[Fault]:
         if activity.setting(name) is None:
             hint = "Fill it in, or deactivate the activity until it is finished."
             text = "is missing, and this type of activity needs it"
-            yield Fault("missing-setting", pipeline.resource, activity, (_SETTINGS, name), text, hint)
+            yield Fault(
+                "missing-setting",
+                pipeline.resource,
+                activity,
+                (_SETTINGS, name),
+                text,
+                hint,
+                stops_release=(activity.type, name) != ("lookup", "source"),
+            )
 
 
 def _ranges(pipeline: Subject, activity: Activity) -> Iterator[Fault]:
