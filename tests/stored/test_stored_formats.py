@@ -13,22 +13,24 @@ from armdeploy.adf.kinds import KINDS
 from armdeploy.adf.resources import Resource
 from armdeploy.core.jsonvalues import digest
 from armdeploy.core.paths import parse_path
+from armdeploy.state import fingerprint_v2
 from armdeploy.state.fingerprint_v1 import fingerprint
-from tests.stored.scene import publish
+from tests.stored.scene import GROUP, publish
+from tests.support import resources as r
 from tests.support.fixtures import echoing
-from tests.support.project import GROUP_PATH
+from tests.support.project import DEPLOYMENTS, GROUP_PATH
 
 VERSIONS = sorted(Path(__file__).parent.glob("v*"))
 V1 = VERSIONS[0]
 every_version = pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
 
 
-def plant_record(project, packed):
+def plant(project, packed, name="record"):
     template = {"$schema": "https://example.com/deploymentTemplate.json#", "contentVersion": "1.0.0.0", "resources": []}
     template["parameters"] = {"record": {"type": "string"}}
     body = {"properties": {"mode": "Incremental", "template": template, "parameters": {"record": {"value": packed}}}}
     project.sandbox.wait_until_idle()
-    project.call("PUT", "providers/Microsoft.Resources/deployments/armdeploy-adf-prod-record", body, under=GROUP_PATH)
+    project.call("PUT", f"{DEPLOYMENTS}/armdeploy-adf-prod-{name}", body, under=GROUP_PATH)
     project.forget()
 
 
@@ -51,21 +53,67 @@ def test_a_saved_plan(project, folder):
     assert "pipelines/only 2" in project.factory.contents()
 
 
+def plant_stored_record(project, folder):
+    record = json.loads((folder / "record.json").read_text())
+    assert record.pop("checksum") == digest(record)
+    # These differ from one sandbox to the next: when it was made, its etags, and its pointers to secrets.
+    record.pop("created", None)
+    for label, entry in record["entries"].items():
+        entry.pop("etag", None)
+        if label.startswith("linkedServices/") and record["version"] > 1:
+            shown = project.call("GET", label).json()["properties"]
+            entry["fingerprint"] = fingerprint_v2.fingerprint(Resource("linkedServices", "r", shown))
+    project.prune()
+    plant(project, pack(json.dumps({**record, "checksum": digest(record)})))
+
+
 @every_version
 @echoing
 def test_a_record_and_its_backup(project, folder):
     release(project, 1)
     first = project.factory.contents()
     release(project, 2)
-    record = json.loads((folder / "record.json").read_text())
-    assert record.pop("checksum") == digest(record)
-    # Etags differ from one sandbox to the next.
-    for entry in record["entries"].values():
-        entry.pop("etag", None)
-    plant_record(project, pack(json.dumps({**record, "checksum": digest(record)})))
+    plant_stored_record(project, folder)
     project.run("status", "prod", "--exit-code")
     project.rollback("--backup", folder / "backup.json")
     assert project.factory.contents() == first
+
+
+@every_version
+@echoing
+def test_a_record_shows_no_false_drift_and_misses_none_while_it_is_migrated(project, folder):
+    release(project, 1, 2)
+    plant_stored_record(project, folder)
+    project.put("datasets", "Orders", r.dataset("Orders", "Sql", description="hotfix"))
+    publish(project, 1)
+    [problem] = project.refused().json["problems"]
+    assert "datasets/Orders" in problem["message"]
+    project.group(f"{GROUP}\nignore: [datasets/Orders]")
+    project.release()
+    project.group(GROUP)
+    assert project.refused().json["problems"] == [problem]
+
+
+@pytest.mark.parametrize("folder", VERSIONS[1:], ids=lambda folder: folder.name)
+@echoing
+def test_a_backup_in_the_deployment_history(project, folder):
+    release(project, 1)
+    first = project.factory.contents()
+    release(project, 2)
+    plant_stored_record(project, folder)
+    plant(project, pack((folder / "history-entry.json").read_text()), "h01")
+    project.rollback()
+    assert project.factory.contents() == first
+
+
+def test_version_2_fingerprints_never_change():
+    for row in json.loads((VERSIONS[1] / "fingerprints.json").read_text()):
+        resource, paths = Resource(row["type"], "r", row["properties"]), list(map(parse_path, row["secrets"]))
+        assert row["fingerprints"] == [
+            fingerprint_v2.fingerprint(resource),
+            fingerprint_v2.loose_fingerprint(resource, paths, ["id"]),
+            fingerprint_v2.schedule_fingerprint(resource, paths),
+        ]
 
 
 def test_version_1_fingerprints_never_change():
@@ -136,7 +184,7 @@ def edited(**fields):
 )
 def test_a_spoilt_record_is_refused_by_name_with_the_way_out(project, fault, packed):
     publish(project, 1)
-    plant_record(project, packed())
+    plant(project, packed())
     [problem] = project.refused().json["problems"]
     assert fault in problem["message"]
     assert "armdeploy-adf-prod-record" in problem["message"]
