@@ -150,7 +150,7 @@ class _Adoption:
     def _keep_trigger_states(self, built: Environment) -> Iterator[str]:
         """Writes the live state where common.yml would change it, and tells of the new triggers that start."""
         rules, entries = built.scope.rules, self._entries
-        will_run = new_factory(built.desired.resources, rules).will_run
+        will_run = new_factory(built.desired.resources, rules, None).will_run
         kept, offers, starting = [], [], []
         for trigger in (each for each in built.desired.resources.values() if each.type == TRIGGERS):
             live, name = self._factory.resources.get(trigger.key), scalar(with_macros_escaped(escape(trigger.name)))

@@ -131,7 +131,9 @@ class GroupFile(_Section):
         {}, description="The state of triggers after a release, by name or pattern. The last match wins."
     )
     pause: Several[Name] = Field([], description="Triggers to stop while anything that they reach changes.")
-    ignore: Several[Name] = Field([], description="Resources managed elsewhere: never written, stopped or deleted.")
+    ignore: Several[Name] = Field(
+        [], description="Resources managed elsewhere: never written or deleted. !pattern takes some back."
+    )
     allow: Several[Name] = Field([], description="Guards that are lifted on every run, each as CODE:PATTERN.")
     generate: Several[Generator] = Field([], description="Resources rendered from YAML files.")
     silence: Several[Name] = Field([], description="Advice not to give, each as CODE or CODE:PATTERN.")
