@@ -112,10 +112,10 @@ class Deployer:
                 result = self._clients.deployments.run(
                     submission, body if is_first else body_for(batch), self._check_lock
                 )
-            if result.was_cancelled and self.log.is_repeated and is_first:
-                # A late copy of an earlier deployment of this run may have replaced it. What that reports is not ours.
+            if result.was_cancelled and (self.log.is_repeated or submission.is_repeated) and is_first:
+                # A late copy of this deployment, or of an earlier one, may have replaced it.
                 self._clients.deployments.wait_until_idle(submission.purpose)
-                is_first = False
+                is_first, self.log = False, replace(self.log, is_repeated=True)
                 return submit()
             written = result.written if result.errors else set(keyed(batch))
             self.log = replace(

@@ -160,7 +160,11 @@ class FactoryClients:
             snapshot, is_steady = self.records.read_twice()
             if to_write:
                 self.records.watch()
-            return snapshot if snapshot.record else replace(snapshot, trace=self.records.find_trace()), is_steady
+            if snapshot.record:
+                return snapshot, is_steady
+            # A record that is new can stay invisible for longer than one that is replaced.
+            trace, snapshot = spawn(self.records.find_trace), self.records.read()
+            return (snapshot, False) if snapshot.record else (replace(snapshot, trace=trace.result()), is_steady)
 
         with progress.step(f"Read {self.target.factory}") as step:
             for _ in range(_MOST_LISTINGS):

@@ -48,6 +48,9 @@ def test_a_global_parameter_is_undefined_once_the_targets_are_known(project):
     assert advice(project.run("check", "--format", "json")) == []
     project.publish(reader)
     project.run("validate")
+    project.group("")
+    assert advice(project.plan()) == ["undefined-global"]
+    project.put("globalParameters", "default", r.global_parameters(other="1"))
     assert project.refused().codes == ["undefined-global"]
     project.put("globalParameters", "default", r.global_parameters(env="prod"))
     project.release()

@@ -30,7 +30,7 @@ class Fault:
     refuses: bool = True
     """False for advice."""
     stops_release: bool = True
-    """False where Azure may well take the body. `validate` refuses it, and a plan gives advice."""
+    """False where a release may well be right. `validate` refuses it, and a plan gives advice."""
 
     @property
     def identity(self) -> Hashable:

@@ -1,6 +1,7 @@
 """Rules on what an expression reads: parameters, variables, the loop's item and the output of activities."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property, partial
 
 from armdeploy.adf.activities import Activity, setting
@@ -46,7 +47,9 @@ def undefined_globals(subject: Subject, factory: ValidatedFactory) -> Iterator[F
             if is_global and (name := call.required_key(1)) and factory.lacks_global(name):
                 text = "reads the global parameter {name}, which the factory will not have"
                 hint = "Fix the name, add it in dev, or set it under `global_parameters`."
-                yield fault_in(subject, expression, UNDEFINED_GLOBAL, text, hint, name, factory.global_names or ())
+                fault = fault_in(subject, expression, UNDEFINED_GLOBAL, text, hint, name, factory.global_names or ())
+                # With none at all, they are usually set by other means, after the first release.
+                yield replace(fault, stops_release=bool(factory.global_names))
 
 
 def parameter_read(subject: Subject, call: Call) -> str:
