@@ -201,9 +201,7 @@ class Collector:
 
     def entry(self, content: Json, position: int, evaluator: TemplateEvaluator) -> Entry:
         self._entries += 1
-        if self._entries > _MAX_ENTRIES:
-            message = f"The template has over {_MAX_ENTRIES:,} resources, and a factory holds 5,000"
-            raise BudgetSpent(message, "Check that it is the right file.", "too-large")
+        _limit_entries(self._entries)
         name = member(content, "name")
         title = f"The resource {quoted(name)}" if isinstance(name, str) else f"Resource number {position + 1}"
         return Entry(content, title, evaluator, self.problems)
@@ -340,6 +338,12 @@ class Expansion:
     """The resources whose properties are one expression that reads a parameter."""
 
 
+def _limit_entries(count: int) -> None:
+    if count > _MAX_ENTRIES:
+        message = f"The template has over {_MAX_ENTRIES:,} resources, and a factory holds 5,000"
+        raise BudgetSpent(message, "Check that it is the right file.", "too-large")
+
+
 def expand(template: Template, values: Mapping[str, Json], target: Target) -> Expansion:
     """Expands the template with `values`, by lower-case name. A parameter with no value is a missing Secret."""
     collector = Collector(target.factory)
@@ -347,6 +351,7 @@ def expand(template: Template, values: Mapping[str, Json], target: Target) -> Ex
     supplied = {**values, **(LINK_PARAMETERS if template.links else {}), template.factory_parameter: target.factory}
     main = TemplateEvaluator(template.main, supplied, scope, budget, template.factory_parameter)
     try:
+        _limit_entries(len(template.main.resources))
         for position, content in enumerate(template.main.resources):
             if not is_link(content):
                 entry = collector.entry(content, position, main)
