@@ -18,7 +18,6 @@ from armdeploy.core.progress import Progress, Step
 from armdeploy.core.threads import spawn
 from armdeploy.desired.build import build_environment
 from armdeploy.desired.model import Environment
-from armdeploy.release.run import Operator
 from armdeploy.report.build import ReportBuilder
 from armdeploy.report.document import Report
 from armdeploy.secrets.masking import Redactor
@@ -32,6 +31,8 @@ from armdeploy.state.store import FactoryClients
 
 if TYPE_CHECKING:
     from azure.core.credentials import TokenCredential
+
+    from armdeploy.release.run import Operator
 
 _Result = TypeVar("_Result")
 SignIn: TypeAlias = Callable[[Target, Mapping[str, str]], tuple[Target, Mapping[str, str], "TokenCredential | None"]]
@@ -96,7 +97,9 @@ class Context:
     def local_backups(self, group: Group) -> Iterator[tuple[Path, Backup]]:
         return backups_in(local_folder(group.root, self.backup_folder), group.target)
 
-    def operator(self, group: Group) -> Operator:
+    def operator(self, group: Group) -> "Operator":
+        from armdeploy.release.run import Operator  # Offline commands start faster without it.
+
         return Operator(
             self.owner,
             lambda backup: backup.write(group.root, self.backup_folder, group.environment),
