@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from inspect import Signature, signature
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -10,9 +10,6 @@ from typer import Option
 from armdeploy import __version__
 from armdeploy.cli import options
 from armdeploy.cli.usage import DiscreetCommand
-
-if TYPE_CHECKING:
-    pass
 
 
 def _examples(*commands: str) -> str:
