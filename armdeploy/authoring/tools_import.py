@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from armdeploy.adf import kinds
 from armdeploy.adf.normalization import CREDENTIAL_PATH
-from armdeploy.adf.resources import GLOBALS, Key, Target, global_set, key_of
+from armdeploy.adf.resources import GLOBALS, Key, global_set, key_of
 from armdeploy.authoring.entries import Entries, Entry, item, patch
 from armdeploy.authoring.scaffold import Scaffold
 from armdeploy.authoring.secret_gaps import parameters_with_gaps, with_gaps, with_named_gaps
@@ -25,7 +25,7 @@ from armdeploy.desired.parameters import has_usable_default
 from armdeploy.secrets.classifier import has_secret_ending
 from armdeploy.secrets.structure import SecureParameters
 from armdeploy.secrets.values import SECRET_GAP, Secret, is_secure_string
-from armdeploy.sources.expansion import expand
+from armdeploy.sources.expansion import expand_as_published
 from armdeploy.sources.template import Parameter, Template
 
 # The order in which the JSON form looks for a name.
@@ -53,7 +53,7 @@ class ToolsImport:
 
     def __init__(self, template: Template, entries: Entries, variables: GapVariables) -> None:
         self._in_git, self._is_from_git = _values_in_git(template), template.export is not None
-        dev = expand(template, self._in_git, Target("subscription", "group", template.published_factory or "factory"))
+        dev = expand_as_published(template, self._in_git)
         self._entries, self._variables, self._team = entries, variables, TeamVariables()
         self._factory = template.published_factory or ""
         self._outside = {} if GLOBALS in dev.resources else template.outside_global_parameters.resources
