@@ -21,7 +21,7 @@ from armdeploy.actions.context import Callbacks, Context, SignIn
 from armdeploy.actions.diff import diff
 from armdeploy.actions.export import export
 from armdeploy.actions.history import history
-from armdeploy.actions.plan import plan
+from armdeploy.actions.plan import plan, saved_form
 from armdeploy.actions.recover import recover
 from armdeploy.actions.release import release
 from armdeploy.actions.render import render as render_json
@@ -150,10 +150,10 @@ class Project:
 
         def action(context: Context) -> Plan:
             try:
-                report, saved = plan(context, environment)
+                report, checked = plan(context, environment)
             except Refused as refusal:
-                report, saved = context.report.failed(refusal.problems, Exit.REFUSED), None
-            return Plan(report, environment, lambda: flags, saved)
+                return Plan(context.report.failed(refusal.problems, Exit.REFUSED), environment, lambda: flags, None)
+            return Plan(report, environment, lambda: flags, saved_form(context, checked))
 
         flags = _flags(options, environment)
         return self._run("plan", flags, action)

@@ -7,6 +7,7 @@ from typing import Literal
 
 from armdeploy.actions.context import Context
 from armdeploy.actions.rehearsal import with_stand_ins
+from armdeploy.adf.resources import Resource
 from armdeploy.azure.factory import LiveFactory
 from armdeploy.azure.preflight import Preflight
 from armdeploy.checks.preflight import with_preflight_notes
@@ -30,20 +31,15 @@ from armdeploy.state.record import Record, StateSnapshot
 from armdeploy.state.transitions import was_inherited
 
 
-def plan(context: Context, environment: str, *, out: Path | None = None) -> tuple[Report, SavedPlan]:
-    """Returns the plan's report and its saved form, which also goes to `out`. Raises Refused if it has problems."""
+def plan(context: Context, environment: str, *, out: Path | None = None) -> tuple[Report, CheckedPlan]:
+    """Returns the plan with its report, and saves it to `out`. Raises Refused if it has problems."""
     group = context.group(environment)
     goal = read_goal(context, group)
-    clients = context.connect(group)
-    preflight = Preflight(clients.client, group.target, goal.desired.resources.values(), to_write=False)
-    live, snapshot = clients.read(context.progress)
-    live = replace(live, preflight=preflight)
-    note_pending_run(context, snapshot)
+    live, snapshot = read_for_plan(context, group, goal.desired.resources.values())
     checked = checked_plan(context, group, completed(goal, live, snapshot.record), live, snapshot)
-    saved = saved_form(context, checked)
     if out:
-        out.write_text(saved.to_text(), encoding="utf-8")
-    return context.report.planned(), saved
+        out.write_text(saved_form(context, checked).to_text(), encoding="utf-8")
+    return context.report.planned(), checked
 
 
 def load_saved_plan(context: Context, environment: str, path: Path) -> SavedPlan:
@@ -75,11 +71,16 @@ def completed(goal: Environment, live: LiveFactory, record: Record | None) -> En
     return with_live_values(goal, live.resources, live.time)
 
 
-def note_pending_run(context: Context, snapshot: StateSnapshot) -> None:
+def read_for_plan(context: Context, group: Group, expected: Iterable[Resource]) -> tuple[LiveFactory, StateSnapshot]:
+    """Reads the factory for a run that writes nothing. Another run that has not ended is only noted."""
+    clients = context.connect(group)
+    preflight = Preflight(clients.client, group.target, expected, to_write=False)
+    live, snapshot = clients.read(context.progress)
     if conflict := lock_conflict(snapshot, context.owner):
         context.report.notes.append(f"{conflict.message} This plan may show its work half done.")
     elif snapshot.record and snapshot.record.pending:
         context.report.notes.append("An earlier release never finished. `armdeploy recover` cleans up after it.")
+    return replace(live, preflight=preflight), snapshot
 
 
 def checked_plan(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from armdeploy.actions.context import Context
-from armdeploy.actions.plan import checked_plan, completed, note_pending_run, read_goal, saved_form
+from armdeploy.actions.plan import checked_plan, completed, read_for_plan, read_goal, saved_form
 from armdeploy.actions.recover import recover_run
 from armdeploy.adf.resources import Resource
 from armdeploy.azure.factory import LiveFactory
@@ -59,12 +59,12 @@ def read_factory(
     context: Context, group: Group, expected: Iterable[Resource] = (), *, dry_run: bool
 ) -> tuple[LiveFactory, StateSnapshot]:
     """Reads the factory for a run that will write. It is refused if another is alive, and recovers one that is dead."""
-    clients = context.connect(group)
-    preflight = Preflight(clients.client, group.target, expected, to_write=not dry_run)
-    live, snapshot = clients.read(context.progress, to_write=not dry_run)
     if dry_run:
-        note_pending_run(context, snapshot)
-    elif snapshot.record and snapshot.record.pending:
+        return read_for_plan(context, group, expected)
+    clients = context.connect(group)
+    preflight = Preflight(clients.client, group.target, expected, to_write=True)
+    live, snapshot = clients.read(context.progress, to_write=True)
+    if snapshot.record and snapshot.record.pending:
         refuse_if_locked(snapshot, context.owner, group.rules)
         context.confirm("An earlier release never finished. Recover it first?")
         recovered = recover_run(context, group, snapshot.record, snapshot.time)
