@@ -317,3 +317,10 @@ def test_a_filter_says_where_it_differs_from_the_tool(project):
     )
     without_groups(project)
     assert "f.txt:1" in init(project, "nonsense", name="f.txt", option="--tools-filter", code=3).err
+
+
+def test_several_filters_add_up_and_each_fault_names_its_own_file(project):
+    project.write("second.txt", "-trigger.Hourly\nnonsense")
+    out = init(project, "-pipeline.Ops", "--tools-filter", "second.txt", name="first.txt", option="--tools-filter").out
+    assert "second.txt:2: This is not a rule" in out
+    assert {"- pipelines/Ops", "- triggers/Hourly"} <= set(map(str.strip, group_text(project).splitlines()))

@@ -4,6 +4,7 @@ import threading
 
 import pytest
 
+from armdeploy import Project
 from tests.support import resources as r
 from tests.support.project import GROUP, SUBSCRIPTION
 
@@ -80,3 +81,14 @@ def test_each_command_names_the_nearest_factory(project, command):
     project.publish(r.pipeline("P"))
     project.group("target: {factory: adf-prd}")
     assert "Did you mean the factory 'adf-prod'" in project.run(*command.split(), code=1).text
+
+
+def test_the_python_api_reads_and_compares_the_environments(both):
+    api = Project(both.root, environ=both.env)
+    assert api.statuses().is_clean
+    assert not api.diff("staging", "prod").has_changes
+    both.put("pipelines", "Hotfix", r.pipeline("Hotfix"))
+    assert not api.statuses().is_clean
+    assert [(each.action, each.label) for each in api.diff("staging", "prod").changes] == [
+        ("create", "pipelines/Hotfix")
+    ]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.devops.steps import REPOSITORY, Step
-from tests.support.resources import pipeline, wait
+from tests.support.resources import pipeline, wait, web
 
 
 @pytest.fixture
@@ -63,3 +63,11 @@ def test_a_release_does_not_fail_for_its_summary(project, on_agent):
     step = on_agent("release", "prod", "--yes", AGENT_TEMPDIRECTORY=str(project.root / "missing"))
     assert (step.code, step.outputs["verdict"]) == (0, "done")
     assert "Cannot write the summary page" in step.log
+
+
+def test_advice_gives_one_warning_for_each_rule(project, on_agent):
+    old = {**web("Call", "https://example.com"), "policy": {"timeout": "7.00:00:00"}}
+    project.publish(*(pipeline(f"p{n}", old) for n in range(63)))
+    ((where, message),) = on_agent("check").commands("task.logissue")
+    assert (where["type"], where["code"]) == ("warning", "seven-day-timeout")
+    assert "And 62 more like it." in message

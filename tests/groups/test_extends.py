@@ -53,3 +53,11 @@ def test_fix_keeps_an_entry_of_a_base_that_one_environment_still_uses(project):
     project.group("extends: base\ntarget: {factory: adf-test}", "test")
     assert "test still uses it" in project.run("check", "--fix", code=3).text
     assert base.read_text() == "replace: {dev: shared}\n"
+
+
+def test_the_plan_names_the_base_that_gave_a_value(project):
+    publish_parameters(project, a="dev")
+    project.group("parameters: {a: one}", "base")
+    project.group("extends: base")
+    [origin] = [each["origin"] for change in project.plan().json["changes"] for each in change["settings"]]
+    assert "variable_groups/base.yml:1" in origin
