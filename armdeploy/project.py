@@ -25,7 +25,6 @@ from armdeploy.actions.plan import plan, saved_form
 from armdeploy.actions.recover import recover
 from armdeploy.actions.release import release
 from armdeploy.actions.render import render as render_json
-from armdeploy.actions.render import render_files
 from armdeploy.actions.rollback import rollback
 from armdeploy.actions.status import status, status_of_all
 from armdeploy.actions.validate import validate
@@ -225,13 +224,9 @@ class Project:
 
     def render(self, environment: str, *, out: _Path | None = None, **options: Unpack[Options]) -> list[Json]:
         """Returns what would be deployed, with secrets masked. With `out`, it also writes that as Git-mode files."""
-
-        def action(context: Context) -> list[Json]:
-            if out is not None:
-                render_files(context, environment, Path(out))
-            return list(json.loads(render_json(context, environment))["resources"])
-
-        return self._run("render", _flags(options, environment), action)
+        flags = _flags(options, environment)
+        action = partial(render_json, environment=environment, out=None if out is None else Path(out))
+        return list(json.loads(self._run("render", flags, action))["resources"])
 
     def _run(self, command: str, flags: Flags, action: Callable[[Context], _Result]) -> _Result:
         cancelled = threading.Event()

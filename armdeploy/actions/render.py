@@ -15,15 +15,20 @@ from armdeploy.secrets.structure import SecureParameters
 from armdeploy.sources.git_mode import Sync, sync_rendered_files
 
 
-def render(context: Context, environment: str) -> str:
-    """Returns the environment's resources as JSON."""
+def render(context: Context, environment: str, out: Path | None = None) -> str:
+    """Returns the environment's resources as JSON. With `out`, it also does what `render_files` does."""
     goal = _goal(context, environment)
+    if out is not None:
+        _write_files(context, goal, out)
     return render_resources(goal.desired.inputs.evaluated, context.redactor, goal.scope.ignored.values())
 
 
 def render_files(context: Context, environment: str, out: Path) -> Sync:
     """Writes the environment's resources as Git-mode files. It changes only files that it wrote before."""
-    goal = _goal(context, environment)
+    return _write_files(context, _goal(context, environment), out)
+
+
+def _write_files(context: Context, goal: Environment, out: Path) -> Sync:
     source = goal.template.source
     if source.root_folder and source.root_folder.resolve() == out.resolve():
         message = f"{display_path(out)} is the source's own folder."
