@@ -109,6 +109,11 @@ class _Draft:
     target: dict[str, str]
     imported: Imported
 
+    def unfilled(self, common: GroupFile | None) -> list[str]:
+        """Lists the parts of the target that neither this group nor common.yml gives."""
+        shared = {key for key, value in (common and common.target) or () if value}
+        return [key for key in group.TARGET_KEYS if key not in {*self.target, *shared}]
+
 
 @dataclass(frozen=True)
 class InitResult:
@@ -159,7 +164,7 @@ def init(context: Context, flags: InitFlags) -> InitResult:
             message = f"Nothing was written, as this would replace {display_path(path)}."
             raise Refused(Problem("file-exists", message, _ONLY_NEW))
         if flags.from_factory or configs or filters:
-            trial = Trial(context, folder, scaffold, draft.name, draft.target, own_source)
+            trial = Trial(context, folder, scaffold, draft.name, draft.target, draft.unfilled(common), own_source)
             worked_out[draft.name] = work_out(trial, configs, filters, from_factory=flags.from_factory)
             texts[path] = worked_out[draft.name].text
         else:
@@ -238,9 +243,8 @@ def _next_steps(
     common: GroupFile | None,
     context: Context,
 ) -> Iterator[str]:
-    shared = {key for key, value in (common and common.target) or () if value}
     for draft in drafts:
-        unfilled = [f"target.{key}" for key in group.TARGET_KEYS if key not in {*draft.target, *shared}]
+        unfilled = [f"target.{key}" for key in draft.unfilled(common)]
         offered = len(scaffold.parameters) - len(draft.imported.values) + len(scaffold.plain_values)
         own = list(dict.fromkeys(draft.imported.variables))
         if draft.name in worked_out:

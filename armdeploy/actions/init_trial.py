@@ -13,13 +13,12 @@ from armdeploy.authoring.adopting import adopt
 from armdeploy.authoring.entries import Entries
 from armdeploy.authoring.scaffold import ENVIRONMENT_NAME, ENVIRONMENT_VARIABLE, Scaffold, worked_out_environment
 from armdeploy.authoring.secret_variables import GapVariables
-from armdeploy.authoring.tools_files import Row, Rule, ToolsFile, read_config, read_filter
+from armdeploy.authoring.tools_files import Row, Rule, ToolsFile, read_config, read_filters
 from armdeploy.authoring.tools_filter import import_filter
 from armdeploy.authoring.tools_import import ToolsImport
 from armdeploy.checks.registry import CheckedPlan, offline_problems
 from armdeploy.config.folder import COMMON, GroupFolder
-from armdeploy.config.group import TARGET_KEYS, Flags, Group, load_group
-from armdeploy.config.schema import read_group_file
+from armdeploy.config.group import Flags, Group, load_group
 from armdeploy.core.files import display_path, read_text
 from armdeploy.core.problems import Location, Problem, Refused, WrongUsage, counted, some_of
 from armdeploy.core.yamltext import MAX_BYTES
@@ -52,14 +51,12 @@ class Trial:
         scaffold: Scaffold,
         name: str,
         target: Mapping[str, str],
+        unfilled: Sequence[str],
         source: str | None,
     ) -> None:
-        self.context, self.scaffold, self.name = context, scaffold, name
+        self.context, self.scaffold, self.name, self.unfilled = context, scaffold, name, unfilled
         self._folder, self._target, self._source = folder, dict(target), source
         self._common_file = {key: path for key, path in folder.files.items() if key == COMMON}
-        common = read_group_file(folder.files[COMMON]) if self._common_file else None
-        shared = {key for key, value in (common and common.target) or () if value}
-        self.unfilled = [key for key in TARGET_KEYS if key not in {*target, *shared}]
         texts = [*target.values(), *(read_text(path, MAX_BYTES) for path in self._common_file.values())]
         self._defines_its_name = any(re.search(rf"(?im)^[^#]*{re.escape(ENVIRONMENT_VARIABLE)}", t) for t in texts)
         self._last: tuple[str, Environment] | None = None
@@ -102,20 +99,12 @@ def _without_file(problem: Problem, draft: str) -> Problem:
 
 def work_out(trial: Trial, configs: Sequence[Path], filters: Sequence[Path], *, from_factory: bool) -> WorkedOut:
     scaffold, entries, result = trial.scaffold, Entries(), WorkedOut()
-    config_files, filter_files = list(map(read_config, configs)), list(map(read_filter, filters))
-    resources = list(split_globals(scaffold.expansion.resources).values())
-    if filter_files:
-        # That tool adds the rules of all its filters up.
-        first = filter_files[0]
-        first.items, first.left_behind = (
-            [rule for each in filter_files for rule in each.items],
-            [problem for each in filter_files for problem in each.left_behind],
-        )
-        first.incomplete = [rule for each in filter_files for rule in each.incomplete]
-        first.notes = [note for each in filter_files for note in each.notes]
+    config_files = list(map(read_config, configs))
+    if filters:
+        rules, resources = read_filters(filters), list(split_globals(scaffold.expansion.resources).values())
         shared = trial.group(entries).rules.ignore
-        entries.ignore += import_filter(first, resources, scaffold.template.published_factory or "", shared)
-        _take_in(first, result)
+        entries.ignore += import_filter(rules, resources, scaffold.template.published_factory or "", shared)
+        _take_in(rules, result)
     if from_factory:
         _from_factory(trial, entries, result)
     elif config_files:
@@ -204,18 +193,20 @@ def _from_factory(trial: Trial, entries: Entries, result: WorkedOut) -> None:
         checked = CheckedPlan(make_plan(completed(goal, live, snapshot.record), live, snapshot.record))
         if checked.problems:
             raise Refused(*checked.problems)
-        result.plan = f"A plan for {trial.name} {_effects(checked.plan)}."
+        effects = _effects(checked.plan)
     except Refused as refusal:
         codes = some_of(dict.fromkeys(each.code for each in refusal.problems))
-        result.plan = f"A plan for {trial.name} is refused ({codes}), and says how to go on."
-    if not result.undecided and not result.plan.endswith("no changes."):
+        effects = f"is refused ({codes}), and says how to go on"
+    result.plan = f"A plan for {trial.name} {effects or 'has no changes'}."
+    if effects and not result.undecided:
         result.undecided.append("Read the plan.")
 
 
 def _effects(plan: Plan) -> str:
+    """Says what a plan does, or returns "" if it does nothing."""
     changes = len(plan.of("create", "update", "delete"))
     effects = [f"has {counted(changes, 'change')}"] if changes else []
     for action in ("start", "stop"):
         if labels := [each.resource.label for each in plan.trigger_changes.values() if each.action == action]:
             effects.append(f"{action}s {some_of(labels)}")
-    return ", and ".join(effects) or "has no changes"
+    return ", and ".join(effects)

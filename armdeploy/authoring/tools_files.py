@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from bisect import bisect
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
@@ -75,10 +75,18 @@ def read_config(path: Path) -> ToolsFile[Row]:
     return file
 
 
-def read_filter(path: Path) -> ToolsFile[Rule]:
-    file = ToolsFile[Rule](display_path(path))
+def read_filters(paths: Sequence[Path]) -> ToolsFile[Rule]:
+    """Reads them as one file with the name of the first, as that tool adds the rules of all its filters up."""
+    file = ToolsFile[Rule](display_path(paths[0]))
+    for path in paths:
+        _read_filter(path, file)
+    return file
+
+
+def _read_filter(path: Path, file: ToolsFile[Rule]) -> None:
+    name = display_path(path)
     for number, line in enumerate(io.StringIO(_read(path, file.notes), newline=None), 1):
-        where = Location(file.name, number)
+        where = Location(name, number)
         words = () if _is_skipped(line) else (word.strip().strip('"').strip() for word in re.split("[,;\t]", line))
         for sign, rest in map(_split_sign, filter(None, words)):
             if rule := _RULE.fullmatch("*.*" if rest == "*" else rest):
@@ -86,7 +94,6 @@ def read_filter(path: Path) -> ToolsFile[Rule]:
             else:
                 file.skip(where, "This is not a rule.", "Write it as +type.name or -type.name@folder.")
                 file.incomplete.append(Rule(sign != "-", "", "", None, where))
-    return file
 
 
 def _read(path: Path, notes: list[str]) -> str:
