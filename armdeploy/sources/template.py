@@ -209,12 +209,24 @@ class _Place(NamedTuple):
 @dataclass(frozen=True)
 class Template:
     source: Source
-    digest: str
-    """A hash of the template and its linked files, ignoring BOM and line endings."""
     main: Document = field(repr=False)
     links: tuple[Link, ...] = field(repr=False)
     export: Export | None = field(default=None, repr=False)
     """Set if it was made from Git-mode files."""
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the template and its linked files, ignoring BOM and line endings."""
+        if self.export:
+            return digest(self.export.content)
+        hashed = hashlib.sha256()
+        for each in self._documents:
+            hashed.update(each.text.replace("\r\n", "\n").encode() + b"\0")
+        return hashed.hexdigest()
+
+    @property
+    def _documents(self) -> tuple[Document, ...]:
+        return (self.main, *(link.document for link in self.links))
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
@@ -226,9 +238,8 @@ class Template:
         """The lower-case name of the parameter that names the factory. Hand-written templates choose their own."""
         if FACTORY_NAME in self.main.parameters:
             return FACTORY_NAME
-        documents = (self.main, *(link.document for link in self.links))
-        found = (name for each in documents for name in _factory_parameters(each) if name in self.main.parameters)
-        return next(found, FACTORY_NAME)
+        found = (name for each in self._documents for name in _factory_parameters(each))
+        return next((name for name in found if name in self.main.parameters), FACTORY_NAME)
 
     @cached_property
     def published_factory(self) -> str | None:
@@ -276,7 +287,7 @@ class Template:
             return {key: _Place(*origin) for key, origin in self.export.bodies.items()}
         return {
             key_of(kind.type, name.rpartition("/")[2]): _Place(each, ("resources", at, "properties"))
-            for each in (self.main, *(link.document for link in self.links))
+            for each in self._documents
             for at, arm_type, name in _names(each)
             if (kind := find_kind(arm_type))
         }
@@ -314,13 +325,10 @@ def load_template(source: Source, factory_name: str | None = None) -> Template:
         export = export_files(source.git_files, factory_name)
         parameters = _parameters(export.content["parameters"], source.file)
         document = Document(source.file, export.content, parameters, resource_files=export.resource_files)
-        return Template(source, digest(export.content), document, (), export)
-    hashed = hashlib.sha256()
+        return Template(source, document, (), export)
 
     def read(data: bytes, file: str) -> Document:
-        text = decode(data, file)
-        hashed.update(text.replace("\r\n", "\n").encode() + b"\0")
-        return read_document(text, file)
+        return read_document(decode(data, file), file)
 
     def refused(code: str, message: str) -> Refused:
         return Refused(Problem(code, message, LINK_HINT, Location(source.file)))
@@ -338,7 +346,7 @@ def load_template(source: Source, factory_name: str | None = None) -> Template:
         if size > MAX_SIZE:
             raise refused("too-large", f"The master and its linked files are over {MAX_SIZE // MEGABYTE} MB together.")
         links.append(Link(entry, read(data, source.name_beside(path))))
-    template = Template(source, hashed.hexdigest(), main, tuple(links))
+    template = Template(source, main, tuple(links))
     if source.rival:
         from armdeploy.sources.agreement import refuse_disagreement  # It needs this module.
 

@@ -118,8 +118,8 @@ _DATABRICKS_EXPRESSIONS = ("accessToken.secretName",)
 _WITH_ARGUMENTS = {"DatasetReference": kinds.DATASETS, "LinkedServiceReference": kinds.LINKED_SERVICES}
 
 
-def normalize_body(resource: ResourceFile, references: list[dict[str, Json]], files: Files) -> None:
-    """Changes a body in place. `references` are the objects in it that have a referenceName."""
+def normalize_body(resource: ResourceFile, references: list[dict[str, Json]], files: Files) -> list[dict[str, Json]]:
+    """Changes a body in place. Takes the objects in it that have a referenceName, and returns those that remain."""
     body, kind = resource.properties, resource.kind.type
     _add_defaults(body, _DEFAULTS.get(kind, ()))
     if kind in _DROPPED:
@@ -139,8 +139,9 @@ def normalize_body(resource: ResourceFile, references: list[dict[str, Json]], fi
     for reference in references if kind == kinds.PIPELINES else ():
         if reference.get("type") == "DatasetReference":
             reference.setdefault("parameters", {})
-    for caller, target in callers_in(resource, references, files):
-        _keep_declared(caller, target)
+    changed = [_keep_declared(caller, target) for caller, target in callers_in(resource, references, files)]
+    # A reference goes with the argument or the trigger's entry that held it.
+    return reference_objects(body) if any(changed) or kind == kinds.TRIGGERS else references
 
 
 def reference_objects(body: Json) -> list[dict[str, Json]]:
@@ -237,10 +238,12 @@ def callers_in(
     return [(caller, target) for caller, target in found if target and isinstance(caller.get("parameters"), dict)]
 
 
-def _keep_declared(caller: Json, target: ResourceFile) -> None:
-    """Drops the arguments that the target does not declare, and gives the others its spelling."""
+def _keep_declared(caller: Json, target: ResourceFile) -> bool:
+    """Drops the arguments that the target does not declare, and gives the others its spelling. True if any changed."""
     arguments, declared = caller["parameters"], set(target.parameter_names)
-    if arguments.keys() - declared:
-        spellings = {name.lower(): name for name in target.parameter_names}
-        respelt = {spellings[name.lower()]: value for name, value in arguments.items() if name.lower() in spellings}
-        caller["parameters"] = respelt | {name: value for name, value in arguments.items() if name in declared}
+    if arguments.keys() <= declared:
+        return False
+    spellings = {name.lower(): name for name in target.parameter_names}
+    respelt = {spellings[name.lower()]: value for name, value in arguments.items() if name.lower() in spellings}
+    caller["parameters"] = respelt | {name: value for name, value in arguments.items() if name in declared}
+    return True

@@ -85,27 +85,27 @@ class _Exporter:
         )
 
     def run(self) -> Export:
-        resources = self._root.resources
+        resources, remaining = self._root.resources, {}
         # All bodies first, since one's rules read another's declarations, which parameters may replace.
-        for resource in resources.values():
+        for key, resource in resources.items():
             if resource.kind.type == kinds.LINKED_SERVICES:
                 add_secret_properties(resource.properties)
             references = reference_objects(resource.properties)
             self._export.repairs += repairs_in(resource, references, resources)
-            normalize_body(resource, references, resources)
+            remaining[key] = normalize_body(resource, references, resources)
         for key, resource in resources.items():
-            self._add_resource(resource)
+            self._add_resource(resource, remaining[key])
             self._export.bodies[key] = GitPlace(resource.file, _PROPERTIES)
         self._add_factory()
         return self._export
 
-    def _add_resource(self, resource: ResourceFile) -> None:
-        references = [(each, self._target_of(each)) for each in reference_objects(resource.properties)]
+    def _add_resource(self, resource: ResourceFile, references: list[dict[str, Json]]) -> None:
+        targets = [(each, self._target_of(each)) for each in references]
         part = self._parameterized(
             resource.kind.arm_type, resource.name, {"properties": resource.properties}, resource.file
         )
         self._export.repairs += [name_collision(resource, each) for each in self._parameterizer.collisions]
-        needs = [_dependency(target, each["referenceName"]) for each, target in references if target]
+        needs = [_dependency(target, each["referenceName"]) for each, target in targets if target]
         names = resource.name
         if resource.network:
             network = self._root.resources.get(key_of(kinds.NETWORKS, resource.network))

@@ -44,7 +44,12 @@ def in_arm_syntax(value: Json) -> Json:
     if type(value) is str:
         return f"[{value}" if value[:1] == "[" and value[-1] == "]" else value
     if type(value) is dict:
-        return {in_arm_syntax(key) if "[" in key else key: in_arm_syntax(child) for key, child in value.items()}
+        copy = {}
+        # Most of a body is plain text, which this loop passes without a call.
+        for key, child in value.items():
+            is_plain = type(child) is str and "[" not in child
+            copy[in_arm_syntax(key) if "[" in key else key] = child if is_plain else in_arm_syntax(child)
+        return copy
     if type(value) is list:
         return list(map(in_arm_syntax, value))
     return f"[{value.call}]" if type(value) is ParameterUse else value

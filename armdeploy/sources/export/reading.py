@@ -35,6 +35,11 @@ class GitFile:
         return posixpath.splitext(posixpath.basename(self.path))[0]
 
     @cached_property
+    def as_written(self) -> Json:
+        """The content, parsed anew, since the export changes `content` in place."""
+        return parse_json(self.text, self.file)
+
+    @cached_property
     def lines(self) -> JsonLines:
         return JsonLines(self.text)
 

@@ -3,7 +3,6 @@
 from armdeploy.adf.kinds import LINKED_SERVICES
 from armdeploy.adf.normalization import CREDENTIAL_PATH
 from armdeploy.adf.resources import Key
-from armdeploy.core.jsontext import parse_json
 from armdeploy.core.jsonvalues import Json, dig
 from armdeploy.secrets.values import is_secure_string
 from armdeploy.sources.export.exporter import Export, GitPlace
@@ -28,6 +27,4 @@ def withheld_credentials(export: Export) -> dict[Key, Json]:
 
 
 def _as_written(origin: GitPlace) -> Json:
-    # From the text, since the export changes a file's content in place.
-    content = parse_json(origin.file.text, origin.file.file)
-    return dig(content, *(step for step in origin.path if isinstance(step, str | int)))
+    return dig(origin.file.as_written, *(step for step in origin.path if isinstance(step, str | int)))
