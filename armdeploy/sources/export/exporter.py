@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from armdeploy.adf import kinds
 from armdeploy.adf.resources import GLOBALS, Key, key_of
+from armdeploy.arm.syntax import literal
 from armdeploy.core.jsonvalues import Json
 from armdeploy.core.paths import PropertyPath
 from armdeploy.core.problems import Refused
@@ -14,7 +15,7 @@ from armdeploy.sources.export.credentials import add_secret_properties
 from armdeploy.sources.export.default_definition import FACTORY_TYPE
 from armdeploy.sources.export.factory import DevFactory, choose_factory, global_names
 from armdeploy.sources.export.layout import EXPORT_MARK, GitModeFiles
-from armdeploy.sources.export.parameters import Parameterizer, ParameterUse, in_arm_syntax, literal
+from armdeploy.sources.export.parameters import Parameterizer, ParameterUse, in_arm_syntax
 from armdeploy.sources.export.reading import GitFile, ResourceFile, Root, parse_root
 from armdeploy.sources.export.repairs import Repair, name_collision, nested_file, repairs_in
 

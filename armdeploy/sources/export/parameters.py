@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from armdeploy.adf import kinds
+from armdeploy.arm.syntax import is_bracketed, literal
 from armdeploy.core.jsonvalues import Json, canonical, dig
 from armdeploy.core.paths import PropertyPath
 from armdeploy.core.problems import Location, Problem, Refused
@@ -23,11 +24,6 @@ _FIXED_KEYS = ("name", "dependsOn")
 _CONNECTION_STRING = ("properties", SETTINGS, CONNECTION_STRING)
 
 
-def literal(text: str) -> str:
-    """Quotes text for an ARM expression."""
-    return "'" + text.replace("'", "''") + "'"
-
-
 @dataclass(frozen=True)
 class ParameterUse:
     """Stands in a body until it is written out, so that escaping can tell it from the user's text."""
@@ -42,7 +38,7 @@ class ParameterUse:
 def in_arm_syntax(value: Json) -> Json:
     """Returns a copy in which parameters are expressions, and text that looks like one is escaped."""
     if type(value) is str:
-        return f"[{value}" if value[:1] == "[" and value[-1] == "]" else value
+        return f"[{value}" if is_bracketed(value) else value
     if type(value) is dict:
         copy = {}
         # Most of a body is plain text, which this loop passes without a call.
