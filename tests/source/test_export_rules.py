@@ -217,3 +217,12 @@ def test_a_value_of_any_shape_is_exported_or_refused(tmp_path):
             except Refused:
                 outcomes.add("refused")
     assert outcomes == {"exported", "refused"}
+
+
+def test_an_expression_without_its_text_may_be_a_parameter_without_a_default(project, tmp_path):
+    definition = {f"{TYPE}/pipelines": {"properties": {"activities": [{"typeProperties": {"*": "-"}}]}}}
+    pipeline = r.pipeline("P", r.wait(seconds={"type": "Expression"}))
+    assert list(parameters(exported(tmp_path / "files", pipeline, definition=definition)).values()) == [
+        ("object", None)
+    ]
+    project.run("export", "--source", tmp_path / "files", "--out", "out")

@@ -13,7 +13,7 @@ def withheld_values(export: Export) -> dict[str, Json]:
     names = (name.lower() for name, each in export.content["parameters"].items() if "defaultValue" not in each)
     written = {name: _as_written(export.parameters[name]) for name in names if name in export.parameters}
     return {
-        name: value["value"] if is_secure_string(value) or dig(value, "type") == "Expression" else value
+        name: value.get("value", value) if is_secure_string(value) or dig(value, "type") == "Expression" else value
         for name, value in written.items()
         if value is not None
     }
