@@ -20,14 +20,14 @@ from armdeploy.core.yamltext import Text
 from armdeploy.desired import model, once, parameters, replacements
 from armdeploy.desired.global_parameters import unknown_outside_globals
 from armdeploy.desired.old_names import rules_for_old_names
-from armdeploy.desired.parameter_files import old_dev_values
+from armdeploy.desired.parameter_files import notes_on_edits, old_dev_values
 from armdeploy.desired.partly_replaced import PartlyReplaced
 from armdeploy.desired.patches import Applied, apply_patches, merge_globals
 from armdeploy.desired.plain_values import follows_target, paths_to_decide, plain_values, undecided_problem
 from armdeploy.desired.renaming import Renamed, apply_renames, new_label
 from armdeploy.secrets.masking import Redactor
 from armdeploy.secrets.values import Secret, is_asterisks, is_secure_string
-from armdeploy.sources.earlier_publishes import earlier_publishes
+from armdeploy.sources.earlier_publishes import earlier_values
 from armdeploy.sources.expansion import expand, expand_as_published
 from armdeploy.sources.template import Template
 
@@ -54,6 +54,7 @@ class _Builder:
         self._resources = dict(self._expansion.resources)
         self._rewrites: dict[Key, list[replacements.Rewrite]] = {}
         self._problems = [*self._binding.problems, *self._expansion.problems]
+        self._notes = list(self._binding.notes)
         self._set_directly: defaultdict[Key, dict[PropertyPath, model.Origin]] = defaultdict(dict)
         self._replacements: list[model.Replacement] = []
         self._stale_patches: dict[int, str | None] = {}
@@ -83,7 +84,7 @@ class _Builder:
         self._problems += parameters.undecided(used, inherited, self._binding, template, group)
         undecided = self._decide_plain_values(wanted, origins)
         self._problems += self._placeholders(used, evaluated)
-        self._problems += self._old_dev_values(used)
+        self._judge_studios_file(used)
         self._problems += self._partly_replaced(wanted, origins)
         self._problems += _stale_trigger_names(group, final)
         if GLOBALS not in self._expansion.resources and not group.approved:
@@ -116,7 +117,7 @@ class _Builder:
         diagnostics = model.Diagnostics(
             problems=problems,
             missing_secrets=list(_missing_secrets(secrets, absent, problems)),
-            notes=[*self._binding.notes, *_unmatched_trigger_patterns(group, final)],
+            notes=[*self._notes, *_unmatched_trigger_patterns(group, final)],
             published=published,
             template_is_empty=not self._expansion.resources.keys() - {GLOBALS},
             replacements=[] if self._is_own_factory else list(self._all_replacements()),
@@ -300,14 +301,17 @@ class _Builder:
             if name in group.variables.used or (group.generate and name not in self._template.parameters):
                 yield from placeholder_problems(f"The variable '{name}'", text, text.location, name)
 
-    def _old_dev_values(self, used: Collection[str]) -> Iterator[Problem]:
+    def _judge_studios_file(self, used: Collection[str]) -> None:
         template, group = self._template, self._group
         if group.approved or self._is_own_factory:
             return
         in_use = [each for name, each in self._binding.overrides.items() if name in used]
-        earlier = earlier_publishes(template, group.source, group.root)
-        for each, reason in old_dev_values(in_use, template, earlier, group.environment, group.target.factory):
-            yield Problem(
+        earlier = earlier_values(template, group.source, group.root)
+        old = list(old_dev_values(in_use, template, earlier, group.environment, group.target.factory))
+        refused = {each.name for each, _ in old}
+        self._notes += notes_on_edits((each for each in in_use if each.name not in refused), template)
+        self._problems += [
+            Problem(
                 "dev-value",
                 f"'{each.name}' {reason}, in a file that names the dev factory. It may be an old copy of Studio's.",
                 f"Give it this environment's value, or remove it there and list it under `inherit`. If the value is "
@@ -315,6 +319,8 @@ class _Builder:
                 each.location,
                 (str(each.name),),
             )
+            for each, reason in old
+        ]
 
     def _partly_replaced(self, wanted: Resources, origins: _Origins) -> Iterator[Problem]:
         if self._is_own_factory or not self._group.replacer.entries:

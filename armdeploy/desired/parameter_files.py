@@ -8,6 +8,8 @@ from armdeploy.arm.values import member
 from armdeploy.config.overrides import FileOverride, Override
 from armdeploy.config.replacing import DEV_WORD, MICROSOFTS_DEV, WORD
 from armdeploy.core.jsonvalues import ABSENT, Json, canonical, map_leaves, strings_in
+from armdeploy.core.problems import some_of
+from armdeploy.sources.earlier_publishes import HistoryUnread
 from armdeploy.sources.template import Template
 
 _STUDIOS_NAME = "armtemplateparametersforfactory.json"
@@ -44,7 +46,7 @@ def _is_published(override: Override, template: Template) -> bool:
 def old_dev_values(
     overrides: Iterable[Override], template: Template, earlier: Iterable[Template], environment: str, factory: str
 ) -> Iterator[tuple[Override, str]]:
-    """Yields the entries of Studio's file that differ from the template and are dev's all the same, with the reason.
+    """Yields the entries of Studio's file that differ from the template and may still be dev's, with the reason.
 
     `environment` and `factory` name the target. `earlier` is read only if words leave a doubt.
     """
@@ -65,10 +67,33 @@ def old_dev_values(
             yield each, "has a word that names dev"
         elif not names_target:
             in_doubt.append(each)
-    for publish in earlier if in_doubt else ():
-        yield from ((each, "has the value that dev had earlier") for each in in_doubt if _is_published(each, publish))
-        if not (in_doubt := [each for each in in_doubt if not _is_published(each, publish)]):
-            return
+    if in_doubt:
+        yield from _published_earlier(in_doubt, earlier)
+
+
+def _published_earlier(in_doubt: list[Override], earlier: Iterable[Template]) -> Iterator[tuple[Override, str]]:
+    try:
+        for publish in earlier:
+            found = [each for each in in_doubt if _is_published(each, publish)]
+            yield from ((each, "has the value that dev had earlier") for each in found)
+            if not (in_doubt := [each for each in in_doubt if each not in found]):
+                return
+    except HistoryUnread as why:
+        yield from ((each, f"may have a value that dev had earlier ({why})") for each in in_doubt)
+
+
+def notes_on_edits(overrides: Iterable[Override], template: Template) -> Iterator[str]:
+    """Names what counts as set in Studio's file. Where git has no history, an old value looks just like an edit."""
+    by_file: dict[str, list[str]] = {}
+    for each in overrides:
+        if is_from_studio(each, template):
+            by_file.setdefault(each.location.file, []).append(each.name)
+    for file, names in by_file.items():
+        yield (
+            f"{file} looks like Studio's own file. These differ from the template, and so count as set: "
+            f"{some_of(names, 20)}. Check that none is an old value of dev's. Then write the target's name as its "
+            "factoryName."
+        )
 
 
 def _words(value: Json) -> list[str]:

@@ -1,5 +1,7 @@
 """Studio's own parameters file decides nothing where it holds dev's value."""
 
+import subprocess
+
 import pytest
 
 from tests.authoring.test_fix import commit
@@ -95,3 +97,80 @@ def test_studios_escaped_brackets_arrive_single(project, factory, own, imported)
         init(project, "--parameter-file", "prod.json")
     single = escaped[1:]
     assert values(project) == {"tables": [single, own, "[[x] y"], "map": {single: {"t": single}, "more": 1}}
+
+
+def git(project, *arguments):
+    identity = "-c", "user.name=Test", "-c", "user.email=test@example.com"
+    done = subprocess.run(["git", *identity, *arguments], cwd=project.root, check=True, capture_output=True, text=True)
+    return done.stdout
+
+
+def publish_history(project, *vaults, with_file=True):
+    for number, vault in enumerate(vaults):
+        publish_parameters(project, {"vault": vault, "edited": "a"}, r.pipeline(f"p{number}"))
+        if with_file:
+            project.write(STUDIO, parameter_file(factoryName=r.DEV, vault=vault, edited="a"))
+        commit(project)
+    project.write("copy.json", parameter_file(factoryName=r.DEV, vault="kv-one", edited="b"))
+
+
+@pytest.mark.parametrize("with_file", [True, False])
+def test_an_old_copy_is_known_from_far_back_and_for_a_folder(project, with_file):
+    publish_history(project, "kv-one", *["kv-two"] * 12, with_file=with_file)
+    for source in ("adf_publish", "adf_publish:publish", "publish", "publish/adf-dev/ARMTemplateForFactory.json"):
+        project.group(f"source: {source}\nparameter_files: copy.json")
+        (problem,) = project.refused().json["problems"]
+        assert "'vault' has the value that dev had earlier" in problem["message"]
+    publish_parameters(project, vault="kv-uncommitted", edited="a")
+    assert project.refused().codes == ["dev-value"]
+
+
+@pytest.mark.parametrize("source", ["adf_publish:publish", "publish"])
+def test_an_old_copy_is_known_from_git_mode_files(project, source):
+    for host in ("one", "two"):
+        vault = {"type": "AzureKeyVault", "typeProperties": {"baseUrl": f"https://{host}.vault.azure.net/"}}
+        project.write("publish/linkedService/Vault.json", {"name": "Vault", "properties": vault})
+        project.write(f"publish/factory/{r.DEV}.json", {"name": r.DEV, "location": "westeurope"})
+        commit(project)
+    old = {"Vault_properties_typeProperties_baseUrl": "https://one.vault.azure.net/"}
+    project.write("copy.json", parameter_file(factoryName=r.DEV, **old))
+    project.group(f"source: {source}\nparameter_files: copy.json")
+    assert "has the value that dev had earlier" in only_problem(project)["message"]
+
+
+@pytest.mark.parametrize("source", ["adf_publish:publish", "publish"])
+def test_a_shallow_clone_cannot_clear_a_value(project, source):
+    publish_history(project, "kv-one", "kv-two")
+    project.write(".git/shallow", git(project, "rev-parse", "HEAD"))
+    project.group(f"source: {source}\nparameter_files: copy.json")
+    found = project.refused().json["problems"]
+    assert [(each["code"], "shallow" in each["message"]) for each in found] == [("dev-value", True)] * 2
+    project.write("copy.json", parameter_file(factoryName=r.DEV, vault="kv-prod", edited="b"))
+    project.plan("--allow", "dev-value:edited")
+    project.write("copy.json", parameter_file(factoryName=FACTORY, vault="kv-one", edited="b"))
+    project.plan()
+
+
+def test_a_clone_that_is_shallow_only_on_another_branch_can(project):
+    publish_history(project, "kv-two", "kv-three")
+    first = git(project, "commit-tree", "HEAD^{tree}", "-m", "First").strip()
+    project.write(".git/shallow", git(project, "commit-tree", "HEAD^{tree}", "-p", first, "-m", "Second"))
+    project.group("source: adf_publish:publish\nparameter_files: copy.json")
+    project.plan()
+
+
+def test_a_history_that_is_too_long_to_read_clears_no_value(project, monkeypatch):
+    monkeypatch.setattr("armdeploy.sources.earlier_publishes._MOST_VERSIONS", 2)
+    publish_history(project, "kv-one", "kv-two", "kv-three")
+    project.group("parameter_files: copy.json")
+    assert project.refused().codes == ["dev-value"]
+
+
+def test_without_history_the_values_that_count_as_set_are_named(project):
+    publish_parameters(project, vault="kv-two", same="a")
+    project.write("copy.json", parameter_file(factoryName=r.DEV, vault="kv-one", same="a"))
+    project.group("parameter_files: copy.json\ninherit: same")
+    (note,) = [each for each in project.plan().json["notes"] if "copy.json" in each]
+    assert "count as set: vault." in note
+    project.write("copy.json", parameter_file(factoryName=FACTORY, vault="kv-one"))
+    assert not any("copy.json" in each for each in project.plan().json["notes"])
