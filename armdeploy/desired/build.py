@@ -229,6 +229,7 @@ class _Builder:
         patched = apply_patches(self._resources, self._group)
         self._resources, self._stale_patches, self._applied = patched.resources, patched.stale, patched.applied
         self._problems += patched.problems
+        self._notes += patched.notes
         for each in patched.applied:
             where = each.patch.resource.location
             self._set_directly[each.key][each.path] = model.Origin(

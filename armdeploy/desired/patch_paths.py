@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from armdeploy.adf.activities import activities_in, holds_activities
 from armdeploy.adf.resources import Resource
-from armdeploy.config.rules import matches
+from armdeploy.config.rules import is_glob, matches
 from armdeploy.core.jsonvalues import Json
 from armdeploy.core.paths import Named, PathStep, PropertyPath, children
 
@@ -23,6 +23,22 @@ def find_places(
         for each in resources
         for path in list(exact.paths(each.properties, steps)) or wide.paths(each.properties, steps)
     ]
+
+
+def lacking_parents(resources: Sequence[Resource], steps: PropertyPath) -> list[tuple[Resource, PropertyPath]]:
+    """Returns the resources, or the items in them, that a patch with `add` picks and has no place in."""
+    keys = parent_keys(steps)
+    picking = steps[: -len(keys) - 1]
+    found = find_places(resources, steps, may_add=True)
+    reached = {(each.key, path[: -len(keys) - 1]) for each, path in found}
+    picked = find_places(resources, picking) if picking else [(each, ()) for each in resources]
+    return [(each, path) for each, path in picked if (each.key, path) not in reached]
+
+
+def parent_keys(steps: PropertyPath) -> PropertyPath:
+    """Returns the plain keys between the last step that picks an item and the last key: `policy` of a[*].policy.b."""
+    picks = [at for at, step in enumerate(steps[:-1]) if not isinstance(step, str) or is_glob(step)]
+    return steps[picks[-1] + 1 if picks else 0 : -1]
 
 
 def by_reference(body: Json, path: PropertyPath) -> PropertyPath:

@@ -13,10 +13,10 @@ from armdeploy.config.values import WrongType, is_vault_reference, resolve, reso
 from armdeploy.config.variables import Variables
 from armdeploy.core.jsonvalues import ABSENT, Json, dig, lower_keys
 from armdeploy.core.paths import PropertyPath, format_path, parse_path, value_at, walk, with_value
-from armdeploy.core.problems import Problem
+from armdeploy.core.problems import Problem, some_of
 from armdeploy.core.similarity import closest, did_you_mean
 from armdeploy.core.yamltext import Text, typed
-from armdeploy.desired.patch_paths import find_places, spelling
+from armdeploy.desired.patch_paths import find_places, lacking_parents, parent_keys, spelling
 from armdeploy.desired.renaming import new_label
 from armdeploy.secrets.classifier import is_secret_name
 from armdeploy.secrets.masking import Redactor
@@ -39,6 +39,7 @@ class Patched:
     applied: list[Applied] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     stale: dict[int, str | None] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
 
 def apply_patches(resources: dict[Key, Resource], group: Group) -> Patched:
@@ -58,6 +59,8 @@ def apply_patches(resources: dict[Key, Resource], group: Group) -> Patched:
                     patch, pattern, steps, candidates, result.resources.values(), renamed
                 )
                 result.problems.append(problem)
+            elif patch.add:
+                result.notes += _skipped(patch, steps, [each for each in candidates if not group.rules.ignores(each)])
         except WrongType as error:
             message = f"The patch of {patch.path} has a value of the wrong type."
             result.problems.append(Problem("wrong-type", message, f"It takes {error}.", patch.path.location))
@@ -98,6 +101,18 @@ def _apply(
         result.resources[resource.key] = resource.with_properties(properties)
         result.applied.append(Applied(patch, resource.key, path, old))
     return bool(found)
+
+
+def _skipped(patch: Patch, steps: PropertyPath, candidates: list[Resource]) -> list[str]:
+    """Names what a patch with `add` leaves out. That is no refusal: a Wait, for one, has no `policy` to add to."""
+    parent = format_path(parent_keys(steps))
+    lacking = lacking_parents(candidates, steps) if parent else []
+    places = [f"{each.label} at {format_path(path)}" if path else each.label for each, path in lacking]
+    note = (
+        f"{patch.path.location}: the patch of {patch.path} skips {some_of(places)}, for lack of `{parent}`. "
+        f"`add` makes only the last key. Where the value is wanted, add `{parent}` with a patch before this one."
+    )
+    return [note] if places else []
 
 
 def _stale(

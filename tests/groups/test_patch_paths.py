@@ -174,3 +174,35 @@ def test_a_patch_that_cannot_add_names_the_missing_step(project, path, words):
     hint = only_problem(project)["hint"]
     assert words in hint
     assert "give it `add: true`" not in hint
+
+
+def skips(project):
+    return [note for note in project.plan().json["notes"] if "skips" in note]
+
+
+def test_a_patch_that_adds_names_the_matches_that_lack_the_parent(project):
+    def call(name, **more):
+        return {**r.web(name, "https://example.com/"), **more}
+
+    loop = r.activity("Loop", "Until", expression={"type": "Expression", "value": "@true"}, activities=[call("Call b")])
+    project.publish(r.pipeline("p", call("Call a", policy={}), loop), r.pipeline("other", r.wait("Pause")))
+    patch(project, "activities[Call*].policy.retry", "value: 3, add: true")
+    (note,) = skips(project)
+    assert "skips pipelines/p at activities[Loop].typeProperties.activities[Call b], for lack of `policy`" in note
+    assert rendered(project)["pipelines/p"]["activities"][0]["policy"] == {"retry": 3}
+    patch(project, "activities[Call a].policy.retry", "value: 3, add: true")
+    assert skips(project) == []
+    patch(project, "activities[Call*].policy.retry", "value: 3, add: true", "pipelines/p")
+    assert skips(project) == [note]
+
+
+@pytest.mark.parametrize("path", ["folder.name", "properties.folder.name"])
+def test_a_patch_that_adds_names_the_resources_that_lack_the_parent(project, path):
+    with_folder = r.resource("pipelines", "a", {"activities": [], "folder": {"name": "x"}})
+    project.publish(with_folder, r.pipeline("b"), r.pipeline("c"))
+    entry = f"patches: {{resource: pipelines/*, path: {path}, value: y, add: true}}"
+    project.group(f"{entry}\nignore: pipelines/c")
+    (note,) = skips(project)
+    assert "skips pipelines/b, for lack of" in note
+    project.group(entry.replace(", add: true", ""))
+    assert skips(project) == []
