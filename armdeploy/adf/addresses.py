@@ -8,9 +8,11 @@ from armdeploy.core.paths import PropertyPath
 HOST_ENDING = re.compile(
     r"\.(?:com|net|org|io|cn|us|uk|de|eu|au|ca|gov|cloud|local|internal|corp|lan)\Z|\A[0-9.]{7,}\Z", re.IGNORECASE
 )
+ID_SEGMENT = r"""/[^/\s"'?;,\\]++"""
+"""The pattern of one step in a resource id, with its slash."""
 
 _HOST = r"[\w-]++(?:\.[\w-]++)*+"
-_RESOURCE_ID = re.compile(r"""((?:/subscriptions|/resourcegroups)(?:/[^/\s"'?;,\\]++)++)""", re.IGNORECASE)
+_RESOURCE_ID = re.compile(rf"((?:/subscriptions|/resourcegroups)(?:{ID_SEGMENT})++)", re.IGNORECASE)
 _IN_URL = re.compile(rf"(?:://(?:[^\s/@'\"]++@)?|(?<![\w\\])\\\\|\btcp:)({_HOST})", re.IGNORECASE)
 _IN_CONNECTION = re.compile(
     rf"""(?:\A|[;'"]) ?(?:server|data source|host|hostname|address) ?= ?(?!tcp:|\w++://)({_HOST})""", re.IGNORECASE

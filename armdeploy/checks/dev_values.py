@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from armdeploy.adf.addresses import HOST_ENDING
+from armdeploy.adf.addresses import HOST_ENDING, ID_SEGMENT
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS
 from armdeploy.core.jsonvalues import Json
 from armdeploy.core.paths import PropertyPath, format_path, leaves, overlap
@@ -12,9 +12,9 @@ from armdeploy.desired.model import Goal, Replacement
 from armdeploy.secrets.masking import mask_text
 from armdeploy.secrets.values import SECRET_GAP, Secret, secrets_in
 
+# Not `address_spans`: an address is searched for in every text, so a host needs a dot and an id its subscription.
 _DOTTED = r"[a-z0-9][a-z0-9-]*+(?:\.[a-z0-9][a-z0-9-]*+)++"
-_SEGMENT = r"""[^/\s"'?;,\\]++"""
-_RESOURCE_ID = rf"/subscriptions/[0-9a-f-]{{36}}(?:/{_SEGMENT})*+"
+_RESOURCE_ID = rf"/subscriptions/[0-9a-f-]{{36}}(?:{ID_SEGMENT})*+"
 _NAMES = re.compile(rf"{_RESOURCE_ID}|(?<![\w.-]){_DOTTED}(?!\w)")
 # Only where the text says that it is a host: dbo.orders and data.csv have dots too.
 _ADDRESSES = re.compile(
