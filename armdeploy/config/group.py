@@ -68,10 +68,13 @@ class Group:
     """The new name of each `type/name`."""
     patches: list[schema.Patch]
     generate: list[schema.Generator]
-    trigger_names: list[Text]
     rules: Rules
     approved: bool = False
     """True in the release of a saved plan. Its approver saw the values that would be written, and so decided them."""
+
+    @property
+    def trigger_names(self) -> list[Text]:
+        return [name for name, _ in self.rules.triggers]
 
     @cached_property
     def inherited_by_name(self) -> frozenset[str]:
@@ -150,7 +153,6 @@ def load_group(folder: GroupFolder, environment: str, flags: Flags, environ: Map
         renames=pairs(file.rename for file in files),
         patches=patches,
         generate=[generator for file in files for generator in file.generate],
-        trigger_names=list(triggers),
         rules=rules,
     )
 

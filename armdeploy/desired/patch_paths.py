@@ -21,7 +21,7 @@ def find_places(
     return [
         (each, path)
         for each in resources
-        for path in list(exact.paths(each.properties, steps)) or wide.paths(each.properties, steps)
+        for path in exact.paths(each.properties, steps) or wide.paths(each.properties, steps)
     ]
 
 
@@ -61,10 +61,10 @@ class _Search:
     def __init__(self, may_add: bool, widely: bool) -> None:
         self._may_add, self._widely = may_add, widely
 
-    def paths(self, properties: Json, steps: PropertyPath) -> Iterator[PropertyPath]:
+    def paths(self, properties: Json, steps: PropertyPath) -> list[PropertyPath]:
         if steps[0] == "properties" and "properties" not in properties:
             steps = steps[1:]
-        return iter(dict.fromkeys(self._below(properties, (), steps) if steps else ()))
+        return list(dict.fromkeys(self._below(properties, (), steps) if steps else ()))
 
     def _below(self, value: Json, path: PropertyPath, steps: PropertyPath) -> Iterator[PropertyPath]:
         if not steps:
