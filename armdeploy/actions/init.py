@@ -23,7 +23,7 @@ from armdeploy.core.yamltext import MAX_BYTES
 from armdeploy.desired.parameter_files import old_dev_values
 from armdeploy.report.build import findings
 from armdeploy.report.document import Finding
-from armdeploy.sources.earlier_publishes import earlier_publishes
+from armdeploy.sources.earlier_publishes import earlier_values
 from armdeploy.sources.locate import read_source
 from armdeploy.sources.template import Template, load_template
 
@@ -150,7 +150,7 @@ def init(context: Context, flags: InitFlags) -> InitResult:
     read = read_source(spec, here, fetch=False)
     scaffold = Scaffold(load_template(read))
     drafts = [
-        _draft(name, flags, scaffold, earlier_publishes(scaffold.template, spec, here)) for name in flags.environments
+        _draft(name, flags, scaffold, earlier_values(scaffold.template, spec, here)) for name in flags.environments
     ]
     _refuse_one_factory_for_two(drafts)
     texts = {} if common else {groups / f"{group.COMMON}.yml": scaffold.common(source)}

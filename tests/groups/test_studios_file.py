@@ -174,3 +174,8 @@ def test_without_history_the_values_that_count_as_set_are_named(project):
     assert "count as set: vault." in note
     project.write("copy.json", parameter_file(factoryName=FACTORY, vault="kv-one"))
     assert not any("copy.json" in each for each in project.plan().json["notes"])
+
+
+def test_init_knows_an_old_copy_from_far_back(project):
+    publish_history(project, "kv-one", *["kv-two"] * 12)
+    assert "dev had earlier" in init(project, "--parameter-file", "copy.json").out
