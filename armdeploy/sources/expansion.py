@@ -272,7 +272,7 @@ class Collector:
         self._check_factory(entry, factory)
         for level, name in zip([KINDS[kind.parent_type], kind] if kind.parent_type else [kind], names, strict=True):
             if not level.accepts_name(name):
-                hint = f"Rename it in the dev factory. The name of a {level.noun} has {level.names.description}."
+                hint = f"Rename it in the dev factory. Each {level.noun} name has {level.names.description}."
                 raise entry.unusable("bad-name", f": Azure refuses the name {quoted(name)}", hint)
         if kind.type == GLOBAL_PARAMETERS and names[0].lower() != GLOBALS.name:
             raise entry.unusable("bad-name", f": Azure refuses any name for it but '{GLOBALS.name}'")
