@@ -32,6 +32,7 @@ def synthetic_factory(size: int) -> Iterator[Measurement]:
     """Its changes are those of the busy workload, in proportion to its size."""
     workload, subject = make_workload("busy", 1, size, resend=True), Subject(SYNTHETIC, f"{size:,}")
     yield from tour(subject, _publish_of(workload.before), _publish_of(workload.after))
+    yield _export(subject, workload.before)
     yield _generation(subject, size // RESOURCES_PER_SOURCE_FILE)
 
 
@@ -76,6 +77,13 @@ def _publish_at(template: Path) -> Publish:
     return Publish(
         write, lambda project: template, flags=("--allow", "delete-infrastructure", "--allow", "mass-delete")
     )
+
+
+def _export(subject: Subject, model: Model) -> Measurement:
+    with empty_project() as (project, _, _):
+        project.publish(model)
+        project.armdeploy("render", "prod", "--out", "factory").must_succeed()
+        return subject.measured("export", project.armdeploy("export", "--source", "factory", "--out", "exported"))
 
 
 def _generation(subject: Subject, files: int) -> Measurement:
