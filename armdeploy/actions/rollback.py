@@ -76,6 +76,7 @@ def _goal(
         partial(secret_parameter, group, context.redactor),
         partial(patched_secret, group, context.redactor),
         lambda resource: as_sent(resource, record.state_of(resource.key).spelling),
+        may_redirect=lambda parameter: parameter.lower() in {each.name.lower() for each in group.assignments},
     )
     sources = sources_with_stand_ins(sources) if context.in_sandbox else sources
     goal = goal_from_backup(backup, group.environment, group.target, Scope(group.rules), live.resources, sources)

@@ -1,12 +1,14 @@
 """Fills in the secrets of a resource that comes from a backup, which holds none."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import reduce
 
 from armdeploy.adf.normalization import is_mask, masked_paths
 from armdeploy.adf.resources import Key, Resource, Resources
 from armdeploy.core.jsonvalues import ABSENT, Json, canonical
-from armdeploy.core.paths import PropertyPath, format_path, parse_path, value_at, with_value
+from armdeploy.core.paths import PropertyPath, blanked, format_path, leaves, parse_path, value_at, with_value
 from armdeploy.core.problems import Problem, some_of
 from armdeploy.desired.model import Origin
 from armdeploy.plan.compare import compare
@@ -15,6 +17,13 @@ from armdeploy.secrets.connection_strings import parts_of, with_secret_parts
 from armdeploy.secrets.values import MASK, Secret, VaultSecret, is_asterisks, is_secure_string, map_secrets
 from armdeploy.state.backup import SavedResource
 from armdeploy.state.fingerprint_v2 import loose_fingerprint, loosened, short_hash
+
+_RECIPIENT = re.compile(
+    r"(host|server|url|uri|endpoint|addr|address|data.?source|dsn|domain|instance|workspace"
+    r"|account|tenant|user|uid|login|email|principal|client|accesskeyid).?(name|id)?s?$",
+    re.IGNORECASE,
+)
+"""The names of the settings that say where a secret is sent, and whose it is."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,8 @@ class SecretSources:
     """Undoes Azure's spelling of a live resource."""
     before_run: Resources = field(default_factory=dict)
     """The bodies that this run read before it wrote. They may show a secret's earlier value."""
+    may_redirect: Callable[[str], bool] = lambda parameter: True
+    """Whether a parameter's value may go to an earlier server or user. An undo cannot refuse, so it only reports."""
 
 
 @dataclass(frozen=True)
@@ -82,18 +93,55 @@ def restore_secrets(saved: SavedResource, live: Resource | None, sources: Secret
     meant_for = sources.current(resource.key) or (live and sources.as_sent(live))
     is_hidden = saved.has_hidden_secret or not saved.shown_secrets.keys() >= set(filler.from_group)
     is_unverified = is_hidden and meant_for is not None and _has_other_settings(resource, meant_for, filler.from_group)
+    if is_unverified and live and not compare(resource, sources.as_sent(live)).differs:
+        # It has these settings already, so nothing is written.
+        return Restored(resource, origins=filler.origins)
+    for path in filler.from_group if is_unverified else ():
+        parameter = filler.parameters.get(path, "")
+        if meant_for and _has_other_recipient(saved, meant_for, path) and not sources.may_redirect(parameter):
+            return Restored(None, [_meant_for_another(resource, path, parameter)])
     notes = [f"{lost}, so it is filled from the current variable group."] if is_hidden else []
     return Restored(resource, [], notes, is_unverified, filler.origins)
+
+
+def _meant_for_another(resource: Resource, path: str, parameter: str) -> Problem:
+    message = (
+        f"{resource.label} is not restored: Azure does not give back its earlier secret at {path}, "
+        "and today's is for another server or user."
+    )
+    flag = f"Pass the earlier secret, even if it is the same, with --set '{parameter}=$(EARLIER_SECRET)'. Or give"
+    hint = f"{flag if parameter else 'Give'} the earlier settings and their secret, by --source or the variable group."
+    return resource.problem("not-restored", message, hint)
 
 
 def _has_other_settings(restored: Resource, other: Resource, paths: list[str]) -> bool:
     """Whether the settings beside a secret differ, such as the server or the user that it is for."""
     comparison = compare(restored, other.with_properties(map_secrets(other.properties, lambda _: MASK)))
     for path in map(parse_path, paths):
-        end = len(path) - path[::-1].index("typeProperties") if "typeProperties" in path else len(path) - 1
-        if value_at(other.properties, path[:end]) is not ABSENT and comparison.differs_at(path[:end]):
+        if value_at(other.properties, _settings_of(path)) is not ABSENT and comparison.differs_at(_settings_of(path)):
             return True
     return False
+
+
+def _has_other_recipient(saved: SavedResource, other: Resource, secret: str) -> bool:
+    """Whether the server or the user beside a secret differs. A value that is secret as a whole brings its own."""
+
+    def recipients(body: Json) -> dict[str, Json]:
+        public = map_secrets(reduce(blanked, map(parse_path, saved.secrets), body), lambda _: MASK)
+        found: dict[str, Json] = {}
+        for path, value in leaves({"": value_at(public, _settings_of(parse_path(secret)))}):
+            parts = parts_of(value) if isinstance(value, str) else None
+            named = {**(parts or {}), format_path(path).removesuffix(".value"): value}
+            found |= {name: each for name, each in named.items() if each and _RECIPIENT.search(name)}
+        # Azure may have taken a signature out of a URL.
+        return {name: str(each).partition("?")[0].lower() for name, each in found.items()}
+
+    return recipients(saved.properties) != recipients(other.properties)
+
+
+def _settings_of(secret: PropertyPath) -> PropertyPath:
+    """Returns the path of the object that holds a secret and its settings."""
+    return secret[: len(secret) - secret[::-1].index("typeProperties")] if "typeProperties" in secret else secret[:-1]
 
 
 def _still_new(restored: Resource, live: Resource, paths: set[str]) -> list[str]:
@@ -108,6 +156,8 @@ class _SecretFiller:
         self.body: Json = saved.properties
         self.origins: dict[PropertyPath, Origin] = {}
         self.from_group: list[str] = []
+        self.parameters: dict[str, str] = {}
+        """The template parameter that supplied each of those paths, where one did."""
         self.other_values: list[str] = []
         """The paths at which the variable group's value is not the one that Azure showed."""
         self.lacking: dict[str, str | None] = {}
@@ -153,8 +203,12 @@ class _SecretFiller:
 
     def _from_group(self, path: PropertyPath, source: Json) -> Secret | None:
         sources, resource = self._sources, self._resource
-        if isinstance(source, str) and (secret := sources.patched(resource, path) or sources.parameter(source)):
-            return secret
+        if isinstance(source, str):
+            if secret := sources.patched(resource, path):
+                return secret
+            if secret := sources.parameter(source):
+                self.parameters[format_path(path)] = source
+                return secret
         current = sources.current(resource.key)
         exported = f"{resource.name}_{path[-2] if path[-1] == 'value' and len(path) > 1 else path[-1]}"
         secret = (

@@ -109,9 +109,12 @@ def test_a_hidden_secret_is_filled_from_the_current_group_and_never_a_mask(eithe
             parameters={"Sftp_password": r.SECURE},
         )
     assert either_way.rollback("--dry-run", env={"PW": None}, code=3).codes == ["partial-rollback"]
-    report = either_way.rollback().json
+    assert [each["code"] for each in either_way.rollback(code=3).json["problems"]] == ["partial-rollback"] * 2
+    patch = f"{{resource: linkedServices/Sql, path: typeProperties.connectionString, value: '{typed.format('one')}'}}"
+    either_way.group(f"parameters: {{Sftp_password: $(PW)}}\npatches: [{patch}]")
+    report = either_way.rollback("--set", "Sftp_password=$(PW)").json
     assert "current variable group" in str(report["notes"])
-    assert "earlier secrets of 2 resources cannot be restored" in report["headline"]
+    assert "earlier secrets of 1 resource cannot be restored" in report["headline"]
     assert either_way.factory.contents() == before
 
 

@@ -1,0 +1,61 @@
+"""What a rollback, a resend or an undo cannot do is refused first, or is in its verdict."""
+
+import pytest
+
+from tests.support import resources as r
+
+
+def publish_sftp(project, host, seconds):
+    sftp = r.linked_service("Sftp", "Sftp", host=host, password=r.secure_string(r.parameter("pw")))
+    project.publish(sftp, r.pipeline("p", r.wait(seconds=seconds)), parameters={"pw": r.SECURE})
+
+
+def move_to_another_host(project):
+    project.group("parameters: {pw: $(PW)}")
+    states = []
+    for seconds, host in enumerate(("old", "new"), 1):
+        project.env["PW"] = f"password-of-{host}"
+        publish_sftp(project, host, seconds)
+        project.release()
+        states.append(project.factory.contents())
+    project.forget()
+    return states
+
+
+def test_a_rollback_never_sends_todays_secret_to_an_earlier_host(either_way):
+    old, new = move_to_another_host(either_way)
+    for flags in (["--dry-run"], []):
+        [problem] = either_way.rollback(*flags, code=3).json["problems"]
+        assert problem["code"] == "partial-rollback"
+        assert "--set 'pw=$(EARLIER_SECRET)'" in problem["hint"]
+    assert either_way.writes() == []
+    either_way.rollback("--allow", "partial-rollback", code=1)
+    assert either_way.factory.contents() == {**new, "pipelines/p": old["pipelines/p"]}
+    assert "partial" in either_way.run("status", "prod", "--exit-code", code=4).out
+
+
+@pytest.mark.parametrize("how", ["flag", "source"])
+def test_the_earlier_host_comes_back_with_a_secret_that_is_given_for_it(either_way, how):
+    old, _ = move_to_another_host(either_way)
+    if how == "flag":
+        either_way.rollback("--set", "pw=$(EARLIER_SECRET)", env={"EARLIER_SECRET": "password-of-old"})
+    else:
+        publish_sftp(either_way, "old", 1)
+        either_way.rollback(env={"PW": "password-of-old"})
+    assert either_way.factory.contents() == old
+    either_way.run("status", "prod", "--exit-code")
+    again = either_way.rollback()
+    assert again.changes == []
+    assert "cannot be restored" not in again.json["headline"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "code"),
+    [("host", 3), ("userName", 3), ("accountEndpoint", 3), ("timeout", 0), ("trustServerCertificate", 0)],
+)
+def test_only_another_server_or_user_refuses_a_rollback(either_way, setting, code):
+    either_way.group("parameters: {pw: the-password}")
+    for value in ("one", "two"):
+        service = r.linked_service("s", "Sftp", password=r.secure_string(r.parameter("pw")), **{setting: value})
+        either_way.released(service, parameters={"pw": r.SECURE})
+    either_way.rollback(code=code)
