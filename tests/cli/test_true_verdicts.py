@@ -2,7 +2,9 @@
 
 import pytest
 
+from armdeploy.sandbox import Reply
 from tests.support import resources as r
+from tests.support.project import GROUP_PATH
 
 
 def publish_sftp(project, host, seconds):
@@ -59,3 +61,26 @@ def test_only_another_server_or_user_refuses_a_rollback(either_way, setting, cod
         service = r.linked_service("s", "Sftp", password=r.secure_string(r.parameter("pw")), **{setting: value})
         either_way.released(service, parameters={"pw": r.SECURE})
     either_way.rollback(code=code)
+
+
+def test_an_undo_under_a_delete_lock_says_what_is_left(project):
+    project.released(r.pipeline("p"), r.trigger("t", "p"))
+    before = project.factory.contents()
+    project.sandbox.lock(GROUP_PATH, "CanNotDelete", "Keep")
+    project.publish(
+        r.pipeline("p", r.wait(seconds=2)),
+        r.pipeline("new"),
+        r.pipeline("bad", r.call("new"), r.call("p")),
+        r.trigger("t", "p", interval=2),
+    )
+    project.sandbox.on_write = lambda key, _: Reply.error(400, "No", "No") if key == "pipelines/bad" else None
+    report = project.release(code=1).json
+    assert report["headline"].startswith("Failed, and not wholly undone")
+    assert any("pipelines/new" in each["message"] and "lock" in each["message"] for each in report["problems"])
+    now = project.factory.contents()
+    assert now.pop("pipelines/new")
+    assert (now, project.factory.running()) == (before, {"t"})
+    project.run("status", "prod", "--exit-code", code=4)
+    project.sandbox.unlock(GROUP_PATH)
+    project.rollback()
+    assert project.factory.contents() == before
