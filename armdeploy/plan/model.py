@@ -111,6 +111,8 @@ class Plan(Goal):
     trigger_changes: Mapping[Key, TriggerChange] = field(default_factory=dict)
     successions: Sequence[Succession] = ()
     past: Past = Past()
+    not_resent: Sequence[Resource] = ()
+    """The started runtimes whose hidden secrets may have changed, and cannot be sent."""
 
     @property
     def rules(self) -> Rules:

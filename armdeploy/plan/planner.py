@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 from armdeploy.adf.expressions import used_global_parameters
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS
@@ -10,15 +11,15 @@ from armdeploy.adf.resources import DEFAULT_RUNTIME, Key, Resource, Resources, k
 from armdeploy.azure.factory import LiveFactory
 from armdeploy.config.rules import Rules
 from armdeploy.core.jsonvalues import ABSENT
-from armdeploy.core.paths import overlap, value_at, with_value
+from armdeploy.core.paths import format_path, overlap, value_at, with_value
 from armdeploy.core.problems import some_of
 from armdeploy.desired.model import DesiredState, Goal
 from armdeploy.plan.compare import compare
 from armdeploy.plan.model import Change, Kept, Past, Plan
 from armdeploy.plan.triggers import with_trigger_changes
-from armdeploy.secrets.values import MASK
+from armdeploy.secrets.values import MASK, VaultSecret
 from armdeploy.state.drift import recorded_secrets
-from armdeploy.state.record import Record
+from armdeploy.state.record import Record, ResourceState
 from armdeploy.state.spelling import as_sent, hides_values
 
 
@@ -41,8 +42,20 @@ def make_plan(goal: Goal, live: LiveFactory, record: Record | None, past: Past |
     changes = [*filter(None, found), *(Change("delete", each, each) for each in deletions)]
     if desired.restoring:
         changes = [change for change in changes if change.action != "resend"]
+    changes, not_resent = _hold_back_resends(changes, record)
     changes.sort(key=lambda change: report_order(change.key))
-    plan = Plan(desired, scope, goal.diagnostics, live, record, wanted, changes, kept, past=past or Past())
+    plan = Plan(
+        desired,
+        scope,
+        goal.diagnostics,
+        live,
+        record,
+        wanted,
+        changes,
+        kept,
+        past=past or Past(),
+        not_resent=not_resent,
+    )
     return with_trigger_changes(plan, ignored)
 
 
@@ -67,10 +80,29 @@ def _change(resource: Resource, live: Resource | None, record: Record | None) ->
     # A secret that the service never showed may have been removed.
     could_hide = live.kind.drops_secrets and recorded_secrets(live.key, record)
     removed = any(value_at(resource.properties, path) is ABSENT for path in could_hide or ())
-    is_started_runtime = live.running and not live.kind.pausable
     hides = comparison.hides or bool(resource.secrets and hides_values(spelling))
-    needs_resend = (hides or removed) and not is_started_runtime
-    return Change("resend", resource, live, comparison) if needs_resend else None
+    return Change("resend", resource, live, comparison) if hides or removed else None
+
+
+def _hold_back_resends(changes: list[Change], record: Record | None) -> tuple[list[Change], list[Resource]]:
+    """Takes out the resends to started runtimes, which Azure refuses. A secret known to be new is an update."""
+    rest, held = [], []
+    for change in changes:
+        if not (change.action == "resend" and change.live and change.live.running and not change.live.kind.pausable):
+            rest.append(change)
+        elif record and _has_new_vault_secret(change.resource, record.state_of(change.key)):
+            rest.append(replace(change, action="update"))
+        else:
+            held.append(change.resource)
+    return rest, held
+
+
+def _has_new_vault_secret(resource: Resource, state: ResourceState) -> bool:
+    """Whether a secret names another Key Vault secret or version than the one that was sent. No value is kept."""
+    return any(
+        isinstance(secret, VaultSecret) and state.secret_sources.get(format_path(path)) not in (None, secret.reference)
+        for path, secret in resource.secrets.items()
+    )
 
 
 def _sort_orphans(orphans: Resources, survivors: Iterable[Resource], rules: Rules) -> tuple[list[Resource], list[Kept]]:

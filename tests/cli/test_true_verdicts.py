@@ -63,6 +63,30 @@ def test_only_another_server_or_user_refuses_a_rollback(either_way, setting, cod
     either_way.rollback(code=code)
 
 
+def release_and_start_ssis(project, password):
+    catalog = {"catalogInfo": {"catalogAdminPassword": r.secure_string(r.parameter("pw"))}}
+    project.group(f"parameters: {{pw: {password}}}")
+    project.released(r.runtime("ssis", "Managed", ssisProperties=catalog), parameters={"pw": r.SECURE})
+    project.call("POST", "integrationRuntimes/ssis/start")
+
+
+def test_a_new_key_vault_secret_for_a_started_runtime_is_refused_until_it_stops(project):
+    def reference(name):
+        vault = "/subscriptions/0/resourceGroups/rg/providers/Microsoft.KeyVault/vaults/kv"
+        return f"{{reference: {{keyVault: {{id: {vault}}}, secretName: {name}}}}}"
+
+    project.sandbox.vault.update(first="first-secret", second="second-secret")
+    release_and_start_ssis(project, reference("first"))
+    assert project.release().changes == []
+    project.group(f"parameters: {{pw: {reference('second')}}}")
+    assert project.refused().codes == project.plan(code=3).codes == ["started-runtime"]
+    project.call("POST", "integrationRuntimes/ssis/stop")
+    project.release()
+    assert "second-secret" in str(project.factory.contents())
+    project.call("POST", "integrationRuntimes/ssis/start")
+    assert project.release().changes == []
+
+
 def test_an_undo_under_a_delete_lock_says_what_is_left(project):
     project.released(r.pipeline("p"), r.trigger("t", "p"))
     before = project.factory.contents()
