@@ -6,8 +6,8 @@ from dataclasses import replace
 from armdeploy.adf.kinds import LINKED_SERVICES, RUNTIMES
 from armdeploy.adf.resources import Key, keyed, labels_of, parse_label
 from armdeploy.azure.factory import LiveFactory
+from armdeploy.checks.writes import kind_of_runtime
 from armdeploy.config.rules import Allowance, Rules
-from armdeploy.core.jsonvalues import dig
 from armdeploy.core.problems import Problem, some_of
 from armdeploy.plan.model import Plan
 from armdeploy.plan.planner import make_plan
@@ -128,9 +128,7 @@ def _plan_undo(run: RunContext, live: LiveFactory, keys: Collection[Key], was_ru
 
 def _awaits_node(plan: Plan, key: Key) -> bool:
     """Whether it is a self-hosted runtime without whose node the release cannot store a secret."""
-    runtime = plan.wanted[key]
-    is_self_hosted = key.type == RUNTIMES and str(runtime.properties.get("type")).lower() == "selfhosted"
-    if not is_self_hosted or dig(runtime.properties, "typeProperties", "linkedInfo"):
+    if key.type != RUNTIMES or kind_of_runtime(plan.wanted[key]) != "selfhosted":
         return False
     services = (each for each in plan.wanted.values() if each.type == LINKED_SERVICES and key in each.references)
     return any(each.secrets or any(find_typed_secrets(each.properties)) for each in services)
