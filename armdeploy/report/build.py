@@ -210,7 +210,8 @@ def typed_secrets(plan: Plan) -> list[str]:
     """Lists the typed-in secrets that a release or its undo sends, since Azure's errors may echo them."""
     bodies = filter(None, (each for change in plan.changes for each in (change.resource, change.live)))
     parameters = _secure_parameters(plan)
-    return list({secret for each in bodies for _, secret in typed_in_secrets(each.properties, parameters)})
+    found = (typed_in_secrets(each.properties, parameters, name=each.name) for each in bodies)
+    return list({secret for secrets in found for _, secret in secrets})
 
 
 def _secure_parameters(plan: Plan) -> SecureParameters:
@@ -270,11 +271,11 @@ class _Describer:
         from armdeploy.report.differences import explain
 
         origins, secret_paths = self._origins(change.key), self._plan.arm_secret_paths(change.key)
-        return explain(change.comparison, secret_paths, origins, self._redactor, self._parameters)
+        return explain(change.comparison, secret_paths, origins, self._redactor, self._parameters, change.resource.name)
 
     def _settings(self, resource: Resource) -> list[document.Setting]:
         origins = self._origins(resource.key)
-        masked = mask(resource.properties, self._parameters) if origins else None
+        masked = mask(resource.properties, self._parameters, resource.name) if origins else None
         return [
             document.Setting(
                 path=self._redactor(format_path(path)),

@@ -60,13 +60,15 @@ def explain(
     secret_paths: set[PropertyPath],
     origins: Mapping[PropertyPath, Origin],
     redactor: Redactor,
-    parameters: SecureParameters | None = None,
+    parameters: SecureParameters,
+    name: str,
 ) -> tuple[list[Difference], int]:
     """Returns the differences, and how many more were left out."""
     old = comparison.old
     for path in secret_paths:
         old = replaced(old, path, lambda value: value if value is ABSENT or any(secrets_in(value)) else MASK)
-    before, after = Node(comparison.old, mask(old, parameters)), Node(comparison.new, mask(comparison.new, parameters))
+    before = Node(comparison.old, mask(old, parameters, name))
+    after = Node(comparison.new, mask(comparison.new, parameters, name))
     found = _Differ(before, after).differences()
     shown = [_difference(path, each, origins, redactor) for path, each in found[:MOST_DIFFERENCES]]
     return shown, len(found) - len(shown)

@@ -28,7 +28,7 @@ def render_resources(resources: Resources, redactor: Redactor, ignored: Iterable
 
 def masked_body(resource: Resource, redactor: Redactor, parameters: SecureParameters) -> Json:
     """Returns all of a resource's body, safe to show."""
-    return redactor.within(resource.text).redact_value(mask(resource.body, parameters))
+    return redactor.within(resource.text).redact_value(mask(resource.body, parameters, resource.name))
 
 
 def schema_text() -> str:

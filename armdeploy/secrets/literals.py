@@ -18,7 +18,9 @@ _INTERPOLATION = re.compile(rf"(?<!@)@\{{(?:[^'}}@]++|{_QUOTED})*+\}}")
 _MEMBER = re.compile(rf"[\s?]*+(?:\.\s*+([\w-]++)|\[\s*+({_QUOTED}|[0-9]++)\s*+\])")
 _TOKEN = re.compile(
     rf"""(?P<literal>{_QUOTED})
-    | (?: (?P<owner>pipeline|dataset|linkedService) \s*+\(\s*+\) | variables \s*+\(\s*+ (?P<variable>{_QUOTED}) \s*+\) )
+    | (?: (?P<source>pipeline|dataset|linkedService|item) \s*+\(\s*+\)
+        | (?P<kind>variables|activity|items) \s*+\(\s*+ (?P<name>{_QUOTED}) \s*+\)
+        | (?P<closing>[)\]]) )
       (?P<members>(?:{_MEMBER.pattern})*+)
     | (?P<word>\w++) \s*+ (?P<call>\()?
     | \S""",
@@ -30,6 +32,8 @@ _TAKES_NO_VALUE = re.compile(
     r"|convert\w+|add\w+"
 )
 _KEEPS_THE_VALUE = re.compile(r"\(|concat|string|trim|json|base64|uricomponent|encodeuricomponent")
+# The parts of an activity's result that may hold what it was given.
+_OUTPUTS: tuple[list[str], ...] = ([], ["output"], ["output", "value"], ["output", "pipelinereturnvalue"])
 _PLACEHOLDER = re.compile(r"(?:[^\w\s]|_){1,3}+([A-Za-z][\w.-]{0,60}?)(?:[^\w\s]|_){0,3}")
 
 # These keep the work in proportion to the text.
@@ -39,11 +43,12 @@ _MOST_INSERTED = 4000
 
 
 class Read(NamedTuple):
-    """A parameter or variable that an expression reads."""
+    """A parameter, a variable, an activity's output or a loop's item that an expression reads."""
 
     section: str
-    """`parameters`, `variables` or `globalparameters`."""
+    """`parameters`, `variables`, `globalparameters` or `activities`."""
     name: str
+    """It is "" for `item()`, which does not name its loop."""
     member: str
     """The last property that is taken from it, or "" if it is read whole."""
 
@@ -141,12 +146,13 @@ def _results(text: str, start: int, end: int) -> list[_Pieces]:
 
     for token in _TOKEN.finditer(text, start, end):
         if token["literal"]:
-            is_value = calls[-1].name != "split" and not _TAKES_NO_VALUE.fullmatch(calls[-1].name)
+            is_separator = calls[-1].name == "split" and len(calls[-1].arguments) > 1
+            is_value = not is_separator and not _TAKES_NO_VALUE.fullmatch(calls[-1].name)
             add([list(_literal(token)) if is_value else []])
         elif (token["call"] or token[0] in "([") and len(calls) < _DEEPEST:
             calls.append(_Call((token["word"] or token[0]).lower()))
-        elif token[0] in ")]" and len(calls) > 1:
-            add(calls.pop().results())
+        elif token["closing"] and len(calls) > 1:
+            add([_taken(result, _path(token)) for result in calls.pop().results()])
         elif token[0] == ",":
             calls[-1].arguments.append([])
         else:
@@ -165,16 +171,45 @@ def _literal(token: re.Match[str]) -> Iterator[_Typed]:
         position += len(part) + 2
 
 
+def _path(token: re.Match[str]) -> list[str]:
+    """Returns the properties that are taken from a value. A position in a list is ""."""
+    steps = _MEMBER.findall(token["members"] or "")
+    return [dotted or ("" if indexed.isdigit() else _unquoted(indexed)) for dotted, indexed in steps]
+
+
+def _unquoted(literal: str) -> str:
+    return literal[1:-1].replace("''", "'")
+
+
+def _last_property(path: list[str]) -> str:
+    return next(filter(None, reversed(path)), "")
+
+
 def _read(token: re.Match[str]) -> Read | None:
-    path = [dotted or indexed for dotted, indexed in _MEMBER.findall(token["members"] or "")]
-    if token["variable"]:
-        path = ["variables", token["variable"], *path]
-    elif token["owner"] and token["owner"].lower() != "pipeline":
+    function, name, path = (
+        (token["source"] or token["kind"] or "").lower(),
+        _unquoted(token["name"] or ""),
+        _path(token),
+    )
+    if function == "variables":
+        return Read("variables", name, _last_property(path))
+    if function in ("item", "items"):
+        return Read("activities", name, _last_property(path))
+    if function == "activity":
+        is_passed_on = [step.lower() for step in path[:2]] in _OUTPUTS
+        return Read("activities", name, _last_property(path[2:])) if is_passed_on else None
+    if function in ("dataset", "linkedservice"):
         path = ["parameters", *path]
-    path = [step.strip("'").replace("''", "'") for step in path]
-    if len(path) < 2 or path[0].lower() not in ("parameters", "variables", "globalparameters"):
+    if not function or len(path) < 2 or path[0].lower() not in ("parameters", "variables", "globalparameters"):
         return None
-    return Read(path[0].lower(), path[1], path[-1] if len(path) > 2 else "")
+    return Read(path[0].lower(), path[1], _last_property(path[2:]))
+
+
+def _taken(result: _Pieces, path: list[str]) -> _Pieces:
+    """Takes properties from the result of a call, as in `first(variables('rows')).name`."""
+    if (member := _last_property(path)) and not any(isinstance(piece, _Typed) for piece in result):
+        return [piece._replace(member=member) if isinstance(piece, Read) else piece for piece in result]
+    return [*result, None] if path else result
 
 
 def _concat(parts: list[list[_Pieces]]) -> list[_Pieces]:

@@ -10,6 +10,7 @@ from armdeploy.core.jsonvalues import Json, map_leaves, strings_in
 from armdeploy.secrets.classifier import inline_secrets
 from armdeploy.secrets.inline import inline_spans
 from armdeploy.secrets.looks import Span
+from armdeploy.secrets.passing import ANY
 from armdeploy.secrets.repeats import DISTINCTIVE_LENGTH as DISTINCTIVE_LENGTH
 from armdeploy.secrets.structure import SecureParameters, locate_secrets
 from armdeploy.secrets.values import MASK, Secret, is_asterisks
@@ -20,10 +21,10 @@ def mask_text(text: str) -> str:
     return _masked_spans(text, inline_spans(text))
 
 
-def mask(value: Json, parameters: SecureParameters | None = None) -> Json:
+def mask(value: Json, parameters: SecureParameters | None = None, name: str = ANY) -> Json:
     """Returns a body that is safe to show. Without `parameters`, arguments are judged only by name and look."""
     replacements: dict[Json, Json] = {}
-    for steps, secret, spans in locate_secrets(value, parameters):
+    for steps, secret, spans in locate_secrets(value, parameters, name=name):
         if not steps:
             return _masked_leaf(secret, spans)
         holder = replacements

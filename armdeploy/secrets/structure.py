@@ -1,7 +1,7 @@
 """Finds the secrets in a resource: by what marks them, then by their names, then by their look."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import cached_property, lru_cache
 from typing import NamedTuple, Protocol, TypeAlias
 
@@ -11,10 +11,10 @@ from armdeploy.secrets.commands import command_spans
 from armdeploy.secrets.inline import SCHEME, inline_spans, merged
 from armdeploy.secrets.literals import COMPUTED, typed_texts
 from armdeploy.secrets.looks import Span, is_more_than_a_word, is_secret_value, password_like_spans
-from armdeploy.secrets.names import Suspicion, suspicion_of, suspicion_of_header
-from armdeploy.secrets.passing import ANY, Passing, Slot, uses_in
+from armdeploy.secrets.names import Suspicion, is_password_name, suspicion_of, suspicion_of_header
+from armdeploy.secrets.passing import ANY, RETURN_VALUE, WHOLE, Passing, Slot, Use, member_spans, uses_in
 from armdeploy.secrets.repeats import KnownSecrets
-from armdeploy.secrets.values import Secret
+from armdeploy.secrets.values import Secret, map_secrets
 
 _Steps: TypeAlias = tuple[str | int, ...]
 
@@ -66,15 +66,23 @@ class SecureParameters:
         self._resources = list(resources)
         self._passing = Passing()
 
-    def is_secret(self, slot: Slot) -> bool:
-        """Whether a slot is secure, or passes its value on to one that is. Each body is read at most once."""
-        owners = [slot.owner]
+    def secret_members(self, slot: Slot) -> Set[str]:
+        """Returns what of a slot is secure, or is passed on to one that is. Each body is read at most once."""
+        self._read_all([slot.owner, *self._returning])
+        return self._passing.secret_members(slot)
+
+    def returned_secrets(self, pipeline: str) -> Set[str]:
+        """Returns the members of a pipeline's return value that a caller uses as a secret."""
+        self._read_all([*self._returning])
+        return self._passing.secret_members(_returned_by(pipeline.lower()))
+
+    def _read_all(self, owners: list[str]) -> None:
+        self._returning.clear()
         while owners and self._unread:
             owner = owners.pop()
             for name in list(self._unread) if owner == ANY else [owner]:
                 for each in self._unread.pop(name, ()):
                     owners += self._read(name, each.properties)
-        return slot in self._passing.secret
 
     def _read(self, name: str, body: Json) -> set[str]:
         """Notes what a body passes on, and returns the resources that it calls."""
@@ -82,14 +90,21 @@ class SecureParameters:
         for parameter, entry in _declared(body, "parameters").items():
             # A data flow passes arguments to datasets and linked services without naming them.
             if "activities" not in body or _has_secure_type(entry):
-                self._passing.connect(*(Slot(owner, "parameters", parameter.lower()) for owner in (ANY, name)))
+                unnamed = Slot(ANY, "parameters", parameter.lower())
+                self._passing.connect(unnamed, unnamed._replace(owner=name))
+        self._passing.connect(_returned_by(ANY), _returned_by(name))
         return search.called
+
+    @cached_property
+    def _returning(self) -> list[str]:
+        """The pipelines that set or read a return value. It flows to the caller, so all of them are read at once."""
+        return [each.name.lower() for each in self._resources if RETURN_VALUE in each.text.lower()]
 
     @cached_property
     def _unread(self) -> dict[str, list[NamedBody]]:
         bodies: dict[str, list[NamedBody]] = {}
         for each in self._resources:
-            if "parameters" in each.text.lower():
+            if any(map(each.text.lower().__contains__, ("parameters", RETURN_VALUE))):
                 bodies.setdefault(each.name.lower(), []).append(each)
         return bodies
 
@@ -109,10 +124,15 @@ class SecureParameters:
 
 
 def locate_secrets(
-    body: Json, parameters: SecureParameters | None = None, *, secure_inputs: bool = True
+    body: Json, parameters: SecureParameters | None = None, *, name: str = ANY, secure_inputs: bool = True
 ) -> list[Located]:
-    """Lists the values that hold a secret. `secure_inputs` also suspects what an activity with Secure input sends."""
+    """Lists the values that hold a secret. `secure_inputs` also suspects what an activity with Secure input sends.
+
+    Without the resource's `name`, a return value is secret if any pipeline's under that key is.
+    """
     parameters, passing = parameters or SecureParameters(), Passing()
+    for member in parameters.returned_secrets(name):
+        passing.mark(_returned_by(""), member)
     search = _Search(body, parameters, passing, secure_inputs=secure_inputs)
     # A parameter or variable may come before the activity that shows what it holds.
     if search.has_learnt:
@@ -121,11 +141,11 @@ def locate_secrets(
 
 
 def typed_in_secrets(
-    body: Json, parameters: SecureParameters | None = None, *, secure_inputs: bool = True
+    body: Json, parameters: SecureParameters | None = None, *, name: str = ANY, secure_inputs: bool = True
 ) -> Iterator[tuple[PropertyPath, str]]:
     """Yields the text of each secret that is typed into a body, with its path."""
     steps_by_list: dict[int, list[PathStep]] = {}
-    for steps, value, spans in locate_secrets(body, parameters, secure_inputs=secure_inputs):
+    for steps, value, spans in locate_secrets(body, parameters, name=name, secure_inputs=secure_inputs):
         path: list[PathStep] = []
         holder = body
         for step in steps:
@@ -143,17 +163,18 @@ def _with_repeats(search: "_Search", defaults: KnownSecrets) -> list[Located]:
     """Adds the places where a secret is typed again, with nothing there that gives it away."""
     typed = (
         value[start:end]
-        for _, value, spans in search.found
+        for _, value, spans in search.found.values()
         if isinstance(value, str)
         for start, end in spans or [(0, len(value))]
     )
     own = KnownSecrets([*search.marked, *filter(is_more_than_a_word, typed)])
-    found = {each.steps: each for each in search.found}
     for steps, text in search.texts if own or defaults else ():
-        earlier = found[steps].spans if steps in found else ()
-        if earlier is not None and (again := [*own.spans(text), *defaults.spans(text)]):
-            found[steps] = Located(steps, text, tuple(merged([*earlier, *again])))
-    return list(found.values())
+        search.add_spans(steps, text, [*own.spans(text), *defaults.spans(text)])
+    return list(search.found.values())
+
+
+def _returned_by(pipeline: str) -> Slot:
+    return Slot(pipeline, "variables", RETURN_VALUE)
 
 
 def _declared(body: Json, section: str) -> dict[str, Json]:
@@ -184,7 +205,7 @@ class _Search:
         naming: Iterable[Slot] = (),
     ) -> None:
         self._parameters, self._passing, self._owner, self._secure_inputs = parameters, passing, owner, secure_inputs
-        self.found: list[Located] = []
+        self.found: dict[_Steps, Located] = {}
         self.texts: list[tuple[_Steps, str]] = []
         self.marked: list[str] = []
         """The texts in secure parameters and variables."""
@@ -192,28 +213,40 @@ class _Search:
         self.naming = set(naming)
         """The slots that name a secret in Key Vault."""
         self._secure_from: int | None = None
-        self._target: Slot | None = None
+        self._activity = self._loop = ""
         for section in _SECTIONS:
-            secure = (name for name, entry in _declared(body, section).items() if _has_secure_type(entry))
-            passing.mark(Slot(owner, section, name.lower()) for name in secure)
-        known = len(passing.secret) + len(self.naming)
+            for name, entry in _declared(body, section).items():
+                if _has_secure_type(entry):
+                    passing.mark(Slot(owner, section, name.lower()))
+        known = passing.count + len(self.naming)
         self._visit(body, (), Suspicion.NONE)
-        self.has_learnt = len(passing.secret) + len(self.naming) > known
+        self.has_learnt = passing.count + len(self.naming) > known
 
-    def _is_secret(self, slot: Slot) -> bool:
-        if slot.owner == self._owner:
-            return slot in self._passing.secret
-        self.called.add(slot.owner)
-        return self._parameters.is_secret(slot)
+    def add_spans(self, steps: _Steps, text: str, spans: list[Span]) -> None:
+        earlier = self.found[steps].spans if steps in self.found else ()
+        if earlier is not None and spans:
+            self.found[steps] = Located(steps, text, tuple(merged([*earlier, *spans])))
+
+    def _secret_members(self, slot: Slot) -> Set[str]:
+        if slot.owner != self._owner:
+            self.called.add(slot.owner)
+            for member in self._parameters.secret_members(slot):
+                self._passing.mark(slot, member)
+        return self._passing.secret_members(slot)
+
+    @property
+    def _output(self) -> Slot:
+        return Slot(self._owner, "activities", self._activity)
+
+    def _uses(self, text: str) -> Iterator[Use]:
+        return uses_in(text, self._owner, self._loop)
 
     def _follow(self, text: str, steps: _Steps, suspicion: Suspicion) -> None:
-        for use in uses_in(text, self._owner):
-            if use.names_vault_secret or "secretName" in steps[-2:]:
+        for use in self._uses(text):
+            if _names_vault_secret(use, steps):
                 self.naming.add(use.slot)
-            elif use.is_password or suspicion is Suspicion.CERTAIN:
-                self._passing.mark([use.slot])
-            elif self._target:
-                self._passing.connect(use.slot, self._target)
+            elif suspicion is Suspicion.CERTAIN or is_password_name(use.label):
+                self._passing.mark(use.slot, use.member)
 
     def _visit(self, value: Json, steps: _Steps, suspicion: Suspicion) -> None:
         if isinstance(value, str):
@@ -224,15 +257,15 @@ class _Search:
             if Suspicion.NONE <= suspicion < Suspicion.SECURE_INPUT and self._is_secure_input(steps):
                 suspicion = Suspicion.SECURE_INPUT
             if (spans := _secret_spans(value, suspicion)) != ():
-                self.found.append(Located(steps, value, spans))
+                self.found[steps] = Located(steps, value, spans)
         elif isinstance(value, dict):
             self._visit_object(value, steps, suspicion)
         elif isinstance(value, list):
             self._visit_list(value, steps, suspicion)
         elif isinstance(value, Secret):
-            self.found.append(Located(steps, value, _secret_spans(value.shown, suspicion)))
+            self.found[steps] = Located(steps, value, _secret_spans(value.shown, suspicion))
         elif type(value) is int and suspicion is Suspicion.CERTAIN:
-            self.found.append(Located(steps, value, None))
+            self.found[steps] = Located(steps, value, None)
 
     def _visit_object(self, holder: dict[str, Json], steps: _Steps, suspicion: Suspicion) -> None:
         parent = steps[-1] if steps else ""
@@ -240,14 +273,16 @@ class _Search:
             at = (*steps, key)
             if key in _VALUE_KEYS:
                 self._visit_value(holder, at, suspicion)
+            elif key == "items" and parent == "typeProperties":
+                self._visit_passed(child, at, [self._output], Suspicion.NONE)
             elif not isinstance(child, dict):
                 self._visit(child, at, _suspicion_of_key(parent, key))
-            elif key == "typeProperties" and _is_secure_activity(holder):
-                self._visit_secure_activity(child, at)
+            elif key == "typeProperties":
+                self._visit_settings(holder, at)
             elif key in _SECTIONS and not steps:
                 self._visit_declarations(child, at)
-            elif not steps and child.keys() == {"type", "value"} and self._is_secret_global(key):
-                self._visit_marked(child["value"], (*at, "value"))
+            elif not steps and child.keys() == {"type", "value"} and self._secret_members(_global(key)):
+                self._visit_passed(child["value"], (*at, "value"), [_global(key)], suspicion_of(key))
             elif key == "parameters":
                 self._visit_arguments(child, at, _called_by(holder))
             elif key in ("datasetParameters", "linkedServiceParameters"):
@@ -255,17 +290,17 @@ class _Search:
             else:
                 self._visit_object(child, at, _suspicion_of_key(parent, key))
 
-    def _is_secret_global(self, name: str) -> bool:
-        return self._is_secret(Slot(ANY, "globalparameters", name.lower()))
-
     def _visit_value(self, holder: dict[str, Json], steps: _Steps, suspicion: Suspicion) -> None:
         value = holder[str(steps[-1])]
         if _has_secure_type(holder) and steps[-1] != "defaultValue":
-            self.found.append(Located(steps, value, None))
+            self.found[steps] = Located(steps, value, None)
+            for text in strings_in(map_secrets(value, lambda secret: secret.outline or secret.value)):
+                self._follow(text, steps, Suspicion.CERTAIN)
             return
         names = [name for name in map(holder.get, _NAME_KEYS) if isinstance(name, str)]
         if isinstance(variable := holder.get("variableName"), str):
-            self._visit_passed(value, steps, Slot(self._owner, "variables", variable.lower()), suspicion_of(variable))
+            targets = Slot(self._owner, "variables", variable.lower()), self._output
+            self._visit_passed(value, steps, targets, suspicion_of(variable))
         elif _has_secure_type(holder) or any(_is_on(holder.get(flag)) for flag in _SENSITIVE_FLAGS):
             self._visit_marked(value, steps)
         elif names:
@@ -279,6 +314,8 @@ class _Search:
         if isinstance(value, list):
             for position, item in enumerate(value):
                 self._visit_marked(item, (*steps, position))
+        elif _is_returned(value):
+            self._visit_marked(value["content"], (*steps, "content"))
         elif isinstance(value, dict) and not ("type" in value and value.keys() & {*_VALUE_KEYS, "secretName"}):
             for key, child in value.items():
                 self._visit_marked(child, (*steps, key))
@@ -286,14 +323,33 @@ class _Search:
             self.marked += [value] if isinstance(value, str) else []
             self._visit(value, steps, Suspicion.CERTAIN)
 
-    def _visit_passed(self, value: Json, steps: _Steps, target: Slot, suspicion: Suspicion) -> None:
-        """Visits a value that is given to a parameter or variable."""
-        if self._is_secret(target):
+    def _visit_passed(self, value: Json, steps: _Steps, targets: Sequence[Slot], suspicion: Suspicion) -> None:
+        """Visits a value that is given to a parameter, a variable or an activity that passes it on."""
+        members = {member for target in targets for member in self._secret_members(target)}
+        if WHOLE in members:
             self._visit_marked(value, steps)
         else:
-            outer, self._target = self._target, target
-            self._visit(value, steps, min(suspicion, Suspicion.WEAK) if self._is_name(value, target) else suspicion)
-            self._target = outer
+            self._visit(value, steps, min(suspicion, Suspicion.WEAK) if self._is_name(value, targets[0]) else suspicion)
+            self._visit_members(value, steps, targets, members)
+
+    def _visit_members(
+        self, value: Json, steps: _Steps, targets: Sequence[Slot], secret: Set[str], labels: tuple[str, ...] = ()
+    ) -> None:
+        """Finds the secret members of a passed value, and notes what else it passes on. `labels` lead to this part."""
+        if not secret.isdisjoint(labels):
+            self._visit_marked(value, steps)
+        elif isinstance(value, str):
+            for use in self._uses(value):
+                for target in () if _names_vault_secret(use, steps) else targets:
+                    self._passing.connect(use.slot, target, use.member, (*labels, use.label.lower()))
+            for member in secret:
+                if (spans := member_spans(value, member)) is None:
+                    self._visit_marked(value, steps)
+                    break
+                self.add_spans(steps, value, spans)
+        else:
+            for step, child, label in _members_of(value):
+                self._visit_members(child, (*steps, step), targets, secret, (*labels, label.lower()))
 
     def _is_name(self, value: Json, target: Slot) -> bool:
         """Whether the factory uses a value as the name of a secret in Key Vault. Its look cannot tell."""
@@ -304,7 +360,7 @@ class _Search:
         for name, entry in entries.items():
             slot = Slot(self._owner, str(steps[0]), name.lower())
             if isinstance(entry, dict) and "defaultValue" in entry:
-                self._visit_passed(entry["defaultValue"], (*steps, name, "defaultValue"), slot, suspicion_of(name))
+                self._visit_passed(entry["defaultValue"], (*steps, name, "defaultValue"), [slot], suspicion_of(name))
                 entry = {key: child for key, child in entry.items() if key != "defaultValue"}
             self._visit(entry, (*steps, name), suspicion_of(name))
 
@@ -313,23 +369,32 @@ class _Search:
             if called is None:
                 self._visit(value, (*steps, name), suspicion_of(name))
             else:
-                self._visit_passed(value, (*steps, name), Slot(called, "parameters", name.lower()), suspicion_of(name))
+                slot = Slot(called, "parameters", name.lower())
+                self._visit_passed(value, (*steps, name), [slot], suspicion_of(name))
 
     def _visit_flow_arguments(self, arguments: dict[str, Json], steps: _Steps) -> None:
         """Visits what a data flow passes to its datasets and linked services, which are listed by source and sink."""
         for name, value in arguments.items():
             is_group = isinstance(value, dict) and "type" not in value
-            if is_group and not self._is_secret(Slot(ANY, "parameters", name.lower())):
+            if is_group and not self._secret_members(Slot(ANY, "parameters", name.lower())):
                 self._visit_flow_arguments(value, (*steps, name))
             else:
                 self._visit_arguments({name: value}, steps, ANY)
 
-    def _visit_secure_activity(self, settings: dict[str, Json], steps: _Steps) -> None:
-        if isinstance(variable := settings.get("variableName"), str):
-            self._passing.mark([Slot(self._owner, "variables", variable.lower())])
-        outer, self._secure_from = self._secure_from, len(steps) if self._secure_inputs else None
+    def _visit_settings(self, holder: dict[str, Json], steps: _Steps) -> None:
+        """Visits the typeProperties of an activity or a resource."""
+        settings, outer = holder["typeProperties"], (self._activity, self._loop, self._secure_from)
+        self._activity = str(holder.get("name")).lower()
+        if str(holder.get("type")).lower() == "foreach":
+            self._loop = self._activity
+        if called := _called_by(settings):
+            self._passing.connect(_returned_by(called), self._output)
+        if _is_secure_activity(holder):
+            self._secure_from = len(steps) if self._secure_inputs else None
+            if isinstance(variable := settings.get("variableName"), str):
+                self._passing.mark(Slot(self._owner, "variables", variable.lower()))
         self._visit_object(settings, steps, Suspicion.NONE)
-        self._secure_from = outer
+        self._activity, self._loop, self._secure_from = outer
 
     def _is_secure_input(self, steps: _Steps) -> bool:
         return self._secure_from is not None and not _INPUTS.isdisjoint(steps[self._secure_from :])
@@ -348,6 +413,30 @@ class _Search:
                 own = max(suspicion, min(suspicion_of(previous), most))
             self._visit(item, (*steps, position), own)
             previous = item
+
+
+def _global(name: str) -> Slot:
+    return Slot(ANY, "globalparameters", name.lower())
+
+
+def _names_vault_secret(use: Use, steps: _Steps) -> bool:
+    return use.names_vault_secret or "secretName" in steps[-2:]
+
+
+def _is_returned(value: Json) -> bool:
+    """Whether a value is wrapped as those in a pipeline's return value are."""
+    return isinstance(value, dict) and value.keys() == {"type", "content"}
+
+
+def _members_of(value: Json) -> Iterator[tuple[str | int, Json, str]]:
+    """Yields each part's step and value, and the name by which an expression reads it, or ""."""
+    if isinstance(value, list):
+        yield from ((position, item, "") for position, item in enumerate(value))
+    elif isinstance(value, dict) and _is_returned(value.get("value")):
+        yield "value", value["value"], str(value.get("key"))
+    elif isinstance(value, dict):
+        is_wrapper = value.get("type") == "Expression" or _is_returned(value)
+        yield from ((key, child, "" if is_wrapper else key) for key, child in value.items())
 
 
 def _called_by(holder: dict[str, Json]) -> str | None:
