@@ -10,7 +10,7 @@ from deepdiff import DeepDiff
 from deepdiff.model import DiffLevel
 from deepdiff.operator import BaseOperator
 
-from armdeploy.adf.activities import RENAMED_LIKENESS, WHAT_IT_DOES, activities_in, holds_activities, is_activity
+from armdeploy.adf.activities import WHAT_IT_DOES, activities_in, holds_activities, is_activity
 from armdeploy.core.jsonvalues import ABSENT, Json, canonical, dig
 from armdeploy.core.paths import Named, PathStep, PropertyPath, format_path, item_steps, overlap, replaced, value_at
 from armdeploy.core.problems import some_of
@@ -167,11 +167,17 @@ class _Differ:
     def __init__(self, old: Node, new: Node) -> None:
         self._old, self._new = old, new
         self._found: dict[_Steps, Found] = {}
+        self._renamed: set[PathStep] = set()
+        """The old and the new names of the activities that are paired within their list."""
 
     def differences(self) -> list[tuple[PropertyPath, Found]]:
         self._compare_objects(self._old, self._new, ())
-        for steps in [steps for steps in self._found if is_activity(steps)]:
-            self._follow_move(steps)
+        for steps in list(filter(is_activity, self._found)):
+            self._follow_move(steps, *(paths.get(steps[-1]) for paths in self._activity_paths))
+        if unpaired := list(filter(is_activity, self._found)):
+            places = self._renamed_and_moved()
+            for steps in unpaired:
+                self._follow_move(steps, *places.get(steps[-1], (None, None)))
         return [(_path(steps), each) for steps, each in self._found.items()]
 
     def _compare_objects(self, old: Node, new: Node, start: _Steps, item_steps: Sequence[object] = ()) -> None:
@@ -244,17 +250,35 @@ class _Differ:
             [_candidate(node.masked, step) for step, node in side.items() if step not in elsewhere]
             for side, elsewhere in zip((was, now), reversed(self._activity_paths), strict=True)
         )
-        renamed: dict[PathStep, PathStep] = {
-            Named(old): Named(new) for (_, old), new in likely_renames(removed, added, RENAMED_LIKENESS).items()
-        }
+        renamed = _paired(removed, added)
+        self._renamed.update(*renamed.items())
         return {renamed.get(step, step): node for step, node in was.items()}
 
-    def _follow_move(self, steps: _Steps) -> None:
+    def _renamed_and_moved(self) -> dict[object, tuple[PropertyPath, PropertyPath]]:
+        """Pairs the activities that are left over in different lists. Maps both names to the old and the new path."""
+        was, now = self._activity_paths
+        removed, added = (
+            [
+                _candidate(each.body, step)
+                for each in activities_in(side.masked)
+                if (step := each.path[-1]) in lone and not each.is_container
+            ]
+            for side, lone in (
+                (self._old, was.keys() - now.keys() - self._renamed),
+                (self._new, now.keys() - was.keys() - self._renamed),
+            )
+        )
+        return {step: (was[old], now[new]) for old, new in _paired(removed, added).items() for step in (old, new)}
+
+    def _follow_move(self, steps: _Steps, was: PropertyPath | None, now: PropertyPath | None) -> None:
         """Shows an activity that went into or out of a container as moved, not as added and removed."""
-        was, now = (paths.get(steps[-1]) for paths in self._activity_paths)
-        if not (was and now) or steps not in self._found or (*now, _MOVE) in self._found:
+        if not (was and now) or steps not in self._found:
             return
-        for lone in (steps, was, now):
+        # In a renamed container, its old place is neither `was` nor `now`.
+        del self._found[steps]
+        if (*now, _MOVE) in self._found:
+            return
+        for lone in (was, now):
             self._found.pop(lone, None)
         containers = [step.name for step in was[:-1] if isinstance(step, Named)]
         self._found[*now, _MOVE] = Found(move=f"moved from {containers[-1] if containers else 'the top level'}")
@@ -265,6 +289,13 @@ class _Differ:
     def _activity_paths(self) -> list[dict[object, PropertyPath]]:
         """The old and the new body's activities, each by the last step of its path."""
         return [{each.path[-1]: each.path for each in activities_in(side.true)} for side in (self._old, self._new)]
+
+
+def _paired(removed: list[Candidate], added: list[Candidate]) -> dict[PathStep, PathStep]:
+    """Pairs any two activities of one type, the most alike first. Apart, neither would show its settings."""
+    return {
+        Named(old): Named(new) for (_, old), new in likely_renames(removed, added, threshold=0).items() if old and new
+    }
 
 
 def _candidate(activity: Json, step: PathStep) -> Candidate:

@@ -144,3 +144,45 @@ def test_what_is_allowed_is_counted_above_the_changes_and_listed_below(project, 
     project.group("parameters: {soon: 1}\nallow: ['stale-override:soon']")
     out = project.run("plan", "prod", "--format", form).out
     assert out.index("1 finding of the guards") < out.index("pipelines/P") < out.index("stale-override")
+
+
+def test_an_activity_that_is_renamed_and_edited_shows_both_values(project):
+    def calls(age):
+        return pipeline("P", *(web(f"{age} {name}", f"https://{age}/{name}") for name in ("orders", "stock")))
+
+    assert lines_for(project, calls("a"), calls("b")) == [
+        '~ activities[b orders].name: "a orders" -> "b orders"',
+        "~ activities[b orders].typeProperties.url",
+        '- "https://a/orders"',
+        '+ "https://b/orders"',
+        '~ activities[b stock].name: "a stock" -> "b stock"',
+        "~ activities[b stock].typeProperties.url",
+        '- "https://a/stock"',
+        '+ "https://b/stock"',
+    ]
+
+
+def test_an_activity_that_leaves_a_renamed_container_is_not_also_removed(project):
+    old, new = pipeline("P", loop(A, B)), pipeline("P", A, loop(B) | {"name": "Each"})
+    assert sorted(lines_for(project, old, new)) == [
+        "> activities[A]  (moved from Loop)",
+        '~ activities[Each].name: "Loop" -> "Each"',
+    ]
+
+
+def test_a_replaced_activity_does_not_show_the_secret_that_it_had(project):
+    project.group("parameters: {code: swordfish}")
+    project.released(pipeline("P", web("A", "https://a", body=parameter("code"))), parameters={"code": SECURE})
+    project.group("")
+    project.publish(pipeline("P", web("B", "https://b", body="plain")))
+    shown = project.plan().out
+    assert "https://a" in shown
+    assert "swordfish" not in shown
+
+
+@pytest.mark.parametrize("inwards", [True, False])
+def test_an_activity_that_is_renamed_moved_and_edited_shows_both_values(project, inwards):
+    old, new = pipeline("P", web("Out", "https://out"), loop(A)), pipeline("P", loop(A, web("In", "https://in")))
+    lines = lines_for(project, *((old, new) if inwards else (new, old)))
+    assert [line[0] for line in lines if "activities[" in line] == [">", "~", "~"]
+    assert all(url in "".join(lines) for url in ("https://out", "https://in"))
