@@ -7,6 +7,7 @@ from armdeploy.config.rules import ignored_by
 from armdeploy.plan.compare import compare
 from armdeploy.plan.model import Plan
 from armdeploy.report.document import HeldBackEntry
+from armdeploy.state.spelling import as_sent
 
 
 def held_back(plan: Plan) -> list[HeldBackEntry]:
@@ -26,4 +27,5 @@ def _action(plan: Plan, key: Key) -> Literal["create", "update", "delete"] | Non
         return "create"
     if source is None:
         return "delete" if plan.scope.may_delete(key) and live.kind.deletable and key != DEFAULT_RUNTIME else None
-    return "update" if compare(source, live).differs_visibly else None
+    sent = as_sent(live, plan.state_of(key).spelling, source)
+    return "update" if compare(source, sent).differs_visibly else None
