@@ -85,13 +85,13 @@ def _difference(
     if new is ABSENT:
         # A removed activity may hold a secret that we no longer know of.
         return Difference(path=where, kind="removed", old=None if summary else old, summary=summary)
-    sources = dict.fromkeys(each.description for at, each in origins.items() if at and overlap(at, path))
-    origin = "; ".join(sources) or None
+    sources = [each for at, each in origins.items() if at and overlap(at, path)]
+    origin = "; ".join(dict.fromkeys(each.description for each in sources)) or None
     if old is ABSENT:
         return Difference(path=where, kind="added", new=new, summary=summary, origin=origin)
     difference = Difference(path=where, kind="changed", old=old, new=new, summary=summary, origin=origin)
     detail = _detail(old, new, found.parts)
-    if any(each.replaced for at, each in origins.items() if at and overlap(at, path)):
+    if any(each.replaced for each in sources):
         # Nobody typed this value, so the reader must see all of it.
         detail.pop("words", None)
     return difference.model_copy(update={"secret_changes": found.secret_changes} | detail)

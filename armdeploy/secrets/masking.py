@@ -11,7 +11,7 @@ from armdeploy.secrets.classifier import inline_secrets
 from armdeploy.secrets.inline import inline_spans
 from armdeploy.secrets.looks import Span
 from armdeploy.secrets.passing import ANY
-from armdeploy.secrets.repeats import DISTINCTIVE_LENGTH as DISTINCTIVE_LENGTH
+from armdeploy.secrets.repeats import DISTINCTIVE_LENGTH
 from armdeploy.secrets.structure import SecureParameters, locate_secrets
 from armdeploy.secrets.values import MASK, Secret, is_asterisks
 
