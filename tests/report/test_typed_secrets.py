@@ -95,6 +95,14 @@ def test_a_key_column_that_is_added_is_shown(project):
     assert '"OrderId" -> "OrderId,LineNo"' in project.run("plan", "prod").out
 
 
+def test_a_hotfix_to_a_key_column_is_refused_with_both_values(project):
+    project.released(typed.default("PrimaryKey", value="OrderId"))
+    project.put("pipelines", "X", typed.default("PrimaryKey", value="OrderId,LineNo"))
+    shown = project.run("plan", "prod", code=3).out
+    assert "[drift]" in shown
+    assert '"OrderId,LineNo" -> "OrderId"' in shown
+
+
 def test_advice_names_each_resource_with_a_secret(project):
     places = {name: place for name, place in typed.ANY_WORD.items() if "secure input" not in name}
     publish(project, places, "swordfish", "old")
