@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from armdeploy.adf.graph import reach, referrers
-from armdeploy.adf.kinds import GLOBAL_PARAMETERS, PIPELINES, RUNTIMES, TRIGGERS
+from armdeploy.adf.kinds import GLOBAL_PARAMETERS, PIPELINES, TRIGGERS
 from armdeploy.adf.resources import GLOBALS, Key, Resource, Target, join_globals, key_of, labels_of, report_order
 from armdeploy.checks.patterns import unmatched_ignores
 from armdeploy.checks.registry import CheckedPlan, plan_advice
@@ -167,10 +167,7 @@ def _notes_on(plan: Plan) -> Iterator[str]:
             f"Someone has stopped {some_of(off, 20)}, and armdeploy does not start it. "
             "Start it by hand, or say under `triggers` whether it is started or stopped."
         )
-    started = (
-        each for key, each in plan.wanted.items() if key.type == RUNTIMES and each.secrets and plan.runs_before(key)
-    )
-    if skipped := labels_of(started):
+    if skipped := labels_of(plan.not_resent):
         yield f"The secrets of {some_of(skipped)} are not resent while it is started. To change one, stop it first."
     if again := brought_back(plan):
         yield f"A rollback took back the same change to {some_of(again, 20)}."

@@ -85,7 +85,8 @@ def _summary(plan: Plan, *, is_over: bool) -> str:
     summary = f"{', '.join(parts)}." if parts else "No changes."
     resends = f" {counted(totals.resend, 'resource')} with secrets {'resent' if is_over else 'to resend'}."
     prefix = ("Released: " if not plan.desired.restoring else "Rolled back: ") if is_over and parts else ""
-    return f"{prefix}{summary}{resends if totals.resend else ''}"
+    held = f" The secrets of {counted(len(plan.not_resent), 'started runtime')} are not sent, even if they changed."
+    return f"{prefix}{summary}{resends if totals.resend else ''}{held if plan.not_resent else ''}"
 
 
 def _about_rollbacks(plan: Plan) -> str:

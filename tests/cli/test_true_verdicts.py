@@ -70,6 +70,17 @@ def release_and_start_ssis(project, password):
     project.call("POST", "integrationRuntimes/ssis/start")
 
 
+def test_the_verdict_says_that_a_started_runtime_gets_no_secret(project):
+    release_and_start_ssis(project, "first-secret")
+    project.group("parameters: {pw: second-secret}")
+    for result in (project.plan(), project.release()):
+        assert "The secrets of 1 started runtime are not sent" in result.json["headline"]
+        assert "integrationRuntimes/ssis are not resent" in str(result.json["notes"])
+    project.call("POST", "integrationRuntimes/ssis/stop")
+    assert "not sent" not in project.release().json["headline"]
+    assert "second-secret" in str(project.factory.contents())
+
+
 def test_a_new_key_vault_secret_for_a_started_runtime_is_refused_until_it_stops(project):
     def reference(name):
         vault = "/subscriptions/0/resourceGroups/rg/providers/Microsoft.KeyVault/vaults/kv"
