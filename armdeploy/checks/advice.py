@@ -105,7 +105,7 @@ def _words(name: str) -> str:
 def written_secret(resource: Resource, context: AdviceContext) -> str | None:
     resource = context.published.get(resource.key, resource)
     # Secure input is mostly set for a secret that arrives at run time, beside text that is none.
-    typed = typed_in_secrets(resource.properties, context.secure_parameters, secure_inputs=False)
+    typed = typed_in_secrets(resource.properties, context.secure_parameters, name=resource.name, secure_inputs=False)
     found = [(path, text) for path, text in typed if could_be_real(path, text)]
     if not found:
         return None

@@ -78,7 +78,7 @@ class Wording:
         if fault.code == "unknown-function" and suspicion >= Suspicion.LIKELY:
             return True
         if resource.key not in self._masked:
-            self._masked[resource.key] = mask(resource.properties, self._secure_parameters)
+            self._masked[resource.key] = mask(resource.properties, self._secure_parameters, resource.name)
         shown = value_at(self._masked[resource.key], path)
         return fault.name in written and fault.name not in str(shown)
 
