@@ -6,7 +6,7 @@ from armdeploy.adf.normalization import parse_time
 from armdeploy.config.values import type_of
 from armdeploy.core.jsontext import parse_json
 from armdeploy.core.jsonvalues import ABSENT, Json, map_leaves
-from armdeploy.core.paths import Named, PathStep, PropertyPath
+from armdeploy.core.paths import PropertyPath, parse_steps
 from armdeploy.core.problems import Refused
 
 _QUOTED = r"""'(?:[^']|'')*+'|"[^"]*+\""""
@@ -29,18 +29,10 @@ class NotCarried(Exception):
 
 
 def parse_tools_path(text: str) -> PropertyPath:
-    text = re.sub(r"(?i)\A\$\.properties\.", "", text)
-    steps: list[PathStep] = []
-    position = 0
-    while position < len(text) or not steps:
-        if not (found := _STEP.match(text, position)):
-            raise NotCarried("has a path that cannot be read", "Write it as activities['Copy'].policy.retry.")
-        if found["index"]:
-            steps.append(int(found["index"]))
-        else:
-            steps.append(Named(_unquoted(found["name"])) if found["name"] else _unquoted(found["key"]))
-        position = found.end()
-    return tuple(steps)
+    try:
+        return parse_steps(re.sub(r"(?i)\A\$\.properties\.", "", text), _STEP, _unquoted)
+    except ValueError:
+        raise NotCarried("has a path that cannot be read", "Write it as activities['Copy'].policy.retry.") from None
 
 
 def _unquoted(text: str) -> str:

@@ -32,16 +32,21 @@ def format_path(path: PropertyPath) -> str:
 
 def parse_path(text: str) -> PropertyPath:
     """Parses a path. Raises ValueError if the text is not one."""
+    return parse_steps(text, _STEP, _unquote)
+
+
+def parse_steps(text: str, step: re.Pattern[str], unquote: Callable[[str], str]) -> PropertyPath:
+    """Parses a path in any notation. `step` matches one step, as the group `index`, `name` or `key`."""
     steps: list[PathStep] = []
     position = 0
     while position < len(text) or not steps:
-        match = _STEP.match(text, position)
+        match = step.match(text, position)
         if not match:
             raise ValueError(f"cannot read it from character {position + 1} on")
         if match["index"]:
             steps.append(int(match["index"]))
         else:
-            steps.append(Named(_unquote(match["name"])) if match["name"] else _unquote(match["key"]))
+            steps.append(Named(unquote(match["name"])) if match["name"] else unquote(match["key"]))
         position = match.end()
     return tuple(steps)
 
