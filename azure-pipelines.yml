@@ -1,5 +1,5 @@
 # Releases the factory, rolls it back, and looks for drift. `armdeploy init --ci azure` wrote this file, and it is
-# yours to edit. See docs/azure-devops.md of armdeploy.
+# yours to edit. See docs/how-to/azure-devops.md of armdeploy.
 
 parameters:
   - name: action

@@ -1,4 +1,4 @@
-"""Releases Azure Data Factory. docs/python-api.md describes what this package exports."""
+"""Releases Azure Data Factory. docs/reference/python-api.md describes what this package exports."""
 
 from typing import TYPE_CHECKING
 

@@ -1,5 +1,5 @@
 # Validates a pull request, and posts its diff as one comment. Make it a pipeline of its own, and give it no service
-# connection. See docs/pull-requests.md of armdeploy.
+# connection. See docs/how-to/pull-requests.md of armdeploy.
 
 trigger: none
 

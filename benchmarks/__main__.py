@@ -10,7 +10,7 @@ commands = parser.add_subparsers(required=True)
 for name, module, summary in (
     ("releases", releases, "race armdeploy against its rivals, with Azure's delays (about 20 minutes)"),
     ("scale", scale, "take the CPU and memory of every command, with no delays"),
-    ("docs", page, "put the latest figures into docs/performance.md and its chart"),
+    ("docs", page, "put the latest figures into docs/reference/performance.md and its chart"),
 ):
     command = commands.add_parser(name, help=summary, description=summary)
     module.add_options(command)

@@ -18,7 +18,7 @@ from benchmarks.scale.subjects import OFFLINE, SYNTHETIC, THROTTLED
 from benchmarks.workloads import WORKLOADS
 
 DOCS = Path(__file__).parents[1] / "docs"
-PAGE, CHART = "performance.md", "images/performance.svg"
+PAGE, CHART = "reference/performance.md", "images/performance.svg"
 
 _SECTIONS = {SYNTHETIC, THROTTLED, OFFLINE}
 _BLOCK = re.compile(r"(<!-- figures: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)

@@ -1,5 +1,5 @@
 name: armdeploy
-description: Validate, compare, plan, release or roll back an Azure Data Factory. See docs/task.md.
+description: Validate, compare, plan, release or roll back an Azure Data Factory. See docs/reference/task.md.
 
 inputs:
   command:

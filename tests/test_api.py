@@ -197,7 +197,7 @@ def test_ctrl_c_restarts_the_triggers_and_then_stops_the_program(project):
 
 
 def test_the_examples_in_the_manual_run(project, capsys):
-    page = (Path(__file__).parents[1] / "docs/python-api.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[1] / "docs/reference/python-api.md").read_text(encoding="utf-8")
     folder = project.root / "empty"
     folder.mkdir()
     with chdir(folder):

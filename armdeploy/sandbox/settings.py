@@ -30,7 +30,7 @@ class Delays:
 
 @dataclass(frozen=True)
 class Behaviour:
-    """Switches for what is not known of Azure. The defaults are the best-supported; docs/sandbox.md gives both."""
+    """Switches for what is not known of Azure. The defaults are the best-supported. See docs/reference/sandbox.md."""
 
     active_deployment_conflicts: bool = True
     nested_failure_details: bool = False
@@ -58,7 +58,7 @@ class Behaviour:
 
 @dataclass(frozen=True)
 class Surprises:
-    """Switches for what Azure does only now and then. docs/sandbox.md describes each."""
+    """Switches for what Azure does only now and then. docs/reference/sandbox.md describes each."""
 
     delayed_visibility: bool = False
     stale_reads: bool = False

@@ -1,4 +1,4 @@
-"""The longest chain of calls that a release cannot avoid under armdeploy's safety rules. docs/performance.md has why.
+"""The longest chain of calls that a release cannot avoid under armdeploy's safety rules.
 
 It knows only the workload and the delays. Computing, polling and whatever could run beside the chain count as nothing.
 """

@@ -118,5 +118,5 @@ def test_no_arguments_give_anything_but_a_value_or_an_expression_error():
 
 
 def test_the_manual_lists_every_function():
-    manual = (Path(__file__).parents[2] / "docs/source.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/source.md").read_text(encoding="utf-8")
     assert [function.name for function in FUNCTIONS.values() if f"`{function.name}`" not in manual] == []

@@ -39,7 +39,7 @@ def test_both_manifests_declare_the_same_and_the_manual_lists_it():
     assert tuple(DECLARED["command"]["options"]) == COMMANDS
     for name in COMMON:
         assert MANIFEST["inputs"][kebab(name)].get("default", "") == DECLARED[name]["defaultValue"]
-    manual = (REPOSITORY / "docs/task.md").read_text()
+    manual = (REPOSITORY / "docs/reference/task.md").read_text()
     names = [*DECLARED, *MANIFEST["inputs"], *MANIFEST["outputs"], *COMMANDS]
     assert [name for name in names if f"`{name}`" not in manual] == []
 

@@ -29,11 +29,11 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_guard_and_piece_of_advice_is_described():
-    text = "".join(prose(ROOT / f"docs/{name}.md") for name in ("guards", "advice", "validation"))
+    text = "".join(prose(ROOT / f"docs/reference/{name}.md") for name in ("guards", "advice", "validation"))
     assert [check.code for check in CHECKS if not re.search(f"`(--allow )?{check.code}", text)] == []
 
 
 def test_the_architecture_page_names_every_module():
-    named = set(re.findall(r"^\| `([\w/]+\.py)` \|", prose(ROOT / "docs/architecture.md"), re.MULTILINE))
+    named = set(re.findall(r"^\| `([\w/]+\.py)` \|", prose(ROOT / "docs/explanation/architecture.md"), re.MULTILINE))
     modules = {path.relative_to(ROOT / "armdeploy").as_posix() for path in ROOT.glob("armdeploy/**/[!_]*.py")}
     assert named == {each for each in modules if not each.startswith("sandbox/")}

@@ -19,7 +19,7 @@ def is_loopback(host):
 
 
 def is_scratch_endpoint(host):
-    """The one exception, by explicit option: the contract tests aimed at a scratch factory (docs/sandbox.md)."""
+    """The one exception, by explicit option: the contract tests aimed at a scratch factory."""
     if not (os.environ.get("ARMDEPLOY_TEST_SCRATCH_FACTORY") and os.environ.get("ARMDEPLOY_TEST_SCRATCH_TOKEN")):
         return False
     return host == urlsplit(os.environ.get("ARMDEPLOY_TEST_SCRATCH_ENDPOINT", "")).hostname or host in scratch_addresses
