@@ -1,7 +1,11 @@
-"""Runs each how-to page as written, from top to bottom, in a new folder after `armdeploy init --example`.
+"""Runs the tutorial and each how-to page that has a `console` block, from top to bottom, in a new folder.
+
+The tutorial starts with nothing in it. A how-to page starts after `armdeploy init --example`.
 
 - A `console` block is run. Each command must exit with 0, or with N if its line ends in `# exit N`.
-- A `yaml` or `json` block after a line that ends in "`FILE`:" is added to the end of that file.
+- A `shell` block needs Azure or a pipeline, and is not run.
+- A `diff` block after a line that ends in "`FILE`:" edits that file.
+- A `yaml`, `json` or `txt` block after such a line is added to the end of that file.
 - A `text` block is output. Each line must be in the output of the last `console` block. `...` matches anything.
 """
 
@@ -14,7 +18,9 @@ from pathlib import Path
 
 import pytest
 
-PAGES = sorted((Path(__file__).parents[2] / "docs/how-to").glob("*.md"))
+DOCS = Path(__file__).parents[2] / "docs"
+TUTORIAL = DOCS / "tutorial.md"
+HOW_TO = [page for page in sorted(DOCS.glob("how-to/*.md")) if "```console" in page.read_text(encoding="utf-8")]
 BLOCK = re.compile(r"(?:`([^`\n]+)`:\n+)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 GIT = {
     **{f"GIT_{role}_{part}": "test@example.com" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")},
@@ -52,19 +58,30 @@ def assert_shown(expected, output):
         )
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_commands_work_as_written(project, page):
+def edited(text, diff):
+    lines = diff.splitlines(keepends=True)
+    old, new = ("".join(line[1:] for line in lines if line[0] != other) for other in "+-")
+    assert text.count(old) == 1, f"{old}must stand once in\n{text}"
+    return text.replace(old, new)
+
+
+@pytest.mark.parametrize("page", [TUTORIAL, *HOW_TO], ids=lambda page: page.name)
+def test_the_commands_work_as_written(project, page, monkeypatch):
+    # --sandbox does not read ARMDEPLOY_TIME_SCALE, and each command during a pause would wait five seconds.
+    monkeypatch.setattr("armdeploy.azure.connection._time_scale", lambda _: float(project.env["ARMDEPLOY_TIME_SCALE"]))
     project.root /= "reader"
     project.root.mkdir()
-    project.run("init", "--example")
+    if page != TUTORIAL:
+        project.run("init", "--example")
     output = None
     for file, language, block in BLOCK.findall(page.read_text(encoding="utf-8")):
         if language == "console":
             output = run_block(project, block)
         elif language == "text":
             assert_shown(block, output)
-        elif file:
+        elif file and language != "shell":
             path = project.root / file
-            project.write(file, (path.read_text(encoding="utf-8") if path.exists() else "") + block)
+            text = path.read_text(encoding="utf-8") if path.exists() else ""
+            project.write(file, edited(text, block) if language == "diff" else text + block)
     assert output
     assert project.sandbox.requests == [], "A command lacks --sandbox."
