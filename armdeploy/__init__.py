@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from armdeploy.project import Diff, Outcome, Plan, Project, Pulled
 
 __all__ = ["ArmdeployError", "Diff", "Outcome", "Plan", "Problem", "Project", "Pulled", "Refused", "WrongUsage"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> object:

@@ -1,4 +1,4 @@
-# The stages of a release, a rollback or a drift check. armdeploy's docs/how-to/azure-devops.md describes the parameters.
+# The stages of a release, a rollback or a drift check. armdeploy's docs/reference/pipelines.md describes the parameters.
 
 parameters:
   # Each has name, environment, planConnection and releaseConnection. It may have dependsOn, source, allow, only,
