@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import wait
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ from armdeploy.ci.detection import current_job
 from armdeploy.config.folder import GroupFolder
 from armdeploy.config.group import Flags, Group, load_group
 from armdeploy.config.targets import Targets
-from armdeploy.core.problems import Problem, Refused
+from armdeploy.core.problems import ArmdeployError, Problem, Refused
 from armdeploy.core.progress import Progress, Step
 from armdeploy.core.threads import spawn
 from armdeploy.desired.build import build_environment
@@ -27,9 +27,9 @@ from armdeploy.sources.lineage import commit_of_folder
 from armdeploy.sources.locate import read_source
 from armdeploy.sources.template import Template, load_template
 from armdeploy.state.backup import FOLDER, SANDBOX_FOLDER, Backup, backups_in, local_folder
+from armdeploy.state.clients import FactoryClients
 from armdeploy.state.lock import this_owner
 from armdeploy.state.record import Owner
-from armdeploy.state.store import FactoryClients
 
 if TYPE_CHECKING:
     from azure.core.credentials import TokenCredential
@@ -77,6 +77,8 @@ class Context:
         return self
 
     def __exit__(self, *_: object) -> None:
+        for clients in self._clients.values():
+            clients.drop_read_ahead()
         self.cleanup.close()
 
     @cached_property
@@ -144,6 +146,12 @@ class Context:
                 clients = self.connect_to(*self.sign_in(group.target, self.environ))
             self._clients[group.target] = replace(clients, ignores=group.rules.ignores)
         return self._clients[group.target]
+
+    def read_ahead(self, group: Group) -> None:
+        """Begins to read the factory in the background. An error waits until the factory is really needed."""
+        if not self.in_sandbox:
+            with suppress(ArmdeployError):
+                self.connect(group).read_ahead()
 
     @cached_property
     def _connect_in_sandbox(self) -> Callable[[Group], FactoryClients]:

@@ -11,8 +11,9 @@ from armdeploy.actions.context import Context
 from armdeploy.actions.promotion import promoted_environment
 from armdeploy.actions.rehearsal import with_stand_ins
 from armdeploy.actions.released import released_bodies
+from armdeploy.adf.graph import runs_on_events
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS
-from armdeploy.adf.resources import GLOBALS, Key, Resource
+from armdeploy.adf.resources import GLOBALS, Key, Resource, parse_label
 from armdeploy.azure.factory import LiveFactory
 from armdeploy.azure.preflight import Preflight
 from armdeploy.azure.runs import PipelineRun
@@ -34,10 +35,11 @@ from armdeploy.plan.selection import select, with_selection
 from armdeploy.report.document import Report
 from armdeploy.sources.lineage import lineage_of
 from armdeploy.state.backup import Backup
+from armdeploy.state.clients import FactoryClients
+from armdeploy.state.fingerprint_v2 import fingerprint
 from armdeploy.state.history import rebuild_history
 from armdeploy.state.lock import lock_conflict
 from armdeploy.state.record import Record, StateSnapshot
-from armdeploy.state.store import FactoryClients
 from armdeploy.state.transitions import was_inherited
 
 _STALE = "stale-override"
@@ -61,7 +63,8 @@ def load_saved_plan(context: Context, environment: str, path: Path, action: str 
 def read_goal(
     context: Context, group: Group, *, needs_secrets: bool = False, approved: SavedPlan | None = None
 ) -> Environment:
-    """Reads the source, and refuses what can be found offline before anyone signs in."""
+    """Reads the source, and refuses what can be found offline. That needs no answer from Azure."""
+    context.read_ahead(group)
     asked = context.flags.promoted_from
     if (origin := approved.promoted_from if approved and asked is None else asked) is not None:
         with context.progress.step(f"Read the commit that {origin} has"):
@@ -118,14 +121,26 @@ def completed(goal: Environment, live: LiveFactory, record: Record | None) -> En
 def read_for_plan(context: Context, group: Group, expected: Iterable[Resource]) -> tuple[LiveFactory, StateSnapshot]:
     """Reads the factory for a run that writes nothing. Another run that has not ended is only noted."""
     clients = context.connect(group)
-    preflight = Preflight(clients.client, group.target, expected, to_write=False)
+    preflight = Preflight(clients.client, group.target, to_write=False)
     runs = runs_in_progress(context, clients)
-    live, snapshot = clients.read(context.progress, expected)
+    live, snapshot = clients.read(context.progress, expected, partial(ask_about_triggers, preflight, expected))
     if conflict := lock_conflict(snapshot, context.owner):
         context.report.notes.append(f"{conflict.message} This plan may show its work half done.")
     elif snapshot.record and snapshot.record.pending:
         context.report.notes.append("An earlier release never finished. `armdeploy recover` cleans up after it.")
     return replace(live, preflight=preflight, runs=runs), snapshot
+
+
+def ask_about_triggers(preflight: Preflight, expected: Iterable[Resource], record: Record | None) -> None:
+    """Asks early about the event triggers that seem new or edited. The plan asks about any that this misses."""
+    triggers = [each for each in expected if runs_on_events(each)]
+    running = set(map(parse_label, record.running if record else ()))
+    edited = (
+        each
+        for each in triggers
+        if each.secrets or not record or record.state_of(each.key).fingerprint != fingerprint(each)
+    )
+    preflight.ask_about(edited, (each for each in triggers if each.key not in running))
 
 
 def runs_in_progress(context: Context, clients: FactoryClients) -> Future[list[PipelineRun]] | None:

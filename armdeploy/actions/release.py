@@ -2,10 +2,19 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from armdeploy.actions.context import Context
-from armdeploy.actions.plan import checked_plan, completed, read_for_plan, read_goal, runs_in_progress, saved_form
+from armdeploy.actions.plan import (
+    ask_about_triggers,
+    checked_plan,
+    completed,
+    read_for_plan,
+    read_goal,
+    runs_in_progress,
+    saved_form,
+)
 from armdeploy.actions.recover import recover_run
 from armdeploy.adf.resources import Resource
 from armdeploy.azure.factory import LiveFactory
@@ -70,16 +79,16 @@ def read_factory(
     if dry_run:
         return read_for_plan(context, group, expected)
     clients = context.connect(group)
-    preflight = Preflight(clients.client, group.target, expected, to_write=True)
-    runs = runs_in_progress(context, clients)
+    preflight = Preflight(clients.client, group.target, to_write=True)
+    runs, ask = runs_in_progress(context, clients), partial(ask_about_triggers, preflight, expected)
 
     def read() -> tuple[LiveFactory, StateSnapshot]:
-        live, snapshot = clients.read(context.progress, expected, to_write=True)
+        live, snapshot = clients.read(context.progress, expected, ask)
         if not (snapshot.record and (is_maintenance or snapshot.record.pause) and snapshot.age < _LAG):
             return live, snapshot
         # With a trigger's old state, a pause would miss it or lose it for good.
         clients.client.sleep(_LAG - max(snapshot.age, 0))
-        return clients.read(context.progress, expected, to_write=True)
+        return clients.read(context.progress, expected, ask)
 
     live, snapshot = read()
     if snapshot.record and snapshot.record.pending:

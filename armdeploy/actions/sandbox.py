@@ -21,7 +21,7 @@ from armdeploy.sandbox import Delays, Rejected, Sandbox, Settings
 from armdeploy.sandbox.az_profile import write_az_profile
 from armdeploy.sandbox.tls import self_signed
 from armdeploy.state.backup import SANDBOX_FOLDER
-from armdeploy.state.store import FactoryClients
+from armdeploy.state.clients import FactoryClients
 
 # Each command starts the sandbox anew. If a body read otherwise after a restart, the next one would see drift.
 _FOR_REHEARSAL = Settings(shows_as_stored=True)

@@ -50,6 +50,14 @@ def graph_among(keys: Collection[Key], edges: Edges) -> Graph:
             graph[second].remove(first)
 
 
+def longest_chain(graph: Graph) -> int:
+    """Counts the keys on the longest path in a result of `graph_among`."""
+    lengths: dict[Key, int] = {}
+    for key, targets in graph.items():
+        lengths[key] = 1 + max(map(lengths.__getitem__, targets), default=0)
+    return max(lengths.values(), default=0)
+
+
 def cyclic_groups(keys: Collection[Key], edges: Edges) -> list[set[Key]]:
     """Returns the groups of these keys that all reach each other. One key is a group if it has an edge to itself."""
     graph = {key: sorted(each for each in edges(key) if each in keys) for key in sorted(keys)}

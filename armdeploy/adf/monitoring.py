@@ -14,7 +14,7 @@ from armdeploy.adf.kinds import (
     QUERY_RULES,
     Kind,
 )
-from armdeploy.core.jsonvalues import Json, dig, transform
+from armdeploy.core.jsonvalues import Json, dig, transform, without_nulls
 from armdeploy.core.paths import PropertyPath, leaves
 from armdeploy.secrets.structure import typed_in_secrets
 from armdeploy.secrets.values import is_asterisks
@@ -67,7 +67,7 @@ def tidied(kind: Kind, body: dict[str, Json]) -> dict[str, Json]:
 
     Stored fingerprints depend on this. A change to it shows false drift.
     """
-    body = {key: value for key, value in transform(body, _without_nulls).items() if key not in kind.service_fields}
+    body = {key: value for key, value in without_nulls(body).items() if key not in kind.service_fields}
     if isinstance(location := body.get("location"), str) and not location.startswith("["):
         body["location"] = location.replace(" ", "").lower()
     if isinstance(identity := body.get("identity"), dict):
@@ -148,10 +148,6 @@ def _is_off(value: Json) -> bool:
 
 def _without(value: Json, *keys: str) -> Json:
     return {key: child for key, child in value.items() if key not in keys} if isinstance(value, dict) else value
-
-
-def _without_nulls(value: Json, _: str) -> Json:
-    return {key: child for key, child in value.items() if child is not None} if isinstance(value, dict) else value
 
 
 def _without_empty(value: Json, _: str) -> Json:

@@ -284,19 +284,23 @@ class Client:
             is_over, lambda last: None if last.result or last.waited > deadline else min(0.02 + last.waited / 50, 5)
         )
 
-    def poll_overlapping(self, probe: Callable[[], _Result | None], deadline: float) -> _Result | None:
-        """Polls with overlapping requests, so that the end is seen sooner. Returns None if the deadline passed."""
+    def poll_overlapping(self, probe: Callable[[], _Result | None], pause: float, deadline: float) -> _Result | None:
+        """Polls with overlapping requests, at least `pause` apart, so that the end is seen sooner.
+
+        Returns None if the deadline passed.
+        """
         began = time.monotonic()
         asking: set[Future[_Result | None]] = set()
         while (waited := (time.monotonic() - began) / self.time_scale) <= deadline:
             asking |= {spawn(probe)} if len(asking) < _MOST_PROBES else set()
-            interval = min(0.02 + waited / 10, 0.2) if waited < 120 else 3
+            interval = max(pause, min(0.02 + waited / 10, 0.2)) if waited < 120 else 3
             next_at = time.monotonic() + interval * self.time_scale
-            answered, asking = wait(asking, interval * self.time_scale, FIRST_COMPLETED)
-            for answer in answered:
-                if (found := answer.result()) is not None:
-                    return found
-            self.sleep(0 if asking else (next_at - time.monotonic()) / self.time_scale)
+            while asking and (left := next_at - time.monotonic()) > 0:
+                answered, asking = wait(asking, left, FIRST_COMPLETED)
+                for answer in answered:
+                    if (found := answer.result()) is not None:
+                        return found
+            self.sleep((next_at - time.monotonic()) / self.time_scale)
         return None
 
 

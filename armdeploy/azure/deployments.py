@@ -36,6 +36,8 @@ _TAG = "armdeploy-submission"
 # Azure prunes a long history by itself, though not at once.
 _PRUNING = (1, 5)
 _LOOKS = (0.3, 1)
+# A longer chain is not waited for unasked, since it may fail early.
+_MOST_DEPTH = 4
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ class Submission:
     """One deployment that a run sends. Names are reused and reads can lag, so a tag tells it from earlier ones."""
 
     purpose: str
+    depth: int = 0
+    """How many of its resources must be written one after another."""
     tag: str = field(default_factory=lambda: secrets.token_hex(6))
     correlation_id: str | None = None
     """Set once Azure has accepted it."""
@@ -101,7 +105,7 @@ class Deployments:
             check_lock()
 
         guarded = replace(self, client=replace(self.client, before_retry=before_retry))
-        body = {**body, "tags": {_TAG: submission.tag}}
+        body, began = {**body, "tags": {_TAG: submission.tag}}, time.monotonic()
         try:
             accepted = guarded._submit(submission.purpose, body)
         except AzureError as error:
@@ -114,7 +118,7 @@ class Deployments:
         # The request itself may have been slow. ARM takes a moment before it writes, so a cancel can still stop it.
         spawn(check_lock)
         operation = f"finish the deployment {self.name(submission.purpose)}"
-        status = self._wait_for_end(submission, accepted, operation)
+        status = self._wait_for_end(submission, accepted, operation, time.monotonic() - began)
         submission.has_ended = True
         return Result() if state_of(status) == "Succeeded" else self._failure(submission.purpose, status, operation)
 
@@ -149,7 +153,7 @@ class Deployments:
         """Cancels every running deployment of this factory's releases, and waits for them to end."""
         parallel_map((CHANGES, RESEND, UNDO), self._cancel_and_wait)
 
-    def _wait_for_end(self, submission: Submission, accepted: Reply, operation: str) -> Json:
+    def _wait_for_end(self, submission: Submission, accepted: Reply, operation: str, round_trip: float) -> Json:
         link = accepted.headers.get("azure-asyncoperation")
         url = link and not submission.is_repeated and self.client.trusted_url(link, operation)
         began = time.monotonic()
@@ -168,7 +172,10 @@ class Deployments:
                 self.read(submission.purpose)
         elif state_of(accepted.body) in OVER:
             return accepted.body
-        if (status := self.client.poll_overlapping(ending, RUNNING)) is None:
+        # In public recordings, ARM's overhead and each write take about two round trips.
+        round_trip = min(round_trip / self.client.time_scale, 1)
+        self.client.sleep(round_trip * (2 * min(submission.depth, _MOST_DEPTH) + 0.25))
+        if (status := ending() or self.client.poll_overlapping(ending, round_trip / 2, RUNNING)) is None:
             raise AzureError(operation, 200, "Timeout", "It was still running after an hour.")
         return status
 

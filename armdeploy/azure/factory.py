@@ -1,12 +1,12 @@
-"""Reads a factory, and makes the writes that a deployment cannot: stop, start, subscribe and delete."""
+"""Reads a factory, and makes the requests that go to it directly: write, stop, start, subscribe and delete."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from armdeploy.adf.kinds import (
     ALERTS,
@@ -23,18 +23,20 @@ from armdeploy.azure.client import AzureError, Client, segment
 from armdeploy.azure.event_subscriptions import SubscriptionChange
 from armdeploy.azure.monitor import Monitor
 from armdeploy.azure.preflight import Preflight
-from armdeploy.core.jsonvalues import Json, dig
+from armdeploy.core.jsonvalues import Json, dig, without_nulls
 from armdeploy.core.problems import ArmdeployError
-from armdeploy.core.progress import Step
 from armdeploy.core.threads import parallel_map, spawn
+from armdeploy.secrets.values import map_secrets
 
 if TYPE_CHECKING:
     from armdeploy.azure.runs import PipelineRun
 
-_LISTED = [name for name, kind in FACTORY_KINDS.items() if not kind.parent_type and name != GLOBAL_PARAMETERS]
+LISTED = [name for name, kind in FACTORY_KINDS.items() if not kind.parent_type and name != GLOBAL_PARAMETERS]
 # With more resources than this, listing the factory is cheaper than reading each one.
 _MOST_SINGLE_READS = 150
 _LAG = 1
+
+OnItem: TypeAlias = Callable[[Resource], None]
 
 
 @dataclass(frozen=True)
@@ -81,9 +83,9 @@ class Factory:
     monitoring: Resources = field(default_factory=dict)
     """The monitoring that is read with the factory. Azure cannot list it, as it belongs to the resource group."""
 
-    def read(self, step: Step | None = None) -> LiveFactory:
+    def read(self, on_item: OnItem | None = None) -> LiveFactory:
         head = spawn(self._read_head)
-        listings = spawn(lambda: parallel_map(_LISTED, partial(self._list_with_children, step=step)))
+        listings = spawn(lambda: parallel_map(LISTED, partial(self._list_with_children, on_item=on_item)))
         monitor = Monitor(self.client, self.target)
         monitoring = spawn(partial(monitor.read, list(self.monitoring.values())))
         # The factory's own answer comes first, as it explains best why a listing failed.
@@ -128,6 +130,16 @@ class Factory:
             found = [*parallel_map(single, lambda key: self._read_one(wanted[key])).values()]
             found += head.result().resources.values() if head else ()
         return keyed(resource for resource in found if resource and resource.key in wanted) | monitoring.result()
+
+    def write(self, resource: Resource) -> Resource:
+        """Writes one resource as a deployment would, and returns it as Azure's answer shows it."""
+        body = {"properties": without_nulls(map_secrets(resource.properties, lambda secret: secret.value))}
+        try:
+            reply = self.client.send("PUT", self._url(resource), f"write {resource.label}", body)
+        except AzureError as error:
+            raise error.about(resource.label) from None
+        answer = reply.body if isinstance(reply.body, dict) else {}
+        return self._resource(resource.type, {**answer, "name": resource.name}, None)
 
     def stop(self, resource: Resource) -> None:
         self.client.send("POST", self._url(resource, "stop"), f"stop {resource.label}")
@@ -183,19 +195,19 @@ class Factory:
         identity = dig(reply.body, "identity", "principalId")
         return LiveFactory(resources, reply.time, bool(has_git), str(created or ""), str(identity or ""))
 
-    def _list_with_children(self, resource_type: str, step: Step | None) -> list[Resource]:
-        found = self._list(resource_type, step=step)
+    def _list_with_children(self, resource_type: str, on_item: OnItem | None) -> list[Resource]:
+        found = self._list(resource_type, on_item=on_item)
         if resource_type == NETWORKS:
-            found += [endpoint for network in found for endpoint in self._list(ENDPOINTS, network.name, step)]
+            found += [endpoint for network in found for endpoint in self._list(ENDPOINTS, network.name, on_item)]
         return found
 
-    def _list(self, resource_type: str, network: str | None = None, step: Step | None = None) -> list[Resource]:
+    def _list(self, resource_type: str, network: str | None = None, on_item: OnItem | None = None) -> list[Resource]:
         url = self.url(*((NETWORKS, network) if network else ()), resource_type)
         found = []
         for item in self.client.items(url, f"list the factory's {resource_type}"):
             found.append(self._resource(resource_type, item, network))
-            if step:
-                step.advance()
+            if on_item:
+                on_item(found[-1])
         return found
 
     def _read_one(self, resource: Resource) -> Resource | None:

@@ -60,6 +60,10 @@ def event_source(trigger: Resource) -> Scope | None:
     return Scope(source.lower(), f"the event source '{source.rpartition('/')[2].lower()}'")
 
 
+def _event_sources(resources: Iterable[Resource]) -> list[Scope]:
+    return list(dict.fromkeys(filter(None, map(event_source, resources))))[:_MOST_EVENT_SOURCES]
+
+
 def subscription_of(scope: Scope) -> str:
     return scope.id.split("/")[2]
 
@@ -67,8 +71,7 @@ def subscription_of(scope: Scope) -> str:
 class Preflight:
     """Sends its requests when it is made. An answer is None if Azure refused it, or it was odd or slow."""
 
-    def __init__(self, client: Client, target: Target, expected: Iterable[Resource], *, to_write: bool) -> None:
-        """`expected` is what may be written, as far as that is known before the listing."""
+    def __init__(self, client: Client, target: Target, *, to_write: bool) -> None:
         self.to_write = to_write
         subscription = Scope(f"/subscriptions/{target.subscription}", "the subscription")
         group_id = f"{subscription.id}/resourceGroups/{target.resource_group}"
@@ -84,13 +87,11 @@ class Preflight:
         self._permissions.ask([self.group.id, self.factory.id])
         # Azure may leave inherited locks out of a listing, so each level is asked.
         self._locks.ask(scope.id for scope in self.lock_scopes)
-        self.ask_about(expected)
 
-    def ask_about(self, resources: Iterable[Resource]) -> None:
+    def ask_about(self, written: Iterable[Resource], starting: Iterable[Resource]) -> None:
         """Asks about the sources of the event triggers among these resources, unless it already has."""
-        sources = list(dict.fromkeys(filter(None, map(event_source, resources))))[:_MOST_EVENT_SOURCES]
-        self._permissions.ask(source.id for source in sources)
-        self._event_grid.ask(map(subscription_of, sources))
+        self._permissions.ask(source.id for source in _event_sources(written))
+        self._event_grid.ask(map(subscription_of, _event_sources(starting)))
 
     def permissions(self, scope: Scope) -> Permissions | None:
         return self._permissions.answer(scope.id, self._deadline)

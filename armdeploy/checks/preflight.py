@@ -88,7 +88,7 @@ def _find(plan: Plan, azure: Preflight) -> _Findings:
     found = _Findings()
     written = [change.resource for change in plan.of("create", "update", "resend") if runs_on_events(change.resource)]
     starting = _starting_on_events(plan)
-    azure.ask_about([*written, *starting])
+    azure.ask_about(written, starting)
     found.unchecked += [f"the source of {each.label}" for each in (*written, *starting) if not event_source(each)]
     _check_locks(plan, azure, found)
     _check_event_grid(starting, azure, found)

@@ -57,6 +57,15 @@ def transform(value: Json, change: Callable[[Json, str], Json], key: str = "") -
     return [transform(item, change) for item in value] if isinstance(value, list) else value
 
 
+def without_nulls(value: Json) -> Json:
+    """Copies a value without its null properties, which ARM takes for absent."""
+
+    def drop(part: Json, _: str) -> Json:
+        return {key: child for key, child in part.items() if child is not None} if isinstance(part, dict) else part
+
+    return transform(value, drop)
+
+
 def map_leaves(value: Json, change: Callable[[Json], Json], change_key: Callable[[str], str] = lambda key: key) -> Json:
     """Copies a value, with `change` applied to all that is neither an object nor a list."""
     if isinstance(value, dict):

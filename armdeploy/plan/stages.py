@@ -3,14 +3,17 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
-from armdeploy.adf.graph import needs, pipelines_of, reach, referrers, upstream_of
+from armdeploy.adf.graph import needs, pipelines_of, reach, referrers, runs_on_events, upstream_of
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS, TRIGGERS
 from armdeploy.adf.resources import GLOBALS, Key, Resource, global_set, keyed
+from armdeploy.plan.direct_writes import can_resend_directly, direct_triggers, needs_no_other_write
 from armdeploy.plan.model import Plan
 from armdeploy.plan.runs import drained_triggers
 
 # Up to this many other writes are made during a pause, since a separate deployment would take longer.
 _FEW = 16
+# So many writes take about as long as an event subscription.
+_WHILE_SUBSCRIBING = 64
 
 
 @dataclass(frozen=True)
@@ -18,8 +21,15 @@ class Stage:
     """One step of a release: stop triggers, write resources, then start triggers without waiting."""
 
     writes: list[Resource]
+    """What goes into a deployment."""
     stop: set[Key] = field(default_factory=set)
     start: set[Key] = field(default_factory=set)
+    direct: list[Resource] = field(default_factory=list)
+    """What is written directly, beside the deployment."""
+    start_early: set[Key] = field(default_factory=set)
+    """Those of `start` that are written directly, and need nothing of the deployment."""
+    subscribe: set[Key] = field(default_factory=set)
+    """New event triggers that are subscribed from here on. They start only after the last stage."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +45,7 @@ class Stages:
     resend: Stage
 
 
-def make_stages(plan: Plan) -> Stages:
+def make_stages(plan: Plan, *, deployments_only: bool = False) -> Stages:
     writes = _changed_resources(plan)
     resends = keyed(change.resource for change in plan.arm_changes_of("resend"))
     stopping = {key for key, change in plan.trigger_changes.items() if change.running_before}
@@ -72,14 +82,20 @@ def make_stages(plan: Plan) -> Stages:
         # The resend then comes before the smoke tests, and all other starts after them.
         last_starts, waiting = last_starts | waiting, set()
     resend = Stage(list(resends.values()), around_resend, around_resend | waiting)
+    if not deployments_only:
+        direct = direct_triggers(plan, early, writes)
+        stages = _with_early_subscriptions(plan, [_with_direct(plan, each, direct) for each in stages], last_starts)
+        resend = (
+            replace(resend, writes=[], direct=resend.writes) if can_resend_directly(plan, resend.writes) else resend
+        )
     return Stages(Stage([], drained), stages, Stage([], late), last_starts, resend)
 
 
 def _stages(
     plan: Plan, writes: dict[Key, Resource], while_stopped: set[Key], stop: set[Key], start: set[Key]
 ) -> list[Stage]:
-    def stage(keys: Collection[Key], *trigger_changes: set[Key]) -> Stage:
-        return Stage([each for key, each in writes.items() if key in keys], *trigger_changes)
+    def stage(keys: Collection[Key], stop: Collection[Key] = (), start: Collection[Key] = ()) -> Stage:
+        return Stage([each for key, each in writes.items() if key in keys], set(stop), set(start))
 
     if not stop or len(writes.keys() - while_stopped) <= _FEW:
         return [stage(writes, stop, start)] if writes else []
@@ -94,6 +110,32 @@ def _stages(
     before = {key for key in others if not reach([key], edges) & while_stopped} if has_early_stage else set()
     stages = [stage(before), stage(needed - before, stop, start), stage(writes.keys() - needed)]
     return [each for each in stages if each.writes or each.stop]
+
+
+def _with_direct(plan: Plan, stage: Stage, direct: set[Key]) -> Stage:
+    writes = keyed(stage.writes)
+    return replace(
+        stage,
+        writes=[each for key, each in writes.items() if key not in direct],
+        direct=[each for key, each in writes.items() if key in direct],
+        start_early={key for key in direct & stage.start if needs_no_other_write(plan, key, writes)},
+    )
+
+
+def _with_early_subscriptions(plan: Plan, stages: list[Stage], starts: set[Key]) -> list[Stage]:
+    """Keeps some writes of a large release back, to make them while its new event triggers are subscribed."""
+    if len(stages) != 1 or stages[0].stop or plan.smoke_tests or plan.successors:
+        return stages
+    writes = keyed(stages[0].writes)
+    created = (starts & writes.keys()) - plan.live.resources.keys() - plan.left_paused
+    if not (listening := {key for key in created if runs_on_events(writes[key])}):
+        return stages
+    needed = {need for key in plan.afterwards for need in plan.dependencies(key)}
+    unused = [key for key in writes if key not in needed and key not in listening]
+    if len(unused) < _WHILE_SUBSCRIBING:
+        return stages
+    last = {key: writes.pop(key) for key in unused[-_WHILE_SUBSCRIBING:]}
+    return [Stage(list(writes.values()), subscribe=listening), Stage(list(last.values()), start=stages[0].start)]
 
 
 def _writes_that_need_it_stopped(plan: Plan, key: Key, writes: Collection[Key]) -> set[Key]:

@@ -15,8 +15,8 @@ from armdeploy.release.outcome import Verification, problems_of
 from armdeploy.release.triggers import TriggerController
 from armdeploy.state import transitions
 from armdeploy.state.backup import Backup
+from armdeploy.state.clients import FactoryClients
 from armdeploy.state.lock import Lock
-from armdeploy.state.store import FactoryClients
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class RunState:
     may_delete: bool = True
     dropped_globals: bool = False
     undone: bool = False
+    is_recorded: bool = False
     read: frozenset[Key] = frozenset()
     """The changes that were read back."""
     written: Mapping[Key, transitions.Written] = field(default_factory=dict)

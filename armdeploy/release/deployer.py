@@ -3,12 +3,12 @@
 import threading
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from armdeploy.adf.graph import delete_order, graph_among, runs_on_events, write_order
-from armdeploy.adf.resources import Key, Resource, keyed
+from armdeploy.adf.graph import delete_order, graph_among, longest_chain, needs, runs_on_events, write_order
+from armdeploy.adf.resources import Key, Resource, Resources, keyed
 from armdeploy.azure.client import Attempt, AzureError
-from armdeploy.azure.deployments import CHANGES, Deployments, Submission
+from armdeploy.azure.deployments import CHANGES, LATE, Deployments, Submission
 from armdeploy.core.jsonvalues import Json
 from armdeploy.core.problems import ArmdeployError, Problem, counted, some_of
 from armdeploy.core.progress import Progress
@@ -16,7 +16,7 @@ from armdeploy.core.threads import parallel_map, run_in_order
 from armdeploy.plan.model import Plan
 from armdeploy.release.outcome import problems_of
 from armdeploy.release.payload import deployments_for
-from armdeploy.state.store import FactoryClients
+from armdeploy.state.clients import FactoryClients
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,18 @@ class WriteLog:
     written: frozenset[Key] = frozenset()
     deleted: frozenset[Key] = frozenset()
     is_repeated: bool = False
-    """Whether a deployment was sent twice, so that it may have written twice."""
+    """Whether a deployment or a direct write was sent twice, so that it may have written twice."""
+    answers: Resources = field(default_factory=dict)
+    """What was written directly, as Azure's answers show it."""
+
+    def merged(self, more: "WriteLog") -> "WriteLog":
+        return WriteLog(
+            self.attempted | more.attempted,
+            self.written | more.written,
+            self.deleted | more.deleted,
+            self.is_repeated or more.is_repeated,
+            {**self.answers, **more.answers},
+        )
 
 
 class Deployer:
@@ -35,7 +46,7 @@ class Deployer:
         self._clients, self._progress, self._check_lock = clients, progress, check_lock
         self._submission: Submission | None = None
         self._last_of_changes: Submission | None = None
-        self._submitting = threading.Lock()
+        self._submitting, self._writing_directly, self._logging = threading.Lock(), threading.Lock(), threading.Lock()
         self.log = WriteLog()
 
     def deploy(self, plan: Plan, resources: list[Resource], purpose: str, title: str) -> None:
@@ -52,6 +63,35 @@ class Deployer:
                 self._deploy_with_retry(batch, body, purpose, lambda rest: requests(rest)[0][1])
                 step.advance(len(batch))
 
+    def write_directly(self, plan: Plan, resources: list[Resource], title: str) -> None:
+        """Writes without a deployment. Nothing can cancel that, so it returns only when every request has ended."""
+        to_write, written = keyed(resources), set[Key]()
+        graph = graph_among(to_write, write_order(resources, plan.live.resources))
+        was_repeated = threading.Event()
+
+        def before_retry() -> None:
+            was_repeated.set()
+            self._note(WriteLog(is_repeated=True))
+            self._check_lock()
+
+        factory = replace(self._clients.factory, client=replace(self._clients.client, before_retry=before_retry))
+
+        def write_one(key: Key) -> None:
+            if written.issuperset(graph[key]):
+                self._note(WriteLog(attempted=frozenset([key])))
+                answer = factory.write(to_write[key])
+                self._note(WriteLog(written=frozenset([key]), answers={key: answer}))
+                written.add(key)
+                step.advance()
+
+        with self._writing_directly, self._progress.step(title, len(resources)) as step:
+            failures = run_in_order(graph, write_one)
+            if was_repeated.is_set():
+                # The unanswered copy may still land. It must do so before a start or an undo.
+                self._clients.client.sleep(LATE)
+            if failures:
+                raise ArmdeployError(*(problem for error in failures.values() for problem in problems_of(error)))
+
     def delete(self, resources: Collection[Resource]) -> list[Problem]:
         """Deletes referrers first. A failure holds back only what the failed resource uses."""
         to_delete, deleted = keyed(resources), set[Key]()
@@ -66,7 +106,7 @@ class Deployer:
         with self._progress.step(f"Delete {counted(len(to_delete), 'resource')}", len(to_delete)) as step:
             failures = run_in_order(graph, delete_one)
             step.outcome = "failed" if failures else "done"
-        self.log = replace(self.log, deleted=self.log.deleted | deleted)
+        self._note(WriteLog(deleted=frozenset(deleted)))
         problems = [problem for error in failures.values() for problem in problems_of(error)]
         blocked = [each for key, each in to_delete.items() if key not in deleted and key not in failures]
         return problems + ([not_deleted(blocked, "since what uses them is still there", "")] if blocked else [])
@@ -91,7 +131,7 @@ class Deployer:
                 deployments.end(self._submission)
 
     def cancel(self, deployments: Deployments) -> None:
-        """Cancels the running deployment. Call it from another thread, after the run is halted."""
+        """Cancels the running deployment, and waits for direct writes. Call it from another thread, after a halt."""
         # With a full history, any deployment may have been sent under the first name.
         names = {self._submission.purpose, CHANGES} if self._submission and not self._submission.has_ended else set()
         is_in_flight = not self._submitting.acquire(timeout=0.3)
@@ -100,20 +140,25 @@ class Deployer:
             # The cancel may have arrived before the submission.
             self._submitting.acquire()
             parallel_map(names, deployments.cancel)
+        self._writing_directly.acquire()
+
+    def _note(self, more: WriteLog) -> None:
+        with self._logging:
+            self.log = self.log.merged(more)
 
     def _deploy_with_retry(
         self, batch: list[Resource], body: Json, purpose: str, body_for: Callable[[list[Resource]], Json]
     ) -> None:
         """After a transient failure, submits the resources that were not written."""
-        self.log = replace(self.log, attempted=self.log.attempted.union(keyed(batch)))
-        is_first = True
+        self._note(WriteLog(attempted=frozenset(keyed(batch))))
+        is_first, depth = True, longest_chain(graph_among(keyed(batch), needs(keyed(batch))))
 
         def submit() -> list[AzureError]:
             nonlocal batch, is_first
             if not is_first:
                 self._check_lock()
             with self._submitting:
-                self._submission = submission = Submission(purpose)
+                self._submission = submission = Submission(purpose, depth if is_first else 1)
                 self._last_of_changes = submission if purpose == CHANGES else self._last_of_changes
                 result = self._clients.deployments.run(
                     submission, body if is_first else body_for(batch), self._check_lock
@@ -121,12 +166,11 @@ class Deployer:
             if result.was_cancelled and (self.log.is_repeated or submission.is_repeated) and is_first:
                 # A late copy of this deployment, or of an earlier one, may have replaced it.
                 self._clients.deployments.wait_until_idle(submission.purpose)
-                is_first, self.log = False, replace(self.log, is_repeated=True)
+                is_first = False
+                self._note(WriteLog(is_repeated=True))
                 return submit()
             written = result.written if result.errors else set(keyed(batch))
-            self.log = replace(
-                self.log, written=self.log.written | written, is_repeated=self.log.is_repeated or submission.is_repeated
-            )
+            self._note(WriteLog(written=frozenset(written), is_repeated=submission.is_repeated))
             batch, is_first = [each for each in batch if each.key not in written], False
             return result.errors if batch else []
 

@@ -7,14 +7,16 @@ from armdeploy.adf.graph import reach, runs_on_events
 from armdeploy.adf.resources import GLOBALS, Key, Resource, global_set, keyed
 from armdeploy.azure.deployments import CHANGES, RESEND, UNDO
 from armdeploy.checks.preflight import held_by_lock
-from armdeploy.core.problems import ArmdeployError, counted
+from armdeploy.core.problems import ArmdeployError, Problem, counted
 from armdeploy.core.threads import spawn
 from armdeploy.plan.compare import compare
 from armdeploy.plan.model import Plan
 from armdeploy.plan.stages import Stage
 from armdeploy.release.context import RunContext, RunState
 from armdeploy.release.deployer import not_deleted
+from armdeploy.release.outcome import collecting
 from armdeploy.release.runs import drain
+from armdeploy.release.triggers import named
 from armdeploy.state.spelling import as_sent
 
 
@@ -135,7 +137,7 @@ def _resend(run: RunContext) -> None:
 
 
 def _stop(run: RunContext, stage: Stage) -> None:
-    if stage.stop or stage.writes:
+    if stage.stop or stage.writes or stage.direct:
         safe = spawn(run.wait_until_safe)
         moving = [key for key in stage.stop if _event_setting_changes(run.plan, key, "scope")]
         run.triggers.stop([run.plan.live.resources.get(key) or run.plan.wanted[key] for key in stage.stop], moving)
@@ -146,17 +148,45 @@ def _stop(run: RunContext, stage: Stage) -> None:
 
 
 def _write(run: RunContext, stage: Stage, purpose: str, verb: str) -> None:
-    if stage.writes:
-        run.deployer.deploy(run.plan, stage.writes, purpose, f"{verb} {counted(len(stage.writes), 'resource')}")
-    _start(run, stage.start)
+    """Deploys and writes directly, side by side. It returns or raises only when both have ended."""
+    problems: list[Problem] = []
+
+    def write_directly() -> None:
+        title = f"Write {named(stage.direct)}" if purpose == CHANGES else _title(verb, stage.direct)
+        run.deployer.write_directly(run.plan, stage.direct, title)
+        if not problems:
+            _start(run, stage.start_early)
+            _subscribe(run, (stage.start - stage.start_early).intersection(keyed(stage.direct)))
+
+    writing = spawn(write_directly) if stage.direct else None
+    with collecting(problems):
+        if stage.writes:
+            run.deployer.deploy(run.plan, stage.writes, purpose, _title(verb, stage.writes))
+    with collecting(problems):
+        if writing:
+            writing.result()
+    if problems:
+        raise ArmdeployError(*problems)
+    _start(run, stage.start - stage.start_early)
+    _subscribe(run, stage.subscribe)
+
+
+def _title(verb: str, resources: list[Resource]) -> str:
+    return f"{verb} {counted(len(resources), 'resource')}"
 
 
 def _start(run: RunContext, keys: Collection[Key]) -> None:
-    plan = run.plan
+    run.triggers.start([run.plan.trigger_changes[key].resource for key in keys], _to_subscribe_anew(run.plan, keys))
+
+
+def _subscribe(run: RunContext, keys: Collection[Key]) -> None:
+    run.triggers.subscribe([run.plan.trigger_changes[key].resource for key in keys], _to_subscribe_anew(run.plan, keys))
+
+
+def _to_subscribe_anew(plan: Plan, keys: Collection[Key]) -> list[Key]:
     # A trigger may have been edited while it was paused.
     is_new = keys if plan.action == "resume" else set(keys) - plan.live.resources.keys()
-    resubscribe = [key for key in keys if key in is_new or _event_setting_changes(plan, key)]
-    run.triggers.start([plan.trigger_changes[key].resource for key in keys], resubscribe)
+    return [key for key in keys if key in is_new or _event_setting_changes(plan, key)]
 
 
 def _event_setting_changes(plan: Plan, key: Key, *setting: str) -> bool:

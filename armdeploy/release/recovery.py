@@ -17,10 +17,10 @@ from armdeploy.release.outcome import RECOVER, collecting
 from armdeploy.release.triggers import TriggerController
 from armdeploy.release.verifying import cancel_smoke_run
 from armdeploy.state import transitions
+from armdeploy.state.clients import FactoryClients
 from armdeploy.state.history import read_backup
 from armdeploy.state.lock import Lock
 from armdeploy.state.record import Outcome, Owner, Record
-from armdeploy.state.store import FactoryClients
 from armdeploy.state.triggers import with_paused
 
 # A pipeline agent kills the process ten seconds after its first signal, and reports are still to be written.

@@ -26,16 +26,17 @@ from armdeploy.release.deployer import Deployer
 from armdeploy.release.ending import ending_of
 from armdeploy.release.outcome import Result, RunResult
 from armdeploy.release.read_back import read_back, read_back_early, read_triggers_back, report_failed_starts
-from armdeploy.release.recording import record_result, result_of
+from armdeploy.release.recording import record_beside_read_back, record_result, result_of
 from armdeploy.release.recovery import cancel_run
 from armdeploy.release.triggers import TriggerController
 from armdeploy.release.verifying import verify
 from armdeploy.secrets.masking import Redactor
 from armdeploy.state import history, transitions
 from armdeploy.state.backup import Backup
+from armdeploy.state.clients import FactoryClients
 from armdeploy.state.lock import Lock
 from armdeploy.state.record import HistoryEntry, Owner, Record, Run
-from armdeploy.state.store import FactoryClients, order_of
+from armdeploy.state.store import order_of
 
 _DEPLOYMENT: tuple[Phase, ...] = (
     phases.drain_triggers,
@@ -56,6 +57,7 @@ _AFTER_DEPLOYMENT: tuple[Phase, ...] = (
     runs.wait_for_runs,
     phases.delete_reserved,
     phases.drop_global_parameters,
+    record_beside_read_back,
     read_back,
     report_failed_starts,
     record_result,

@@ -45,6 +45,7 @@ def find_runs(run: RunContext, state: RunState) -> RunState:
     keys = {each.key for each in plan.of("delete") if can_affect_runs(each.resource)}
     if not keys or not state.may_delete:
         return state
+    run.lock.check_ahead()
     try:
         runs = run.clients.runs.in_progress()
     except AzureError as error:

@@ -58,6 +58,7 @@ class TriggerController:
         self._paused, self.left_paused = frozenset(paused), frozenset(left_paused)
         self._not_restarted: dict[Key, Resource] = {}
         self._starting: dict[Key, Future[None]] = {}
+        self._subscribing: dict[Key, Future[None]] = {}
         self._stopping: defaultdict[Key, threading.Lock] = defaultdict(threading.Lock)
         self._stopped: dict[Key, Resource] = {}
         self._started: set[Key] = set()
@@ -105,17 +106,29 @@ class TriggerController:
                 self._factory.set_subscription(by_key[key], enabled=False)
             step.advance()
 
-        with self._progress.step(f"Stop {_named(triggers)}", len(triggers)) as step:
+        with self._progress.step(f"Stop {named(triggers)}", len(triggers)) as step:
             raise_first(run_in_order(graph_among(by_key, lambda key: dependents[key]), stop_one).values())
 
     def start(self, triggers: Collection[Resource], resubscribe: Collection[Key] = ()) -> None:
         """Starts triggers in the background. `wait` waits for them."""
         if triggers := self._except_paused(triggers):
             earlier = {self._starting[key] for each in triggers for key in upstream_of(each) if key in self._starting}
-            batch = spawn(lambda: self._start_all(triggers, resubscribe, earlier))
+            self.subscribe(triggers, resubscribe)
+            subscribing = {each.key: self._subscribing.pop(each.key, None) for each in triggers}
+            batch = spawn(lambda: self._start_all(triggers, subscribing, earlier))
             self._starting.update(dict.fromkeys((trigger.key for trigger in triggers), batch))
 
+    def subscribe(self, triggers: Collection[Resource], resubscribe: Collection[Key]) -> None:
+        """Subscribes event triggers in the background, ahead of their start, which reports any failure."""
+        for each in filter(runs_on_events, triggers):
+            if each.key not in self._subscribing and each.key not in self.left_paused:
+                work = partial(self._subscribe, each, is_new_subscription=each.key in resubscribe)
+                self._subscribing[each.key] = spawn(work)
+
     def wait(self) -> None:
+        # What comes next may be an undo, after which these subscriptions no longer hold.
+        subscribing, self._subscribing = self._subscribing, {}
+        wait(subscribing.values())
         for batch in set(self._starting.values()):
             batch.result()
 
@@ -170,20 +183,20 @@ class TriggerController:
         return [each for each in triggers if each.key not in self.left_paused]
 
     def _start_all(
-        self, triggers: Collection[Resource], resubscribe: Collection[Key], earlier: set[Future[None]]
+        self, triggers: Collection[Resource], subscribing: Mapping[Key, Future[None] | None], earlier: set[Future[None]]
     ) -> None:
         by_key = keyed(triggers)
 
         def start_one(key: Key) -> None:
             for batch in earlier if upstream_of(by_key[key]) else ():
                 batch.result()
-            if runs_on_events(by_key[key]):
-                self._subscribe(by_key[key], is_new_subscription=key in resubscribe)
+            if subscription := subscribing[key]:
+                subscription.result()
             self._factory.start(by_key[key])
             self._note_started(key)
             step.advance()
 
-        with self._progress.step(f"Start {_named(triggers)}", len(triggers)) as step:
+        with self._progress.step(f"Start {named(triggers)}", len(triggers)) as step:
             for key, error in run_in_order(
                 graph_among(by_key, lambda key: upstream_of(by_key[key])), start_one
             ).items():
@@ -214,7 +227,7 @@ class TriggerController:
         self._failures.pop(key, None)
 
 
-def _named(triggers: Collection[Resource]) -> str:
+def named(triggers: Collection[Resource]) -> str:
     return f"{counted(len(triggers), 'trigger')}: {some_of(sorted(trigger.name for trigger in triggers), 3)}"
 
 

@@ -126,14 +126,15 @@ def restore_edited_triggers(run: RunContext, state: RunState) -> RunState:
         for each in (plan.wanted[key] for key in sorted(restored))
     ]
     state = state.with_problems([*problems, *result.problems])
-    return replace(state, written={**state.written, **result.written}, fallen_back=state.fallen_back | restored)
+    written, read = {**state.written, **result.written}, state.read | refused
+    return replace(state, written=written, read=read, fallen_back=state.fallen_back | restored)
 
 
 def _take_back(run: RunContext, live: LiveFactory, keys: Collection[Key], was_running: dict[str, bool]) -> RunState:
     plan = _plan_undo(run, live, keys, was_running)
     # Reading the factory took time.
     run.lock.check()
-    undoing = replace(run, plan=plan, stages=make_stages(plan), is_undo=True)
+    undoing = replace(run, plan=plan, stages=make_stages(plan, deployments_only=True), is_undo=True)
     result = phases.retire_triggers(undoing, phases.deploy_changes(undoing, RunState(notes=plan.diagnostics.notes)))
     for phase in _UNDO_PHASES:
         result = run_phase(phase, undoing, result)

@@ -10,7 +10,7 @@ from http import HTTPStatus
 from uuid import uuid4
 
 from armdeploy.core.jsonvalues import Json, dig
-from armdeploy.sandbox.exchange import Rejected, Reply, copied, crashed
+from armdeploy.sandbox.exchange import Rejected, Reply, crashed
 from armdeploy.sandbox.factory import Factories
 from armdeploy.sandbox.lag import Lag
 from armdeploy.sandbox.monitor import Monitoring
@@ -301,7 +301,7 @@ class DeploymentRun:
             if not deployment.is_active:
                 return
             operation = deployment.begin_operation(step, shared.clock.timestamp())
-        failure = self._ask_hook(step)
+        failure = shared.ask_write_hook(step.key, step.body.get("properties"))
         with shared.after(shared.delays.write):
             if not deployment.is_active or shared.closing.is_set():
                 return
@@ -312,13 +312,6 @@ class DeploymentRun:
                 self._unmet[dependent] -= 1
                 if not self._unmet[dependent]:
                     self._ready.append(dependent)
-
-    def _ask_hook(self, step: Step) -> Reply | None:
-        hook = self._shared.on_write
-        try:
-            return hook(step.key, copied(step.body.get("properties"))) if hook else None
-        except Exception:
-            return crashed()
 
     def _write(self, step: Step) -> Reply | None:
         try:

@@ -92,7 +92,10 @@ class FactoryRoutes:
 
     def _put(self, address: catalog.Address) -> Reply:
         properties = self._call.json().get("properties")
+        failure = self._shared.ask_write_hook(address.key, properties)
         with self._shared.after(self._delays.write):
+            if failure:
+                return failure
             factory = self._factories.get(self._id)
             if address.collection == catalog.TRIGGERS:
                 source = dig(properties, "typeProperties", "scope")

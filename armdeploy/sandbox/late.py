@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from armdeploy.sandbox.catalog import COLLECTIONS
 from armdeploy.sandbox.exchange import DROP, Drop, Reply, Request
 from armdeploy.sandbox.shared import SharedState
 
@@ -118,5 +119,5 @@ class LateRequests:
 
 def _may_be_late(request: Request) -> bool:
     *_, holder, last = f"/{request.path.lower()}".split("/")
-    is_deployment = request.method == "PUT" and holder == "deployments"
-    return is_deployment or request.method == "DELETE" or (request.method == "POST" and last in ("start", "stop"))
+    is_write = request.method == "PUT" and holder in ("deployments", *COLLECTIONS)
+    return is_write or request.method == "DELETE" or (request.method == "POST" and last in ("start", "stop"))

@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from armdeploy.core.jsonvalues import Json
 from armdeploy.sandbox.access import Access
-from armdeploy.sandbox.exchange import Reply
+from armdeploy.sandbox.exchange import Reply, copied, crashed
 from armdeploy.sandbox.settings import Behaviour, Delays, Settings
 from armdeploy.sandbox.store import Store
 
@@ -86,6 +86,14 @@ class SharedState:
         self.wait(seconds)
         with self.lock:
             yield
+
+    def ask_write_hook(self, key: str, properties: Json) -> Reply | None:
+        """Returns the failure that a test wants for this write, if any."""
+        hook = self.on_write
+        try:
+            return hook(key, copied(properties)) if hook else None
+        except Exception:
+            return crashed()
 
     def phase(self, transient: str, seconds: float, final: str) -> Phase:
         return Phase(final, transient, self.clock.ticks() + seconds)

@@ -4,7 +4,7 @@ Azure has no atomic lock, and any request can land late. So the record has two c
 
 1. writes its claim to the first copy, and reads both. It gives way if either has moved since its plan.
 2. writes the second copy, and reads both again. Only then does it deploy.
-3. writes its result to the second copy, and then to the first.
+3. writes its result to one copy, and then to the other.
 
 One late request overwrites only one copy, with a lower revision. Requests at the same instant stay best effort.
 """
@@ -17,7 +17,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -30,15 +30,18 @@ from armdeploy.config.rules import Rules
 from armdeploy.core.problems import ArmdeployError, Problem, Refused, format_time
 from armdeploy.core.progress import Progress
 from armdeploy.core.threads import spawn
+from armdeploy.state.clients import FactoryClients
 from armdeploy.state.record import LOCK_TIMEOUT, Owner, Record, StateSnapshot
-from armdeploy.state.store import COPY, RECORD, FactoryClients, order_of
+from armdeploy.state.store import COPY, PROMPT, RECORD, order_of
 
 HEARTBEAT = 60
 
 # What each write adds to the revision that the plan read. A later step outranks any earlier step of a rival.
 _NO_CHANGE, _CLAIM, _HELD, _ENDED = 1, 2, 3, 4
-# In seconds. No rival can take over and finish while a write that is this prompt is under way.
-_PROMPT = 2
+# For how many round trips a read of the record still counts. Rivals are likeliest before the lock is taken.
+_BEFORE_CLAIM, _WHILE_HELD = 2, 3
+# In seconds. For so long after a check, only --allow takeover can have moved the lock.
+_RECENT = 30
 _running_here: set[str] = set()
 
 
@@ -62,8 +65,11 @@ class Lock:
         self.record = record.changed(writer=secrets.token_hex(6))
         self._writing = threading.Lock()
         self._released = threading.Event()
-        self._copied: Future[None] | None = None
+        self._copied: Future[bool] | None = None
+        self._checking: Future[Record | None] | None = None
         self._is_confirmed = self._was_repeated = False
+        # By the wall clock, which also runs while a laptop sleeps.
+        self._checked_at = 0.0
         self.may_be_held = False
         """True once the request for the lock may have reached Azure."""
         self.final: Record | None = None
@@ -79,7 +85,7 @@ class Lock:
     def write_without_locking(self, final: Record) -> None:
         """Writes the record of a run that changes nothing."""
         records, record = self._clients.records, self._at(_NO_CHANGE, final)
-        first = records.read_cached()
+        first = records.read_cached(_BEFORE_CLAIM)
         self._refuse_if_moved(first)
         # To the second copy, since a rival's late claim would erase it from the first.
         self._write_copy(record, self._refuse_if_moved_now)
@@ -107,12 +113,17 @@ class Lock:
         self._copied.result()
         if rival := self._rival_among(self._clients.records.read().copies):
             self._halt(rival)
-        self._is_confirmed = True
+        self._is_confirmed, self._checked_at = True, time.time()
         return None
 
     def check(self) -> None:
         """Halts the run if another has taken the lock."""
         self._require_held(self._clients)
+
+    def check_ahead(self) -> None:
+        """Begins the read for a `check` that will soon follow."""
+        if self._clients.records.is_slow:
+            self._checking = spawn(partial(self._clients.records.read_cached, _BEFORE_CLAIM))
 
     def update(self, record: Record) -> None:
         """Writes what a recovery must know if the run dies from here on."""
@@ -133,29 +144,79 @@ class Lock:
             except AzureError:
                 using.records.write(RECORD, record, check)
             else:
-                if time.monotonic() - began > _PROMPT * using.client.time_scale:
+                if time.monotonic() - began > PROMPT * using.client.time_scale:
                     check()
                 if not may_land_again:
                     with suppress(AzureError):
                         using.records.write(RECORD, record, check)
         self.final = final
 
+    @property
+    def can_release_early(self) -> bool:
+        """Whether `release_if` would save time, and both copies have shown this run a moment ago."""
+        has_copy = self._copied and self._copied.done() and self._copied.result()
+        is_recent = time.time() - self._checked_at < _RECENT
+        return bool(has_copy) and is_recent and self._clients.records.is_slow and not self._was_repeated
+
+    def release_if(self, final: Record, is_true: Callable[[], bool]) -> bool:
+        """Releases the lock if `is_true` confirms the result. The first copy is written while it finds out.
+
+        If it does not confirm it, the lock is taken again, and the caller must still release it.
+        """
+        records, record = self._clients.records, self._at(_ENDED, final)
+        confirming = spawn(is_true)
+        with self._writing:
+            try:
+                self._was_repeated, after = records.write_and_read(record, self.check)
+            except AzureError:
+                # The write may have landed, or may still.
+                self._was_repeated = True
+            else:
+                if rival := self._give_way(after):
+                    self._halt(rival)
+                if not confirming.exception() and confirming.result():
+                    self._released.set()
+                    self.final = final
+                    # From here on another run is a successor, and no rival.
+                    with suppress(AzureError, Refused):
+                        if not self._was_repeated:
+                            self._refuse_if_moved(records.read_cached(_WHILE_HELD))
+                            records.write(COPY, record, self._refuse_if_moved_now)
+                    return True
+            self._take_again(record)
+        self._show_held()
+        return False
+
+    def _take_again(self, released: Record) -> None:
+        """Claims the lock with a revision that outranks the result which was written too soon."""
+        self.check()
+        self._base = released.order
+        # If this fails, the true result still outranks it.
+        with suppress(AzureError):
+            _, after = self._clients.records.write_and_read(self._at(_CLAIM, self.record), self.check)
+            if rival := self._give_way(after):
+                self._halt(rival)
+
     def _claim(self) -> None:
         records = self._clients.records
-        self._refuse_if_moved(records.read_cached())
+        self._refuse_if_moved(records.read_cached(_BEFORE_CLAIM))
         self.may_be_held = True
         with self._writing:
-            self._was_repeated = records.write(RECORD, self._at(_CLAIM, self.record), self._refuse_if_moved_now)
-        self._refuse_if_moved_now()
+            self._was_repeated, after = records.write_and_read(self._at(_CLAIM, self.record), self._refuse_if_moved_now)
+        self._refuse_if_moved(self._give_way(after))
+        self._checked_at = time.time()
 
     def _refuse_if_moved_now(self) -> None:
-        copies = self._clients.records.read().copies
+        self._refuse_if_moved(self._give_way(self._clients.records.read()))
+
+    def _give_way(self, snapshot: StateSnapshot) -> Record | None:
+        """Returns the rival, if the snapshot shows one. If this run has written over its record, it puts that back."""
+        copies = snapshot.copies
         if (rival := self._rival_among(copies)) and self.may_be_held and self._rival_among(copies[:1]) is None:
-            # The claim landed late, over the rival's record. Put that back.
             with suppress(ArmdeployError):
                 revision = max(rival.revision, self._base[0] + _HELD)
                 self._clients.records.write(RECORD, rival.changed(revision=revision), lambda: None)
-        self._refuse_if_moved(rival)
+        return rival
 
     def _refuse_if_moved(self, current: Record | None) -> None:
         if rival := self._rival_among([current]):
@@ -169,12 +230,15 @@ class Lock:
         return max(moved, key=order_of, default=None)
 
     def _require_held(self, clients: FactoryClients) -> None:
-        first = clients.records.read_cached()
+        if self._checking and clients is self._clients:
+            wait([self._checking])
+        checked_at, first = time.time(), clients.records.read_cached(_WHILE_HELD)
         # A copy of our own claim may land late, and hide a rival's.
         if self._was_repeated or not first or first.writer != self.record.writer:
             snapshot = clients.records.read()
             if rival := self._rival_among([snapshot.record]):
                 self._halt(rival)
+        self._checked_at = checked_at
 
     def _halt(self, rival: Record) -> NoReturn:
         self.lost_to = rival
@@ -184,20 +248,22 @@ class Lock:
     def _at(self, step: int, record: Record) -> Record:
         return record.changed(revision=self._base[0] + step, writer=self.record.writer)
 
-    def _show_held(self) -> None:
-        # The first copy alone still holds the lock.
+    def _show_held(self) -> bool:
+        """Returns whether the second copy was written. The first alone still holds the lock."""
         with self._writing, suppress(AzureError):
-            if not self._released.is_set():
-                self._write_copy(self._at(_HELD, self.record), self.check)
+            return not self._released.is_set() and self._write_copy(self._at(_HELD, self.record), self.check)
+        return False
 
-    def _write_copy(self, record: Record, before_retry: Callable[[], None]) -> None:
-        """Writes the second copy, or the first if the deployment history has no room for a second."""
+    def _write_copy(self, record: Record, before_retry: Callable[[], None]) -> bool:
+        """Writes the second copy. If the deployment history has no room for it, writes the first and returns False."""
         try:
             self._clients.records.write(COPY, record, before_retry)
         except AzureError as error:
             if error.code != HISTORY_FULL:
                 raise
             self._clients.records.write(RECORD, record, before_retry)
+            return False
+        return True
 
     def _heartbeat(self) -> None:
         with suppress(Interrupted):
