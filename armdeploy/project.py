@@ -17,7 +17,8 @@ from pydantic import ConfigDict, JsonValue, NonNegativeInt, TypeAdapter, Validat
 from typing_extensions import TypedDict
 
 from armdeploy.actions.check import check
-from armdeploy.actions.context import Callbacks, Context, SignIn
+from armdeploy.actions.connections import Connections, SignIn
+from armdeploy.actions.context import Callbacks, Context
 from armdeploy.actions.diff import diff
 from armdeploy.actions.export import export
 from armdeploy.actions.history import history
@@ -287,11 +288,11 @@ class Project:
         return list(json.loads(self._run("render", flags, action))["resources"])
 
     def _run(self, command: str, flags: Flags, action: Callable[[Context], _Result]) -> _Result:
-        cancelled = threading.Event()
+        cancelled, connections = threading.Event(), Connections(self._sign_in)
         with (
             _cleaning_up_before_exit(cancelled),
             self._callbacks(cancelled) as callbacks,
-            Context(command, self._groups, flags, self._environ, self._sandbox, callbacks, self._sign_in) as context,
+            Context(command, self._groups, flags, self._environ, self._sandbox, callbacks, connections) as context,
         ):
             try:
                 return action(context)

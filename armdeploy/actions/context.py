@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import wait
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
-from armdeploy.adf.resources import Target
+from armdeploy.actions.connections import Connections
 from armdeploy.checks.registry import validate_allowances
 from armdeploy.ci.detection import current_job
 from armdeploy.config.folder import GroupFolder
 from armdeploy.config.group import Flags, Group, load_group
 from armdeploy.config.targets import Targets
-from armdeploy.core.problems import ArmdeployError, Problem, Refused
+from armdeploy.core.problems import Problem, Refused
 from armdeploy.core.progress import Progress, Step
 from armdeploy.core.threads import spawn
 from armdeploy.desired.build import build_environment
@@ -32,13 +32,9 @@ from armdeploy.state.lock import this_owner
 from armdeploy.state.record import Owner
 
 if TYPE_CHECKING:
-    from azure.core.credentials import TokenCredential
-
     from armdeploy.release.run import Operator
 
 _Result = TypeVar("_Result")
-SignIn: TypeAlias = Callable[[Target, Mapping[str, str]], tuple[Target, Mapping[str, str], "TokenCredential | None"]]
-"""Chooses the credential. It may also change the target's cloud and the endpoint."""
 
 
 def _ignore(*_: object) -> None:
@@ -49,7 +45,6 @@ def _ignore(*_: object) -> None:
 class Callbacks:
     on_step: Callable[[Step], None] = _ignore
     """Called when a step starts and when it ends, from any thread."""
-    on_request: Callable[[str], None] = _ignore
     on_plan: Callable[[Report], None] = _ignore
     """Called before a plan that changes something is carried out."""
     confirm: Callable[[str], bool] | None = None
@@ -68,18 +63,19 @@ class Context:
     environ: Mapping[str, str]
     in_sandbox: bool = False
     callbacks: Callbacks = field(default_factory=Callbacks)
-    sign_in: SignIn = lambda target, environ: (target, environ, None)
-    redactor: Redactor = field(default_factory=Redactor)
+    connections: Connections = field(default_factory=Connections)
     cleanup: ExitStack = field(default_factory=ExitStack)
-    _clients: dict[Target, FactoryClients] = field(default_factory=dict)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for clients in self._clients.values():
-            clients.drop_read_ahead()
+        self.connections.close()
         self.cleanup.close()
+
+    @property
+    def redactor(self) -> Redactor:
+        return self.connections.redactor
 
     @cached_property
     def progress(self) -> Progress:
@@ -138,33 +134,21 @@ class Context:
         return ReportBuilder(self.command, self.redactor, self.in_sandbox, Invocation(self.groups, self.flags))
 
     def connect(self, group: Group) -> FactoryClients:
-        """Connects to the group's factory, once. The SDK and the sandbox are slow to load, so they load late."""
-        if group.target not in self._clients:
-            if self.in_sandbox:
-                clients = self._connect_in_sandbox(group)
-            else:
-                clients = self.connect_to(*self.sign_in(group.target, self.environ))
-            self._clients[group.target] = replace(clients, ignores=group.rules.ignores)
-        return self._clients[group.target]
+        """Connects to the group's factory, once."""
+        if self.in_sandbox:
+            return self.connections.to(group, lambda: self._connect_in_sandbox(group))
+        return self.connections.to(group, lambda: self.connections.signed_in(group.target, self.environ))
 
     def read_ahead(self, group: Group) -> None:
-        """Begins to read the factory in the background. An error waits until the factory is really needed."""
+        # Connecting to the sandbox would create its files.
         if not self.in_sandbox:
-            with suppress(ArmdeployError):
-                self.connect(group).read_ahead()
+            self.connections.read_ahead(group, self.environ)
 
     @cached_property
     def _connect_in_sandbox(self) -> Callable[[Group], FactoryClients]:
-        from armdeploy.actions.sandbox import open_sandbox
+        from armdeploy.actions.sandbox import open_sandbox  # It is slow to load.
 
         return open_sandbox(self)
-
-    def connect_to(
-        self, target: Target, environ: Mapping[str, str], credential: "TokenCredential | None" = None
-    ) -> FactoryClients:
-        from armdeploy.azure.connection import connect
-
-        return FactoryClients(connect(target, environ, self.redactor, self.callbacks.on_request, credential), target)
 
     def confirm(self, question: str) -> None:
         if self.callbacks.confirm and not self.callbacks.confirm(question):

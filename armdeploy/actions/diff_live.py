@@ -71,9 +71,7 @@ def _target_alone(context: Context, name: str) -> Target | None:
 def read_factories(context: Context, lives: Mapping[str, LiveSide], expected: Sequence[Resource]) -> dict[str, Side]:
     """`expected` names monitoring to look for, since Azure does not list it with the factory."""
     clients = {
-        name: context.connect(each.group)
-        if each.group
-        else context.connect_to(*context.sign_in(each.target, context.environ))
+        name: context.connect(each.group) if each.group else context.connections.signed_in(each.target, context.environ)
         for name, each in lives.items()
     }
     found = parallel_map(clients, lambda name: clients[name].read(context.progress, expected))

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from armdeploy.actions.context import Context
 from armdeploy.actions.rehearsal import with_stand_ins
+from armdeploy.azure.connection import TIME_SCALE
 from armdeploy.checks.registry import GUARDS, CheckedPlan
 from armdeploy.config.group import Group
 from armdeploy.config.rules import Allowance
@@ -64,7 +65,8 @@ def serve(context: Context, factories: Sequence[str], *, port: int, delays: bool
 def _seed_sandbox(context: Context, group: Group, sandbox: Sandbox) -> FactoryClients:
     """Gives the sandbox the group's factory if it lacks it, with `sandbox_start` released to it."""
     # Not the caller's environment, which may hold a real token.
-    clients = context.connect_to(group.target, {"ARMDEPLOY_ENDPOINT": sandbox.url})
+    environ = {"ARMDEPLOY_ENDPOINT": sandbox.url, TIME_SCALE: context.environ.get(TIME_SCALE, "")}
+    clients = context.connections.open(group.target, environ)
     address = group.target.subscription, group.target.resource_group, group.target.factory
     if sandbox.find_factory(*address) is None:
         _add_factory(sandbox, *address)

@@ -3,14 +3,13 @@
 import json
 import math
 from collections.abc import Callable, Mapping
-from typing import cast
 
 import requests
+from azure.core import PipelineClient
 from azure.core.credentials import TokenCredential
 from azure.core.exceptions import AzureError as SdkError
 from azure.core.pipeline.policies import RequestIdPolicy, UserAgentPolicy
-from azure.core.rest import HttpRequest
-from azure.mgmt.resource.deployments import DeploymentsMgmtClient
+from azure.core.rest import HttpRequest, HttpResponse
 
 from armdeploy import __version__
 from armdeploy.adf.resources import Target
@@ -20,6 +19,8 @@ from armdeploy.azure.network import NetworkRefusal, new_transport
 from armdeploy.core.jsonvalues import dig
 from armdeploy.core.problems import Problem, WrongUsage
 from armdeploy.secrets.masking import Redactor
+
+TIME_SCALE = "ARMDEPLOY_TIME_SCALE"
 
 
 def connect(
@@ -31,18 +32,16 @@ def connect(
 ) -> Client:
     endpoint = endpoint_for(CLOUDS[target.cloud], environ)
     tokens = tokens_for(endpoint, target, environ, redactor, credential)
-    return Client(_SdkTransport(endpoint, target.subscription, tokens, trace), _time_scale(environ))
+    return Client(_SdkTransport(endpoint, tokens, trace), _time_scale(environ))
 
 
 class _SdkTransport:
-    def __init__(self, endpoint: str, subscription: str, tokens: Tokens, trace: Callable[[str], None]) -> None:
+    def __init__(self, endpoint: str, tokens: Tokens, trace: Callable[[str], None]) -> None:
         self.endpoint, self._tokens, self._trace = endpoint, tokens, trace
         self._has_answered = False
         # The default policies would register providers with a POST, follow redirects and retry unseen.
-        self._sdk = DeploymentsMgmtClient(
-            cast(TokenCredential, tokens),
-            subscription,
-            base_url=endpoint,
+        self._sdk = PipelineClient[HttpRequest, HttpResponse](
+            endpoint,
             policies=[RequestIdPolicy(), UserAgentPolicy(base_user_agent=f"armdeploy/{__version__}")],
             transport=new_transport(),
         )
@@ -64,7 +63,8 @@ class _SdkTransport:
         headers = {"Authorization": f"Bearer {token}", "Accept": "application/json", "Content-Type": "application/json"}
         headers |= {"x-ms-client-request-id": request_id} if request_id else {}
         try:
-            response = self._sdk.send_request(HttpRequest(method, url, headers=headers, content=content))
+            request = HttpRequest(method, self._sdk.format_url(url), headers=headers, content=content)
+            response = self._sdk.send_request(request)
         except NetworkRefusal as refusal:
             if not self._has_answered:
                 raise
@@ -90,9 +90,9 @@ def _parsed(content: bytes) -> object:
 
 def _time_scale(environ: Mapping[str, str]) -> float:
     try:
-        scale = float(environ.get("ARMDEPLOY_TIME_SCALE") or 1)
+        scale = float(environ.get(TIME_SCALE) or 1)
     except ValueError:
         scale = 0
     if not 0 < scale < math.inf:
-        raise WrongUsage(Problem("usage", "ARMDEPLOY_TIME_SCALE is not a positive number.", "Fix or unset it."))
+        raise WrongUsage(Problem("usage", f"{TIME_SCALE} is not a positive number.", "Fix or unset it."))
     return scale

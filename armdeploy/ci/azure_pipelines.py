@@ -4,12 +4,15 @@ import re
 import tempfile
 from collections.abc import Mapping, MutableMapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from armdeploy.azure.client import segment
 from armdeploy.ci.service import Service, Severity, one_line, wrong_input
-from armdeploy.report.document import Finding
 from armdeploy.report.lines import escape_control
 from armdeploy.state.lock import Job
+
+if TYPE_CHECKING:
+    from armdeploy.report.document import Finding
 
 CONNECTION_VARIABLE = "ARMDEPLOY_SERVICE_CONNECTION"
 """Set by the task, to the id of the service connection to sign in with."""
@@ -44,7 +47,7 @@ class AzurePipelines(Service):
             url=environ.get("RELEASE_RELEASEWEBURL") or _run_url(environ),
         )
 
-    def annotate(self, severity: Severity, finding: Finding) -> None:
+    def annotate(self, severity: Severity, finding: "Finding") -> None:
         where = {"sourcepath": finding.file, "linenumber": finding.line}
         self._command("task.logissue", one_line(finding), type=severity, **where, code=finding.code)
 

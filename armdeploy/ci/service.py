@@ -4,11 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, MutableMapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from armdeploy.core.problems import Problem, WrongUsage
-from armdeploy.report.document import Finding
 from armdeploy.state.lock import Job
+
+if TYPE_CHECKING:
+    from armdeploy.report.document import Finding
 
 Severity = Literal["error", "warning"]
 
@@ -34,7 +36,7 @@ class Service(ABC):
         """Returns the job of this service that this process is in, if any."""
 
     @abstractmethod
-    def annotate(self, severity: Severity, finding: Finding) -> None:
+    def annotate(self, severity: Severity, finding: "Finding") -> None:
         """Shows a finding on the run's page, with its file and line."""
 
     @abstractmethod
@@ -82,5 +84,5 @@ def wrong_input(message: str, hint: str = "Fix the step's inputs.") -> WrongUsag
     return WrongUsage(Problem("usage", message, hint))
 
 
-def one_line(finding: Finding) -> str:
+def one_line(finding: "Finding") -> str:
     return " ".join([finding.message, *finding.hint.split("\n")]).strip()

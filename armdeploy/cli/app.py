@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import sys
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -17,6 +18,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Runs a command, by default the process's own, and exits."""
     # A factory is millions of small objects and no garbage. By default, half the run is spent looking for some.
     gc.set_threshold(5_000_000)
+    # Otherwise a thread that talks to Azure waits 5 ms at each step while another computes.
+    sys.setswitchinterval(0.0002)
     atexit.register(gc.freeze)
     with as_process():
         app(arguments, prog_name="armdeploy", windows_expand_args=False)

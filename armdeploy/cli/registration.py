@@ -44,9 +44,13 @@ def command(shared: Sequence[str], *examples: str) -> Callable[[Callable[..., No
 
     def register(function: Callable[..., None]) -> None:
         def run(**values: Any) -> None:
+            from armdeploy.cli.startup import Startup
+
+            given = options.SharedOptions(**{key: values.pop(key) for key in shared})
+            startup = Startup(name, given, values.get("environment"))
             from armdeploy.cli.session import Session
 
-            with Session(name, options.SharedOptions(**{key: values.pop(key) for key in shared})).boundary() as session:
+            with Session(startup).boundary() as session:
                 function(session, **values)
 
         name, available = function.__name__.removeprefix("_"), signature(options.SharedOptions).parameters

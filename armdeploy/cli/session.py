@@ -16,12 +16,9 @@ from armdeploy.actions.context import Callbacks, Context
 from armdeploy.ci.detection import current_service
 from armdeploy.ci.publishing import publish_findings, publish_report, publish_status
 from armdeploy.ci.service import Service
-from armdeploy.ci.sign_in import sign_in
-from armdeploy.cli.options import SharedOptions
 from armdeploy.cli.output import set_stdout_is_product
-from armdeploy.cli.terminal import Display, can_ask, show, write
-from armdeploy.config.group import Flags
-from armdeploy.config.rules import Selection
+from armdeploy.cli.startup import Startup
+from armdeploy.cli.terminal import can_ask, show, write
 from armdeploy.core.files import display_path, writing
 from armdeploy.core.problems import ArmdeployError, Exit, Problem, WrongUsage, counted, internal_error
 from armdeploy.core.threads import CANCELLING
@@ -43,17 +40,15 @@ _MAKING_CHANGES = ("release", "rollback", "recover", "pause", "resume", "pull", 
 
 
 class Session:
-    def __init__(self, command: str, options: SharedOptions) -> None:
-        self.options, self.display = options, Display()
+    def __init__(self, startup: Startup) -> None:
+        command, options = startup.command, startup.options
+        self.options, self.display = options, startup.display
         self._form: Format = "json" if options.plain_form == "json" else options.form
         confirm = None if options.yes else self._confirm
-        callbacks = Callbacks(self.display.on_step, self._log_request, self._preview, confirm, _ignore_signals)
-        repeated = options.assignments or (), options.overrides or (), options.allow or ()
-        selection = Selection(tuple(options.only or ()), tuple(options.excepted or ()))
-        flags = Flags(
-            options.source, *repeated, not options.no_delete, selection, not options.no_verify, options.promoted_from
+        callbacks = Callbacks(self.display.on_step, self._preview, confirm, _ignore_signals)
+        self.context = Context(
+            command, options.groups, startup.flags, os.environ, options.sandbox, callbacks, startup.connections
         )
-        self.context = Context(command, options.groups, flags, os.environ, options.sandbox, callbacks, sign_in)
         self._has_report = False
         self._report_files: list[Path] = []
         self._previewed: Report | None = None
@@ -167,10 +162,6 @@ class Session:
 
     def say(self, texts: Iterable[str]) -> None:
         show(line(0, text) for text in texts)
-
-    def _log_request(self, text: str) -> None:
-        if self.options.verbose:
-            self.display.say(f"       {text}")
 
     def _preview(self, report: Report) -> None:
         if self._form == "text" or not self.options.yes:

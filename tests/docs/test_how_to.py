@@ -66,9 +66,7 @@ def edited(text, diff):
 
 
 @pytest.mark.parametrize("page", [TUTORIAL, *HOW_TO], ids=lambda page: page.name)
-def test_the_commands_work_as_written(project, page, monkeypatch):
-    # --sandbox does not read ARMDEPLOY_TIME_SCALE, and each command during a pause would wait five seconds.
-    monkeypatch.setattr("armdeploy.azure.connection._time_scale", lambda _: float(project.env["ARMDEPLOY_TIME_SCALE"]))
+def test_the_commands_work_as_written(project, page):
     project.root /= "reader"
     project.root.mkdir()
     if page != TUTORIAL:
