@@ -28,6 +28,8 @@ class Stage:
     """What is written directly, beside the deployment."""
     start_early: set[Key] = field(default_factory=set)
     """Those of `start` that are written directly, and need nothing of the deployment."""
+    stops_beside: bool = False
+    """Whether the deployment begins without waiting for the stops, since it writes nothing that needs them."""
     subscribe: set[Key] = field(default_factory=set)
     """New event triggers that are subscribed from here on. They start only after the last stage."""
 
@@ -72,8 +74,12 @@ def make_stages(plan: Plan, *, deployments_only: bool = False) -> Stages:
     first_starts = restarted(early) | (upstream & starting)
     while_stopped = {key for trigger in early for key in blocking_writes[trigger]}
     drained = with_dependents({each.key for each in drained_triggers(plan)}) & early
-    stages = _stages(plan, writes, while_stopped, early, first_starts)
-    stages = [replace(each, stop=each.stop - drained) for each in stages]
+    direct = set() if deployments_only else direct_triggers(plan, early, writes)
+    if direct and direct == early == first_starts and not drained and len(writes.keys() - while_stopped) > _FEW:
+        stages = _one_round_pauses(plan, writes, {key: blocking_writes[key] for key in direct})
+    else:
+        stages = _stages(plan, writes, while_stopped, early, first_starts)
+    stages = [_with_direct(plan, replace(each, stop=each.stop - drained), direct, while_stopped) for each in stages]
     # A trigger is never written while it runs, so one that is resent starts after its resend.
     waiting = resent & (starting - first_starts)
     last_starts = restarted(late) | (starting - first_starts - waiting)
@@ -83,8 +89,7 @@ def make_stages(plan: Plan, *, deployments_only: bool = False) -> Stages:
         last_starts, waiting = last_starts | waiting, set()
     resend = Stage(list(resends.values()), around_resend, around_resend | waiting)
     if not deployments_only:
-        direct = direct_triggers(plan, early, writes)
-        stages = _with_early_subscriptions(plan, [_with_direct(plan, each, direct) for each in stages], last_starts)
+        stages = _with_early_subscriptions(plan, stages, last_starts)
         resend = (
             replace(resend, writes=[], direct=resend.writes) if can_resend_directly(plan, resend.writes) else resend
         )
@@ -112,13 +117,41 @@ def _stages(
     return [each for each in stages if each.writes or each.stop]
 
 
-def _with_direct(plan: Plan, stage: Stage, direct: set[Key]) -> Stage:
+def _one_round_pauses(plan: Plan, writes: dict[Key, Resource], blocking: dict[Key, set[Key]]) -> list[Stage]:
+    """Stages a large release whose paused triggers are all written directly. `blocking` is by trigger.
+
+    The first deployment has only writes that wait for no other. A trigger that needs more is stopped after it.
+    """
+    deployed = writes.keys() - blocking.keys()
+    needed = {key: reach([key], plan.dependencies) & deployed for key in blocking}
+    if not any(needed.values()):
+        return [Stage(list(writes.values()), set(blocking), set(blocking))]
+    first, later = {key for key in deployed if deployed.isdisjoint(plan.dependencies(key))}, set[Key]()
+    while waiting := {key for key in blocking.keys() - later if not needed[key] <= first}:
+        later |= waiting
+        first -= {write for key in waiting for write in blocking[key]}
+    all_needed = set[Key]().union(*needed.values())
+    # Up to `_FEW`, other writes come along at no cost. Those that wait for none can go anywhere.
+    spare = sorted(first - all_needed)
+    stages, left = [], dict(writes)
+    for triggers, keys in ((blocking.keys() - later, all_needed & first), (later, all_needed - first)):
+        room = max(_FEW - len(keys), 0) if keys else 0
+        taken, spare = {*triggers, *keys, *spare[:room]}, spare[room:]
+        stages.append(Stage([left.pop(key) for key in writes if key in taken], set(triggers), set(triggers)))
+    return [each for each in (*stages, Stage(list(left.values()))) if each.writes]
+
+
+def _with_direct(plan: Plan, stage: Stage, direct: set[Key], while_stopped: set[Key]) -> Stage:
+    """Takes the direct writes out of a stage's deployment."""
     writes = keyed(stage.writes)
+    start_early = {key for key in direct & stage.start if needs_no_other_write(plan, key, writes)}
+    is_free = stage.stop <= direct and while_stopped.isdisjoint(writes.keys() - direct)
     return replace(
         stage,
         writes=[each for key, each in writes.items() if key not in direct],
         direct=[each for key, each in writes.items() if key in direct],
-        start_early={key for key in direct & stage.start if needs_no_other_write(plan, key, writes)},
+        start_early=start_early,
+        stops_beside=is_free and bool(stage.stop - start_early),
     )
 
 

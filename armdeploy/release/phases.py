@@ -27,7 +27,7 @@ def drain_triggers(run: RunContext, state: RunState) -> RunState:
 
 def deploy_changes(run: RunContext, state: RunState) -> RunState:
     for stage in run.stages.changes:
-        _stop(run, stage)
+        _stop(run, replace(stage, stop=set()) if stage.stops_beside else stage)
         _write(run, stage, *((UNDO, "Undo") if run.is_undo else (CHANGES, "Deploy")))
     return state
 
@@ -152,6 +152,8 @@ def _write(run: RunContext, stage: Stage, purpose: str, verb: str) -> None:
     problems: list[Problem] = []
 
     def write_directly() -> None:
+        if stage.stops_beside:
+            _stop(run, stage)
         title = f"Write {named(stage.direct)}" if purpose == CHANGES else _title(verb, stage.direct)
         run.deployer.write_directly(run.plan, stage.direct, title)
         if not problems:
