@@ -12,10 +12,10 @@ from benchmarks import figures
 from benchmarks.releases import tables as release_tables
 from benchmarks.releases.chart import chart
 from benchmarks.releases.command import standings_of
+from benchmarks.releases.standings import TARGETS
 from benchmarks.scale import tables as scale_tables
 from benchmarks.scale.measurement import Measurement
 from benchmarks.scale.subjects import OFFLINE, SYNTHETIC, THROTTLED
-from benchmarks.workloads import WORKLOADS
 
 DOCS = Path(__file__).parents[1] / "docs"
 PAGE, CHART = "reference/performance.md", "images/performance.svg"
@@ -49,8 +49,8 @@ def _is_whole(saved: Json) -> bool:
         measurements = [Measurement(**each) for each in saved["results"]]
         return not any(each.fault for each in measurements) and {each.section for each in measurements} >= _SECTIONS
     standings = standings_of(saved)
-    headline = {each.case.workload for each in standings if release_tables.is_headline(each.case)}
-    return headline == set(WORKLOADS) and all(each.misses is not None for each in standings)
+    judged = {(each.case.workload, each.case.resend) for each in standings if each.misses is not None}
+    return judged == TARGETS.keys() and all(each.is_whole for each in standings)
 
 
 def redrawn(page: str) -> dict[str, str]:

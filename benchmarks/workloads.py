@@ -29,6 +29,11 @@ class Workload:
         return [item for key, item in self.after.items() if item != self.before.get(key)]
 
     @property
+    def resent(self) -> list[Item]:
+        """Unchanged, but with a secret that may have been rotated."""
+        return [item for key, item in self.after.items() if item.has_secret and item == self.before.get(key)]
+
+    @property
     def deleted(self) -> list[Item]:
         """Referrers first."""
         return [item for key, item in reversed(self.before.items()) if key not in self.after]

@@ -6,7 +6,7 @@ from statistics import median
 
 from benchmarks.releases.contenders import ARMDEPLOY
 from benchmarks.releases.standings import Standing
-from benchmarks.releases.tables import TITLES
+from benchmarks.releases.tables import TITLES, title_of
 
 _WIDTH, _MARGIN, _BARS_AT, _LONGEST_BAR = 780, 20, 264, 440
 _ROW, _BAR, _GAP = 20, 13, 16
@@ -26,7 +26,7 @@ def chart(standings: Sequence[Standing]) -> str:
     for standing in standings:
         walls = {name: median(result.wall for result in results) for name, results in standing.results.items()}
         y += _GAP + _ROW
-        parts.append(_text(_MARGIN, y, standing.case.workload, "strong"))
+        parts.append(_text(_MARGIN, y, title_of(standing.case), "strong"))
         for name, wall in walls.items():
             y += _ROW
             length = max(wall / max(walls.values()) * _LONGEST_BAR, 1)

@@ -56,7 +56,7 @@ def datafactory_tools(rest: Rest, workload: Workload) -> None:
     rest.sleep(3 * _BLOB_CALL_SECONDS)
     for trigger in _changed_triggers(workload, rest.listed("triggers")):
         rest.factory("POST", f"{trigger.key}/stop")
-    for item in workload.written:
+    for item in (*workload.resent, *workload.written):
         rest.factory("PUT", item.key, {"properties": item.properties})
     rest.factory("GET")
     live = rest.listed(*_SIX_TYPES, "credentials")

@@ -2,15 +2,34 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import median
+from typing import NamedTuple
 
 from benchmarks.releases.contenders import ARMDEPLOY, CONTENDERS, REPLAYS
 from benchmarks.releases.race import case_for
-from benchmarks.releases.trial import Case, Result
-from benchmarks.workloads import WORKLOADS
+from benchmarks.releases.trial import ASSUMED_WIDTH, Case, Result
+from benchmarks.workloads import SIZE, WORKLOADS
 
-# At least this many times as fast as the faster replay, and no trigger paused for longer than this.
-TARGETS = {"nothing": (2.2, 0), "typical": (1.5, 13), "busy": (6, 18), "first": (8, 0)}
-MOST_OVER_FLOOR = 1.2
+
+class Target(NamedTuple):
+    over_replay: float
+    over_real: float
+    """Like `over_replay`, how many times as fast armdeploy must be."""
+    real_seconds: float
+    """The fastest real rival's time, against another stand-in with the same delays."""
+    pause: float = 0
+    requests: int | None = None
+
+
+# By workload, and whether it has a resend.
+TARGETS = {
+    ("nothing", False): Target(2.7, 4.5, 20),
+    ("nothing", True): Target(1.9, 3, 20),
+    ("typical", False): Target(1.9, 2.5, 38, pause=9, requests=55),
+    ("busy", False): Target(8, 8, 162, pause=10),
+    ("first", False): Target(8.4, 8.4, 500),
+}
+MOST_OVER_FLOOR = 1.1
 
 
 @dataclass(frozen=True)
@@ -42,15 +61,25 @@ class Standing:
         return [result.wall / result.floor for result in self.own]
 
     @property
+    def target(self) -> Target | None:
+        is_standard = (self.case.width, self.case.size, self.case.time_scale) == (ASSUMED_WIDTH, SIZE, 1)
+        return TARGETS.get((self.case.workload, self.case.resend)) if is_standard else None
+
+    @property
+    def over_real(self) -> list[float]:
+        return [self.target.real_seconds / result.wall for result in self.own] if self.target else []
+
+    @property
     def misses(self) -> list[str] | None:
-        """A target is met only if every seed meets it. None where there is too little to judge by."""
-        if not (self.is_whole and self.results.keys() >= {ARMDEPLOY, *REPLAYS}):
+        """Judges ratios by their median, to one decimal, and the rest by the worst seed. None if it cannot judge."""
+        if not ((target := self.target) and self.is_whole and self.results.keys() >= {ARMDEPLOY, *REPLAYS}):
             return None
-        speedup, pause = TARGETS[self.case.workload]
         missed = {
-            "speed": min(self.speedups) < speedup,
-            "pause": max(result.pause for result in self.own) > pause,
-            "floor": max(self.over_floor) > MOST_OVER_FLOOR,
+            "replay": round(median(self.speedups), 1) < target.over_replay,
+            "real rival": round(median(self.over_real), 1) < target.over_real,
+            "pause": max(result.pause for result in self.own) > target.pause,
+            "requests": any(result.requests > (target.requests or result.requests) for result in self.own),
+            "floor": round(median(self.over_floor), 1) > MOST_OVER_FLOOR,
         }
         return [name for name, is_missed in missed.items() if is_missed]
 

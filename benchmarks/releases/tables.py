@@ -6,7 +6,6 @@ from benchmarks.markdown import spread, table
 from benchmarks.releases.contenders import ARMDEPLOY, AZ, INSTANT, MICROSOFT, TOOLS
 from benchmarks.releases.standings import MOST_OVER_FLOOR, TARGETS, Standing
 from benchmarks.releases.trial import ASSUMED_WIDTH, Case
-from benchmarks.workloads import SIZE
 
 TITLES = {
     ARMDEPLOY: "armdeploy",
@@ -18,70 +17,73 @@ TITLES = {
 
 
 def is_headline(case: Case) -> bool:
-    return case.width == ASSUMED_WIDTH and not case.resend
+    return case.width == ASSUMED_WIDTH and (case.workload, case.resend) in TARGETS
 
 
 def tables(standings: Sequence[Standing]) -> dict[str, str]:
     headline = [each for each in standings if is_headline(each.case)]
     return {
+        "times": _times(headline),
+        "pauses": _pauses(headline),
         "targets": _targets(headline),
-        "contenders": _contenders(headline),
         "variants": _variants([each for each in standings if not is_headline(each.case)]),
     }
 
 
+def title_of(case: Case) -> str:
+    return case.workload + (", one resend" if case.resend else "")
+
+
+def _times(standings: Sequence[Standing]) -> str:
+    rows = [
+        [title_of(each.case), *(spread([one.wall for one in each.results.get(name, ())]) for name in TITLES)]
+        for each in standings
+    ]
+    return table(["Seconds", *TITLES.values()], rows)
+
+
+def _pauses(standings: Sequence[Standing]) -> str:
+    rows = [
+        [title_of(each.case), *(spread([one.pause for one in each.results.get(name, ())]) for name in TITLES)]
+        for each in standings
+        if any(one.pause for one in each.own)
+    ]
+    return table(["Longest pause, s", *TITLES.values()], rows)
+
+
 def _targets(standings: Sequence[Standing]) -> str:
-    rows = []
-    for each in standings:
-        speedup, pause = TARGETS[each.case.workload]
-        target = f"{speedup}x, {f'{pause} s' if pause else 'no pause'}, {MOST_OVER_FLOOR}x"
-        rows.append([each.case.workload, *_own_figures(each), target, _verdict(each)])
-    return table(["Workload", *_OWN_HEADINGS, "Target: faster, pause, floor", "Met"], rows)
-
-
-def _contenders(standings: Sequence[Standing]) -> str:
     rows = [
         [
-            each.case.workload,
-            TITLES[name],
-            spread([result.wall for result in results]),
-            spread([result.pause for result in results if result.pause]),
-            spread([result.requests for result in results], 0),
-            spread([result.written for result in results], 0),
+            title_of(each.case),
+            spread(each.speedups),
+            spread(each.over_real),
+            spread(each.over_floor, 2),
+            spread([result.requests for result in each.own], 0),
+            _target(each),
+            "not judged" if each.misses is None else f"no: {', '.join(each.misses)}" if each.misses else "yes",
         ]
         for each in standings
-        for name, results in each.results.items()
     ]
-    return table(["Workload", "Contender", "Wall, s", "Longest pause, s", "Requests", "Written"], rows)
+    headings = ["Faster than the replay, x", "Than the real rival, x", "Over the floor, x", "Requests"]
+    return table(["Workload", *headings, "Target", "Met"], rows)
+
+
+def _target(standing: Standing) -> str:
+    target = TARGETS[standing.case.workload, standing.case.resend]
+    parts = [f"{ratio}x" for ratio in (target.over_replay, target.over_real, MOST_OVER_FLOOR)]
+    parts += [f"{target.requests} requests"] if target.requests else []
+    return ", ".join([*parts, f"pause {target.pause} s" if target.pause else "no pause"])
 
 
 def _variants(standings: Sequence[Standing]) -> str:
     rows = [
         [
-            each.case.workload + (", one resend" if each.case.resend else ""),
+            title_of(each.case),
             str(each.case.width),
-            *_own_figures(each),
-            *(spread([result.wall for result in each.results.get(name, ())], 0) for name in (INSTANT, AZ, TOOLS)),
+            spread([result.wall for result in each.own]),
+            spread(each.speedups),
+            spread([result.pause for result in each.own if result.pause]),
         ]
         for each in standings
     ]
-    return table(["Workload", "ARM width", *_OWN_HEADINGS, "Instant polling, s", "Real az, s", "Tools, s"], rows)
-
-
-_OWN_HEADINGS = ("armdeploy, s", "Faster by, x", "Longest pause, s", "Floor, s", "Over floor, x")
-
-
-def _own_figures(standing: Standing) -> list[str]:
-    return [
-        spread([result.wall for result in standing.own]),
-        spread(standing.speedups),
-        spread([result.pause for result in standing.own if result.pause]),
-        spread([result.floor for result in standing.own]),
-        spread(standing.over_floor, 2),
-    ]
-
-
-def _verdict(standing: Standing) -> str:
-    if standing.misses is None or (standing.case.size, standing.case.time_scale) != (SIZE, 1):
-        return "not judged"
-    return f"no: {', '.join(standing.misses)}" if standing.misses else "yes"
+    return table(["Workload", "ARM's writes at once", "armdeploy, s", "Faster, x", "Longest pause, s"], rows)

@@ -20,6 +20,8 @@ from benchmarks.releases.rest import Rest
 from benchmarks.workloads import SIZE, faults, make_workload
 
 ASSUMED_WIDTH = Settings().arm_width
+# Python must load these before it can read a variable group and send a request. That time is part of the floor.
+_LIBRARIES = "import azure.core, pydantic.main, requests, ruamel.yaml, typer"
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ def run_trial(contender: str, case: Case, on_ready: Callable[[], None] = lambda:
         rest = stack.enter_context(closing(Rest(sandbox.url, certificate, case.time_scale)))
         arena = Arena(workload, sandbox, factory, Project(root, sandbox.url), rest, certificate, case.time_scale)
         release = CONTENDERS[contender](arena)
+        startup = arena.project.python("-c", _LIBRARIES).must_succeed().wall if contender == ARMDEPLOY else 0
         sandbox.wait_until_idle()
         wrong_start = [f"At the start, {fault}" for fault in faults(factory, workload.before)]
         sandbox.requests.clear()
@@ -77,7 +80,7 @@ def run_trial(contender: str, case: Case, on_ready: Callable[[], None] = lambda:
         cost = release()
         wall = time.monotonic() - began
         wrote = {event.key for event in factory.events if event.action == "write"}
-        due = [key for key, item in workload.after.items() if item.has_secret and contender == ARMDEPLOY]
+        due = [key for key, item in workload.after.items() if item.has_secret]
         unsent = [f"{key} was not resent" for key in due if key.lower() not in wrote]
         # Judged at once: work that a contender leaves running is not done.
         return Result(
@@ -89,7 +92,7 @@ def run_trial(contender: str, case: Case, on_ready: Callable[[], None] = lambda:
             requests=len(sandbox.requests),
             throttled=sum(request.status == 429 for request in sandbox.requests),
             written=sum(event.action == "write" for event in factory.events),
-            floor=round(floor(workload, settings), 2),
+            floor=round(startup + floor(workload, settings), 2),
             load=round(os.getloadavg()[0], 1),
             cpu=round(cost.cpu, 2) if cost else None,
             steps=[line[7:] for line in cost.output.splitlines() if line.startswith("done   ")] if cost else [],
