@@ -1,0 +1,162 @@
+"""Edited triggers and resends are written without a deployment, and large releases keep each pause short."""
+
+import json
+import random
+import threading
+import time
+
+import pytest
+
+from armdeploy.sandbox import Hold, Reply
+from tests.support import resources as r
+
+REFUSED = Reply.error(400, "BadRequest", "No.")
+EDITED = [r.wait(seconds=2)]
+
+
+def written_directly(project):
+    sent = [each for each in project.writes() if each.method == "PUT" and "/factories/" in each.path]
+    return {"/".join(each.path.split("/")[-2:]): json.loads(each.body)["properties"] for each in sent}
+
+
+def deployed(project):
+    """The names in each deployment."""
+    return [{each["name"].split("/")[-1] for each in one["template"]["resources"]} for one in project.deployments()]
+
+
+def is_trigger_write(request):
+    return request.method == "PUT" and request.path.endswith("/triggers/t")
+
+
+def test_an_edited_trigger_restarts_while_a_deployment_that_it_does_not_need_goes_on(either_way):
+    either_way.released(r.pipeline("p"), r.pipeline("other"), r.trigger("t", "p"))
+    either_way.publish(r.pipeline("p"), r.pipeline("other", *EDITED), r.trigger("t", "p", interval=2, description=None))
+    started = threading.Event()
+    either_way.sandbox.after = lambda request: started.set() if request.path.endswith("/start") else None
+    either_way.sandbox.on_write = lambda key, _: None if key == "triggers/t" or started.wait(30) else REFUSED
+    either_way.release()
+    assert either_way.events() == ["stop triggers/t", "write triggers/t", "start triggers/t", "write pipelines/other"]
+    assert deployed(either_way) == [{"other"}]
+    assert written_directly(either_way)["triggers/t"].keys() == {"type", "pipelines", "typeProperties"}
+    assert either_way.plan().changes == []
+
+
+@pytest.mark.parametrize("edited", ["p", "inner"])
+def test_a_trigger_starts_only_after_all_that_it_runs_is_written(project, edited):
+    def factory(interval, edited=None):
+        bodies = {"p": [r.call("inner")], "inner": [r.wait("First")]}
+        pipelines = (r.pipeline(name, *body, *(EDITED if name == edited else ())) for name, body in bodies.items())
+        return *pipelines, r.trigger("t", "p", interval=interval)
+
+    project.released(*factory(1))
+    project.publish(*factory(2, edited))
+    written = threading.Event()
+    project.sandbox.after = lambda request: written.set() if is_trigger_write(request) else None
+    project.sandbox.on_write = lambda key, _: None if key == "triggers/t" or written.wait(30) else REFUSED
+    project.release()
+    assert project.events() == ["stop triggers/t", "write triggers/t", f"write pipelines/{edited}", "start triggers/t"]
+
+
+def test_a_trigger_whose_calls_need_a_changed_pipeline_is_deployed_after_it(project):
+    project.released(r.pipeline("p"), r.trigger("t", "p"))
+    project.publish(r.pipeline("p"), r.pipeline("new"), r.trigger("t", "new"))
+    project.release()
+    assert (written_directly(project), deployed(project)) == ({}, [{"new", "t"}])
+
+
+def test_an_undo_waits_for_a_direct_write(project):
+    project.released(r.pipeline("p"), r.pipeline("bad"), r.trigger("t", "p"))
+    before = project.factory.contents()
+    project.publish(r.pipeline("p"), r.pipeline("bad", *EDITED), r.trigger("t", "p", interval=2))
+    hold, failed = Hold(), threading.Event()
+    project.sandbox.before = lambda request: hold if is_trigger_write(request) else None
+    project.sandbox.after = lambda request: failed.set() if request.path.endswith("/operations") else None
+    project.sandbox.on_write = lambda key, _: REFUSED if key == "pipelines/bad" else None
+    with project.fork("release", "prod", "--yes", "--report", "run.json") as process:
+        assert failed.wait(30)
+        # Long enough for an undo that did not wait to begin.
+        time.sleep(0.5)
+        assert project.events() == ["stop triggers/t"]
+        hold.land()
+        assert process.wait(60) == 1
+    assert json.loads((project.root / "run.json").read_text())["verdict"] == "undone"
+    assert project.events() == ["stop triggers/t", "write triggers/t", "write triggers/t", "start triggers/t"]
+    assert project.factory.contents() == before
+
+
+def test_a_refused_direct_write_undoes_the_deployment_beside_it(either_way):
+    either_way.released(r.pipeline("p"), r.pipeline("other"), r.trigger("t", "p"))
+    before = either_way.factory.contents()
+    either_way.publish(r.pipeline("p"), r.pipeline("other", *EDITED), r.trigger("t", "p", interval=2))
+    either_way.sandbox.on_write = lambda key, _: REFUSED if key == "triggers/t" else None
+    report = either_way.release(code=1).json
+    assert {each["name"]: each["outcome"] for each in report["changes"]} == {"other": "undone", "t": "failed"}
+    assert (report["verdict"], either_way.factory.contents()) == ("undone", before)
+
+
+def with_password(project, value):
+    project.group(f"parameters: {{password: {value}}}")
+    service = r.linked_service("s", password=r.secure_string(r.parameter("password")))
+    project.publish(service, parameters={"password": r.SECURE})
+
+
+def test_a_rotated_secret_arrives_without_a_deployment(either_way):
+    with_password(either_way, "$(PASSWORD)")
+    either_way.release(env={"PASSWORD": "first-secret"})
+    either_way.forget()
+    result = either_way.release("--verbose", env={"PASSWORD": "second-secret"})
+    assert either_way.deployments() == []
+    assert written_directly(either_way)["linkedServices/s"]["typeProperties"]["password"]["value"] == "second-secret"
+    assert "second-secret" not in result.text
+    either_way.run("status", "prod", "--exit-code")
+
+
+def test_a_key_vault_reference_is_resent_by_a_deployment(project):
+    vault = r.STORAGE.replace("Storage/storageAccounts", "KeyVault/vaults/kv")
+    project.sandbox.vault["sftp"] = "from-the-vault"
+    with_password(project, f"{{reference: {{keyVault: {{id: {vault}}}, secretName: sftp}}}}")
+    project.release()
+    project.forget()
+    project.release()
+    assert (written_directly(project), deployed(project)) == ({}, [{"s"}])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_in_a_large_release_a_trigger_is_stopped_for_its_pipeline_and_starts_after_all_that_it_needs(project, seed):
+    chance = random.Random(seed)
+    calls = {number: chance.sample(range(number), min(number, chance.choice([0, 0, 1, 2]))) for number in range(36)}
+    runs, edited = chance.choices(range(36), k=5), set(chance.sample(range(36), 24))
+
+    def factory(edited, interval):
+        for number, called in calls.items():
+            yield r.pipeline(f"p{number}", r.wait(seconds=1 + (number in edited)), *(r.call(f"p{n}") for n in called))
+        yield from (r.trigger(f"t{index}", f"p{number}", interval=interval) for index, number in enumerate(runs))
+
+    def reach(number):
+        return {number}.union(*map(reach, calls[number]))
+
+    project.released(*factory((), 1))
+    project.publish(*factory(edited, 2))
+    project.release()
+    at = project.events().index
+    for index, number in enumerate(runs):
+        stop, start = at(f"stop triggers/t{index}"), at(f"start triggers/t{index}")
+        assert stop < at(f"write triggers/t{index}") < start
+        assert number not in edited or stop < at(f"write pipelines/p{number}")
+        assert all(at(f"write pipelines/p{each}") < start for each in reach(number) & edited)
+    for number in edited:
+        assert all(at(f"write pipelines/p{n}") < at(f"write pipelines/p{number}") for n in edited & {*calls[number]})
+    assert project.plan().changes == []
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_new_event_triggers_of_a_large_release_subscribe_early_and_start_last(project, fails):
+    project.publish(*(r.pipeline(f"p{number}") for number in range(70)), r.event_trigger("t", "p0"))
+    subscribed = threading.Event()
+    project.sandbox.after = lambda request: subscribed.set() if request.path.endswith("/subscribeToEvents") else None
+    project.sandbox.on_write = lambda key, _: (
+        REFUSED if key == "pipelines/p69" and (not subscribed.wait(30) or fails) else None
+    )
+    assert project.release(code=int(fails)).json["verdict"] == ("undone" if fails else "done")
+    assert subscribed.is_set()
+    assert project.factory.contents() == {} if fails else project.events()[-1] == "start triggers/t"
