@@ -10,6 +10,7 @@ from armdeploy.actions.context import Context
 from armdeploy.actions.rehearsal import with_stand_ins
 from armdeploy.azure.connection import TIME_SCALE
 from armdeploy.checks.registry import GUARDS, CheckedPlan
+from armdeploy.config.folder import GroupFolder
 from armdeploy.config.group import Group
 from armdeploy.config.rules import Allowance
 from armdeploy.core.files import DEFAULT_GROUPS, state_folder
@@ -30,7 +31,9 @@ _FOR_REHEARSAL = Settings(shows_as_stored=True)
 
 def open_sandbox(context: Context) -> Callable[[Group], FactoryClients]:
     """Starts the sandbox, until the context closes. Returns a function that connects to a group's factory in it."""
-    sandbox = context.cleanup.enter_context(Sandbox(_FOR_REHEARSAL, _state_file(context.folder.root), logging=False))
+    # Not `context.folder`, which must exist: `init` has yet to write it.
+    root = GroupFolder(context.groups, {}).root
+    sandbox = context.cleanup.enter_context(Sandbox(_FOR_REHEARSAL, _state_file(root), logging=False))
     context.cleanup.callback(sandbox.wait_until_idle, 1)
     return lambda group: _seed_sandbox(context, group, sandbox)
 

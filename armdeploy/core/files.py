@@ -94,7 +94,7 @@ def state_folder(root: Path, *parts: str) -> Path:
     """Creates a folder under `.armdeploy/`, which is private to the user and ignored by Git."""
     top = root / STATE_FOLDER
     with writing(top, "Backups go there, so make it writable."):
-        top.mkdir(mode=0o700, exist_ok=True)
+        top.mkdir(mode=0o700, parents=True, exist_ok=True)
         (top / ".gitignore").write_text("*\n")
         top.joinpath(*parts).mkdir(mode=0o700, parents=True, exist_ok=True)
     return top.joinpath(*parts)

@@ -397,3 +397,11 @@ def test_with_its_offers_taken_the_group_gives_any_factory_back(project, seed):
     assert project.refused(*allow).codes == ["missing-variable"]
     project.release(*allow, env=dict.fromkeys(secret_variables(result), PASSWORD))
     assert project.factory.contents() == before
+
+
+@pytest.mark.parametrize("groups", ["variable_groups", "deploy/groups"])
+def test_the_sandbox_is_read_before_any_group_exists(project, groups):
+    project.publish(r.pipeline("Load"))
+    assert "A plan for prod has 1 change" in adopt(project, "--sandbox", "--groups", groups).out
+    assert project.plan("--sandbox", "--groups", groups).changes == ["create pipelines/Load"]
+    assert project.sandbox.requests == []
