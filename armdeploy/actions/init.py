@@ -3,10 +3,12 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from armdeploy.actions.context import Context
+from armdeploy.actions.init_source import following_source, names_fixed_commit
 from armdeploy.actions.init_trial import Trial, WorkedOut, work_out
 from armdeploy.authoring.importing import Imported, import_overrides
 from armdeploy.authoring.scaffold import ENVIRONMENT_NAME, ENVIRONMENT_VARIABLE, Scaffold, example_files
@@ -133,6 +135,8 @@ class InitResult:
     """For each factory that was read, what a plan finds now."""
     undecided: list[str]
     next_steps: list[str]
+    followed: str | None
+    """The source that the groups have in place of --source, if that names a fixed commit."""
 
 
 def init_example() -> list[Path]:
@@ -155,6 +159,9 @@ def init(context: Context, flags: InitFlags) -> InitResult:
     here = folder.root if folder.root.is_dir() else Path.cwd()
     spec = group.from_here(context.flags.source) or _source_in(common, context, here)
     read = read_source(spec, here, fetch=False)
+    followed = None
+    if source and names_fixed_commit(spec, here):
+        followed, source = _in_place_of_commit(spec, common, context, here)
     scaffold = Scaffold(load_template(read))
     drafts = [
         _draft(name, flags, scaffold, earlier_values(scaffold.template, spec, here)) for name in flags.environments
@@ -198,8 +205,27 @@ def init(context: Context, flags: InitFlags) -> InitResult:
         secrets,
         [each.plan for each in worked_out.values() if each.plan],
         [f"{name}: {text}" for name, each in worked_out.items() for text in each.undecided],
-        list(_next_steps(drafts, worked_out, scaffold, common, context)),
+        [*_about_the_source(followed), *_next_steps(drafts, worked_out, scaffold, common, context)],
+        followed,
     )
+
+
+def _in_place_of_commit(spec: str, common: GroupFile | None, context: Context, root: Path) -> tuple[str, str | None]:
+    """Returns the source to follow, and what to write for it: nothing, if common.yml leads there already."""
+    shared = None
+    # It may need a variable of one environment.
+    with suppress(Refused):
+        shared = _source_in(common, context, root) if common else None
+    followed = following_source(spec, root, shared if common and common.source else None)
+    return followed, None if followed == shared else followed
+
+
+def _about_the_source(followed: str | None) -> Iterator[str]:
+    if followed:
+        yield (
+            f"--source names a fixed commit, so it was not saved. Plans and releases will read {followed}. "
+            "If that is wrong, set `source` in the variable groups."
+        )
 
 
 def _draft(name: str, flags: InitFlags, scaffold: Scaffold, earlier: Iterator[Template]) -> _Draft:

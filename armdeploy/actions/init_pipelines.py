@@ -58,8 +58,10 @@ def init_with_pipelines(
     # With options that fill a group, `init` says why there is none to fill.
     wanted = replace(groups, environments=new or groups.environments)
     result = init(context, wanted) if new or groups.fills_groups else None
+    # A fixed commit was for the new groups alone. A pipeline with it would never release anything newer.
+    source = None if result and result.followed else context.flags.source
     with _removed_on_failure(result.files if result else init_example() if example else []):
-        written = _write_pipelines(context, groups.environments, flags)
+        written = _write_pipelines(context, groups.environments, flags, source)
     again = "If you add a $(variable) to a group, run this command again with --overwrite, so that jobs get it."
     return replace(written, groups=result, next_steps=[again, *written.next_steps]) if result else written
 
@@ -78,13 +80,15 @@ def _removed_on_failure(files: Sequence[Path]) -> Iterator[None]:
         raise
 
 
-def _write_pipelines(context: Context, environments: Sequence[str], flags: PipelineFlags) -> PipelinesResult:
+def _write_pipelines(
+    context: Context, environments: Sequence[str], flags: PipelineFlags, source: str | None
+) -> PipelinesResult:
     """`environments` are in the order of release. Without any, it takes all but dev, and orders them by their names."""
     folder = GroupFolder.open(context.groups)
     names = list(environments) or _in_usual_order(folder.environments)
     if not names:
         raise Refused(Problem("no-groups", "There is no environment to release.", "Name them: `init staging prod`."))
-    source = source_from_root(context.flags.source, folder.root) if context.flags.source else None
+    source = source_from_root(source, folder.root) if source else None
     layout = read_layout(folder, names, source, flags.branch and flags.branch.removeprefix("refs/heads/"))
     _validate_names([each.name for each in layout.targets], [each.id for each in layout.targets])
     layout = replace(layout, targets=_with_dependencies(layout.targets, flags.depends_on))

@@ -158,9 +158,20 @@ def fetch_commit(git: Git, commit: str) -> bool:
     return _commit_of(git, commit) is not None
 
 
+def name_in(ref: str) -> str:
+    """Returns the name that a ref such as `main~2` starts from."""
+    return re.split(r"[~^]|@\{", ref, maxsplit=1)[0]
+
+
+def branches(git: Git, *options: str) -> set[str]:
+    """Lists the local and remote branches by their bare names. `options` are those of `git for-each-ref`."""
+    refs = git.must("for-each-ref", "--format=%(refname)", *options, "refs/heads", "refs/remotes").text.split()
+    return {re.sub(r"^refs/(?:heads|remotes/[^/]+)/", "", ref) for ref in refs} - {"HEAD"}
+
+
 def _candidates(git: Git, ref: str, *, fetch: bool) -> tuple[dict[str, str], str]:
     """Returns the refs that a name may mean, best first and with descriptions, and a hint for when none exists."""
-    name = re.split(r"[~^]|@\{", ref, maxsplit=1)[0]
+    name = name_in(ref)
     remotes = git.must("remote").text.split()
     named = next((remote for remote in remotes if name.startswith(f"{remote}/")), None)
     if named:
@@ -238,6 +249,5 @@ def _fetch(git: Git, remote: str, branch: str) -> None:
 
 
 def _likely_branch(git: Git, name: str) -> str:
-    refs = git.must("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes").text.split()
-    branches = {re.sub(r"^refs/(?:heads|remotes/[^/]+)/", "", ref) for ref in refs}
-    return "" if name in branches else did_you_mean(name, sorted(branches - {"HEAD"}))
+    known = branches(git)
+    return "" if name in known else did_you_mean(name, sorted(known))
