@@ -119,6 +119,13 @@ class EditedFile:
         added = ("" if text[:position][-1:] in ("", "\n") else newline) + "".join(each + newline for each in lines)
         return self._accept(spliced(text, [Splice(position, position, added)]), [])
 
+    def remove_comments(self, lines: re.Pattern[str]) -> bool:
+        """Removes the matching lines that are comments, and not part of a value. Returns whether there were any."""
+        before = self.text
+        for found in reversed(list(lines.finditer(before))):
+            self._accept(spliced(self.text, [Splice(*found.span())]), [])
+        return self.text != before
+
     def save(self) -> None:
         if self.text != self._saved:
             with writing(self._path, "Make its folder writable."):

@@ -10,7 +10,7 @@ from pathlib import Path
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS, TRIGGERS
 from armdeploy.adf.resources import key_of
 from armdeploy.authoring.editing import Edit, EditedFile
-from armdeploy.authoring.offers import offer_parameter, offer_plain_value, plain_value_entry
+from armdeploy.authoring.offers import offer_parameter, offer_plain_value, plain_value_entry, untouched_offer
 from armdeploy.authoring.renames import Renames, Successors
 from armdeploy.authoring.secret_gaps import parameters_with_gaps
 from armdeploy.authoring.secret_variables import SecretVariables
@@ -209,8 +209,14 @@ def remove_stale(chosen: Collection[str], every: Sequence[Environment], unread: 
         else:
             edits[entry.path][Edit(entry.section, entry.key, by_override[identity][0].new_name)] = entry
     groups = {path for each in every for path in each.group.files}
-    for path, wanted in edits.items():
-        _edit(EditedFile(path, is_json=path not in groups), wanted, result)
+    new_names = {
+        path: _edit(EditedFile(path, is_json=path not in groups), wanted, result) for path, wanted in edits.items()
+    }
+    for group in (each.group for each in every):
+        # An offer is in the environment's own file, and the renamed entry in any file that it reads.
+        read = {path.resolve() for path in (*group.files, *group.parameter_files)}
+        if names := [name for path, each in new_names.items() if path.resolve() in read for name in each]:
+            _withdraw_offers(list(group.files)[-1], names, result)
     return result
 
 
@@ -227,7 +233,8 @@ def _objection(entry: WrittenOverride, said: list[FixDecision], unchecked: Colle
     return None
 
 
-def _edit(file: EditedFile, wanted: dict[Edit, WrittenOverride], result: FixResult) -> None:
+def _edit(file: EditedFile, wanted: dict[Edit, WrittenOverride], result: FixResult) -> list[str]:
+    """Returns the new names of the entries that it renamed."""
     made = set(file.apply(list(reversed(wanted))))
     file.save()
     for edit, entry in wanted.items():
@@ -238,6 +245,15 @@ def _edit(file: EditedFile, wanted: dict[Edit, WrittenOverride], result: FixResu
             result.done.append(f"{entry.location}: renamed {entry.title} to '{edit.new_name}'.")
         else:
             result.done.append(f"{entry.location}: removed {entry.title}.")
+    return [edit.new_name for edit in wanted if edit in made and edit.new_name]
+
+
+def _withdraw_offers(path: Path, names: Iterable[str], result: FixResult) -> None:
+    file = EditedFile(path, is_json=False)
+    for name in names:
+        if file.remove_comments(untouched_offer(name)):
+            result.done.append(f"{display_path(path)}: removed the comment that offered '{name}'.")
+    file.save()
 
 
 def offer_new(environment: Environment) -> FixResult:

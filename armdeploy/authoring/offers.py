@@ -1,5 +1,7 @@
 """The commented lines that ask for a value. Dev's is only a remark, so that removing the # ships nothing."""
 
+import re
+
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS
 from armdeploy.authoring.secret_variables import SecretVariables
 from armdeploy.authoring.yaml_writing import flow, parameter_value, scalar, with_macros_escaped
@@ -21,6 +23,12 @@ def offer_parameter(parameter: Parameter, template: Template, variables: SecretV
     cleared = variables.published[parameter.name.lower()]
     remark = "   # dev has a secret written here" if cleared.made else ""
     return _offer(f"{name}:", parameter_value(cleared.value, published) + remark)
+
+
+def untouched_offer(name: str) -> re.Pattern[str]:
+    """Matches the whole line that offers a parameter, unless someone has typed a value into it."""
+    rest = r"(?: +# dev: | \$\(\w+\) +# secure: )"
+    return re.compile(rf"^[ \t]*# {re.escape(scalar(name))}:{rest}.*\n?", re.IGNORECASE | re.MULTILINE)
 
 
 def offer_plain_value(value: PlainValue, variables: SecretVariables) -> str:

@@ -125,6 +125,25 @@ def test_a_name_that_is_only_spelt_anew_is_renamed_everywhere(project):
     assert json.loads(file.read_text()) == parameter_file(**{OLD: "file"})
 
 
+@pytest.mark.parametrize("declaration", ["dev", SECURE], ids=["plain", "secure"])
+@pytest.mark.parametrize("place", ["own", "common", "parameter file"])
+def test_an_offer_goes_when_an_old_entry_takes_its_name(project, place, declaration):
+    publish_parameters(project, {OLD: declaration, "other": "dev"})
+    path = project.group("parameter_files: prod.json\n")
+    project.write("prod.json", parameter_file())
+    fix(project, code=3)
+    offered = path.read_text() + f"  # {OLD}: a value of last year\n"
+    assert offered.count(f"# {OLD}:") == 2
+    path.write_text(offered + "  Sql_url: $(URL)\n" * (place == "own"))
+    if place == "common":
+        common(project, "parameters: {Sql_url: $(URL)}")
+    if place == "parameter file":
+        project.write("prod.json", parameter_file(Sql_url="prod"))
+    assert f"removed the comment that offered '{OLD}'" in " ".join(fix(project, "--set", "URL=prod", code=3).split())
+    kept = [line for line in offered.splitlines() if OLD not in line or "last year" in line]
+    assert path.read_text().splitlines() == kept + [f"  {OLD}: $(URL)"] * (place == "own")
+
+
 @pytest.mark.parametrize("elsewhere", ["inherit: '*'", "parameters: {Sql2_properties_typeProperties_url: all}"])
 def test_a_value_that_may_have_been_renamed_is_kept(project, elsewhere):
     new = NEW if "inherit" in elsewhere else "Sql2_properties_typeProperties_url"
