@@ -1,6 +1,6 @@
 """Problems, the errors that carry them to the caller, and helpers for their wording."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -83,6 +83,15 @@ def some_of(names: Iterable[str], most: int = 5) -> str:
     every = list(names)
     rest = f" and {len(every) - most:,} more" if len(every) > most else ""
     return ", ".join(every[:most]) + rest
+
+
+def numbered(noun: str, numbers: Sequence[int], most: int = 5) -> str:
+    """Gives "release 2", or "releases 2, 3 and 4"."""
+    words = list(map(str, numbers))
+    if len(words) == 1:
+        return f"{noun} {words[0]}"
+    listed = some_of(words, most) if len(words) > most else f"{', '.join(words[:-1])} and {words[-1]}"
+    return f"{noun}s {listed}"
 
 
 def format_time(timestamp: float) -> str:

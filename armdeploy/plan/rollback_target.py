@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from armdeploy.core.problems import Problem, Refused, some_of
+from armdeploy.core.problems import Problem, Refused, numbered
 from armdeploy.state.record import HistoryEntry, Record
 
 _SEE_HISTORY = "`armdeploy history` lists the releases."
@@ -36,12 +36,15 @@ def rollback_target(record: Record, to: int | None, factory: str) -> RollbackTar
     changing = [each for each in later if each.changed_factory]
     # A rollback touched only what the runs that it undid had touched, and their backups are earlier.
     needed = [each for each in changing if each.run.to is None or each.run.to < number]
-    resends = [str(each.number) for each in later if each.totals.get("resend")]
-    notes = [
-        f"A rollback cannot take back the secrets that release {some_of(resends)} resent. "
+    resends = [each.number for each in later if each.totals.get("resend")]
+    return RollbackTarget(number, needed, _still_in_effect(changing), [_about_resends(resends)] if resends else [])
+
+
+def _about_resends(numbers: Sequence[int]) -> str:
+    return (
+        f"A rollback cannot take back the secrets that {numbered('release', numbers)} resent. "
         "If one was wrong, set the right value and release again."
-    ]
-    return RollbackTarget(number, needed, _still_in_effect(changing), notes if resends else [])
+    )
 
 
 def _before_last_release(record: Record) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from armdeploy.adf.resources import Key, parse_label
-from armdeploy.core.problems import Problem, counted, some_of
+from armdeploy.core.problems import Problem, counted, numbered
 from armdeploy.plan.model import Change, Plan
 from armdeploy.release.outcome import DRAIN_TIMEOUT
 from armdeploy.report import document
@@ -156,9 +156,7 @@ def _about_rollbacks(plan: Plan) -> str:
     if (restoring := plan.desired.restoring) and restoring.to is not None:
         to = f"release {restoring.to}" if restoring.to else "before the first release"
         undoes = (
-            f", and undoes release {some_of(map(str, restoring.undoes))}"
-            if restoring.undoes and plan.has_changes
-            else ""
+            f", and undoes {numbered('release', restoring.undoes)}" if restoring.undoes and plan.has_changes else ""
         )
         return f" This goes back to {to}{undoes}."
     count = len(brought_back(plan))

@@ -143,6 +143,21 @@ def test_rollback_does_not_guess_after_a_later_release_that_left_no_change(proje
     assert project.factory.contents() == before
 
 
+def test_a_rollback_names_its_releases_as_a_sentence_would(project):
+    secret = r.linked_service("s", "Sftp", password=r.secure_string("a-secret"))
+    for n in range(1, 8):
+        project.released(*version(n), secret)
+    for to, words in {
+        6: "release 7",
+        5: "releases 6 and 7",
+        4: "releases 5, 6 and 7",
+        1: "releases 2, 3, 4, 5, 6 and 1 more",
+    }.items():
+        report = project.rollback("--to", to, "--dry-run").json
+        assert report["headline"].endswith(f"and undoes {words}.")
+        assert any(f"the secrets that {words} resent" in note for note in report["notes"])
+
+
 def test_a_plan_that_brings_back_what_a_rollback_removed_says_so(project):
     release(project, 1, 2)
     assert "undoes release 2" in project.rollback().json["headline"]
