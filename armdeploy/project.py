@@ -298,7 +298,8 @@ class Project:
                 return action(context)
             except ArmdeployError as error:
                 kind = type(error) if isinstance(error, Refused | WrongUsage) else ArmdeployError
-                redacted = kind(*map(_problem, findings(error.problems, context.redactor)))
+                problems = context.report.with_pasteable_hints(error.problems)
+                redacted = kind(*map(_problem, findings(problems, context.redactor)))
         # Raised out here, so that the first error, which may echo a secret, is not chained to it.
         raise redacted
 

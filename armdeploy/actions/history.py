@@ -23,7 +23,8 @@ def history(context: Context, environment: str) -> History:
     entries = {each.number: each for each in record.history}
     faults = parallel_map(entries, lambda number: _fault(clients.deployments, entries[number]))
     is_alive = lock_conflict(snapshot, context.owner) is not None
-    return describe_history(group.target, record, faults, is_alive=is_alive, is_rebuilt=snapshot.record is None)
+    found = describe_history(group.target, record, faults, is_alive=is_alive, is_rebuilt=snapshot.record is None)
+    return found.model_copy(update={"notes": list(map(context.report.pasteable, found.notes))})
 
 
 def _fault(deployments: Deployments, entry: HistoryEntry) -> str | None:

@@ -37,7 +37,8 @@ def recover(context: Context, environment: str) -> RecoverResult:
         failures = resubscribe(clients.factory, unsubscribed, context.progress)
         problems += failures
         messages += [] if failures else [f"Subscribed {names} again."]
-    return RecoverResult(messages or ([] if problems else ["Nothing to recover."]), problems)
+    messages = list(map(context.report.pasteable, messages)) or ([] if problems else ["Nothing to recover."])
+    return RecoverResult(messages, context.report.with_pasteable_hints(problems))
 
 
 def recover_run(context: Context, group: Group, record: Record, now: float) -> Recovered:

@@ -1,7 +1,7 @@
 """Builds the report as a run goes on. All text passes the redactor here, so no renderer can leak a secret."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from armdeploy.adf.resources import Key, Target, labels_of
 from armdeploy.checks.patterns import unmatched_ignores
@@ -21,7 +21,7 @@ from armdeploy.report.describing import Describer, secure_parameters
 from armdeploy.report.factory_state import with_ending
 from armdeploy.report.headline import brought_back, diff_headline, headline_of, totals_of
 from armdeploy.report.held_back import brought_along, held_back
-from armdeploy.report.next_steps import Invocation
+from armdeploy.report.next_steps import Invocation, with_environment
 from armdeploy.report.runs import deferred_deletions, runs_in_progress, smoke_tests
 from armdeploy.report.schedules import schedule_entries
 from armdeploy.secrets.masking import Redactor
@@ -85,6 +85,15 @@ class ReportBuilder:
                 for key, change in plan.shown_trigger_changes.items()
             ],
         }
+
+    def pasteable(self, text: str) -> str:
+        """Puts this run's environment into the commands that the text suggests. A diff may have two."""
+        if self.environment and self.target and self.command != "diff":
+            return with_environment(text, self.environment, self.target, self.invocation, sandbox=self.sandbox)
+        return text
+
+    def with_pasteable_hints(self, problems: Iterable[Problem]) -> list[Problem]:
+        return [replace(each, hint=self.pasteable(each.hint)) for each in problems]
 
     def described(self, diff: Diff) -> list[document.ChangeEntry]:
         """Returns a diff's changes, for the `explained` and `environments` of `compared`."""
@@ -164,8 +173,8 @@ class ReportBuilder:
             target=document.TargetEntry(**vars(target), sandbox=self.sandbox) if target else None,
             source=_source(revision) if revision and revision.description else None,
             totals=totals_of(plan) if plan else None,
-            problems=findings(problems, redactor, echoed),
-            notes=list(map(redactor, every_note)),
+            problems=findings(self.with_pasteable_hints(problems), redactor, echoed),
+            notes=[redactor(self.pasteable(note)) for note in every_note],
         )
         if self.command == "diff":
             headline = f"Not compared: {counted(len(problems), 'problem')}."

@@ -12,7 +12,7 @@ from armdeploy.state.stored import Model
 
 _OUTCOMES = {
     "running": "under way",
-    "unfinished": "never finished; run `armdeploy recover`",
+    "unfinished": "never finished",
     "incomplete": "deployed, but not finished",
     "undone": "failed, and undone",
     "failed": "failed, and not wholly undone",
@@ -57,6 +57,9 @@ def describe_history(
         is_rebuilt and bool(releases)
     )
     notes += [f"A rollback can go back as far as release {oldest}."] * (oldest > 0)
+    notes += ["Run `armdeploy recover` to clean up after the one that never finished."] * any(
+        each.outcome == "unfinished" for each in releases
+    )
     return History(factory=target.factory, releases=releases, oldest_target=oldest, notes=notes)
 
 

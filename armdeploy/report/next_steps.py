@@ -1,10 +1,12 @@
 """The commands to run after a failure. People paste them, so each has the options that decide what it touches."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from armdeploy.adf.resources import Target
 from armdeploy.config.group import Flags
 from armdeploy.core.files import DEFAULT_GROUPS, display_path
 from armdeploy.core.shell import join
@@ -13,6 +15,8 @@ from armdeploy.release.outcome import Ending
 from armdeploy.report.document import NextStep, Report
 
 _UNWRITTEN = ("failed", "undone", "not-attempted")
+# Not `pause` or `resume`: without their patterns, they would touch every trigger.
+_BARE_COMMAND = re.compile(r"`armdeploy (rollback|recover|history|plan|status)`")
 
 
 @dataclass(frozen=True)
@@ -23,11 +27,18 @@ class Invocation:
     flags: Flags = field(default_factory=Flags)
 
 
+def with_environment(text: str, environment: str, target: Target, invocation: Invocation, *, sandbox: bool) -> str:
+    """Completes each command that the text names with no arguments. The code that words a hint knows none."""
+    words = [environment, *_same_factory(target, invocation, sandbox=sandbox)]
+    return _BARE_COMMAND.sub(lambda found: f"`armdeploy {found[1]} {join(words)}`", text)
+
+
 def next_steps(
     report: Report, plan: Plan, outcomes: Counter[str], ending: Ending, invocation: Invocation
 ) -> Iterator[NextStep]:
     def step(command: str, purpose: str, *flags: str) -> NextStep:
-        words = ["armdeploy", command, plan.desired.environment, *flags, *_same_factory(report, plan, invocation)]
+        same = _same_factory(plan.desired.target, invocation, sandbox=bool(report.target and report.target.sandbox))
+        words = ["armdeploy", command, plan.desired.environment, *flags, *same]
         return NextStep(command=join(words), purpose=purpose)
 
     if ending.is_taken_over:
@@ -56,12 +67,12 @@ def next_steps(
         yield step("rollback", "Or run this, to go back to the factory as it was before.")
 
 
-def _same_factory(report: Report, plan: Plan, invocation: Invocation) -> Iterator[str]:
+def _same_factory(target: Target, invocation: Invocation, *, sandbox: bool) -> Iterator[str]:
     if invocation.groups.absolute() != DEFAULT_GROUPS.absolute():
         yield from ("--groups", display_path(invocation.groups))
     for assignment in invocation.flags.assignments:
-        yield from ("--set", assignment) if _names_target(assignment, plan) else ()
-    if report.target and report.target.sandbox:
+        yield from ("--set", assignment) if _names_target(assignment, target) else ()
+    if sandbox:
         yield "--sandbox"
 
 
@@ -79,7 +90,7 @@ def _same_changes(plan: Plan, flags: Flags) -> Iterator[str]:
         yield "--no-verify"
 
 
-def _names_target(assignment: str, plan: Plan) -> bool:
+def _names_target(assignment: str, target: Target) -> bool:
     """Whether the value is a part of the target's names, which the report shows. Another may be a secret."""
-    value, target = assignment.partition("=")[2].lower(), plan.desired.target
+    value = assignment.partition("=")[2].lower()
     return any(value in name.lower() for name in (target.subscription, target.resource_group, target.factory))

@@ -221,7 +221,7 @@ def test_a_ready_token_that_expires_midway_says_how_to_go_on(project):
     )
     result = project.release(code=1, env={"ARMDEPLOY_TOKEN": "short"})
     assert all(
-        words in result.err for words in ("ExpiredAuthenticationToken", "triggers/t is off", "armdeploy recover")
+        words in result.err for words in ("ExpiredAuthenticationToken", "triggers/t is off", "`armdeploy recover prod`")
     )
     project.sandbox.after = None
     project.run("recover", "prod", "--yes")

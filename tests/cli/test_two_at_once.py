@@ -183,6 +183,26 @@ def test_a_cancelled_release_leaves_without_waiting_for_a_start_that_hangs(proje
     assert project.factory.running() == {"t"}
 
 
+def test_the_commands_in_hints_and_notes_can_be_pasted(project):
+    with held_midway(project) as (process, _):
+        kill(process)
+    project.sandbox.wait_until_idle()
+    (project.root / "variable_groups").rename(project.root / "our groups")
+    groups = "--groups", "our groups"
+    recover = "`armdeploy recover prod --groups 'our groups'`"
+    assert recover in " ".join(project.plan(*groups, env=FIRST).json["notes"])
+    assert recover in " ".join(project.run("history", "prod", *groups, env=FIRST).out.split())
+    project.sandbox.before = lambda request: Reply.error(400, "No", "No") if "/start" in request.path else None
+    assert recover in " ".join(project.run("recover", "prod", "--yes", *groups, env=FIRST, code=1).err.split())
+
+
+def test_a_hint_of_a_rehearsal_does_not_lead_to_the_real_factory(project):
+    project.publish(r.pipeline("p"))
+    project.release("--sandbox")
+    [problem] = project.rollback("--sandbox", "--to", 9, code=3).json["problems"]
+    assert "`armdeploy history prod --sandbox`" in problem["hint"]
+
+
 def test_a_killed_release_is_rolled_back_with_the_one_that_completed_it(project):
     with held_midway(project) as (process, _):
         kill(process)
