@@ -1,6 +1,5 @@
 """For a `diff` with a live factory: reads it, and works out what its variable group gives it."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,10 +12,8 @@ from armdeploy.actions.diff_project import collecting_errors
 from armdeploy.adf.normalization import hides_secret
 from armdeploy.adf.resources import Resource, Target, join_globals, labels_of
 from armdeploy.azure.monitor import Monitor
-from armdeploy.config.group import Group, merged, read_target
-from armdeploy.config.overrides import parse_set_flag
+from armdeploy.config.group import Group, read_target, variables_of
 from armdeploy.config.schema import GroupFile, folded
-from armdeploy.config.variables import Variables
 from armdeploy.core.problems import ArmdeployError, Problem, Refused, some_of
 from armdeploy.core.threads import parallel_map
 from armdeploy.core.yamltext import load_yaml
@@ -25,8 +22,7 @@ from armdeploy.desired.group_location import with_group_location
 from armdeploy.desired.model import Revision
 from armdeploy.plan.diff import Diff, Side
 from armdeploy.plan.explained import Expectation, set_apart, wrongly_alike
-from armdeploy.sources.git import Git
-from armdeploy.sources.locate import FETCH_DEADLINE, Source, read_source
+from armdeploy.sources.locate import Source, place_in_repository, read_source
 from armdeploy.sources.template import Template, load_template
 
 
@@ -61,10 +57,7 @@ def _target_alone(context: Context, name: str) -> Target | None:
             for path in context.folder.files_for(name)
             for content in [load_yaml(path) or {}]
         }
-        assigned = {each.name: each.value for each in map(parse_set_flag, context.flags.assignments)}
-        defined = merged([*(file.variables for file in files.values()), assigned])
-        secrets = [each for file in files.values() for each in file.secrets]
-        return read_target(files, Variables(defined, secrets, context.environ))
+        return read_target(files, variables_of(files.values(), context.flags.assignments, context.environ))
     return None
 
 
@@ -171,10 +164,7 @@ def _latest(group: Group) -> Source:
 
 
 def _at_commit(group: Group, commit: str) -> Source:
-    path, folder, inside = group.root / group.source, group.root, group.source.partition(":")[2]
-    if os.path.exists(path):  # noqa: PTH110
-        folder, name = (path, "") if path.is_dir() else (path.parent, path.name)
-        inside = Git(folder, FETCH_DEADLINE).must("rev-parse", "--show-prefix").text + name
+    folder, inside = place_in_repository(group.source, group.root)
     return read_source(f"{commit}:{inside}", folder, fetch=False)
 
 

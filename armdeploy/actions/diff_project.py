@@ -7,7 +7,7 @@ import json
 import os
 import posixpath
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -16,10 +16,9 @@ from tempfile import TemporaryDirectory
 
 from armdeploy.actions.context import Context
 from armdeploy.config.folder import GroupFolder
-from armdeploy.config.group import Flags, Group, from_here, load_group, merged, portable
-from armdeploy.config.overrides import parse_set_flag
+from armdeploy.config.group import Flags, Group, from_here, load_group, portable, variables_of
 from armdeploy.config.schema import GroupFile, read_group_file
-from armdeploy.config.variables import MACRO, NOW, Variables
+from armdeploy.config.variables import MACRO, NOW
 from armdeploy.core.files import display_path
 from armdeploy.core.jsonvalues import Json, values_in
 from armdeploy.core.problems import ArmdeployError, Location, Problem, Refused, internal_error
@@ -146,12 +145,11 @@ class SideProject:
         paths = self.folder.files_for(name)
         self.copy.check_groups(paths)
         files = list(map(self._read, paths))
-        assigned = {each.name: each.value for each in map(parse_set_flag, flags.assignments)}
-        defined = merged([*(file.variables for file in files), assigned])
+        defined = variables_of(files, flags.assignments, {}).definitions()
         for variable, where in _undefined(map(self._content, paths), defined):
             stand_ins[variable] = _stand_in(variable)
             self._from_pipeline.add(where)
-        variables = Variables(defined, [each for file in files for each in file.secrets], stand_ins)
+        variables = variables_of(files, flags.assignments, stand_ins)
         for file in files:
             self.copy.add_files_of(file, variables)
         return load_group(self.folder, name, flags, stand_ins)
@@ -237,9 +235,9 @@ def _stand_in(name: str) -> str:
     return f"<{name}>"
 
 
-def _undefined(contents: Iterable[Json], defined: dict[Text, Text]) -> Iterator[tuple[str, Location]]:
+def _undefined(contents: Iterable[Json], defined: Mapping[str, Text]) -> Iterator[tuple[str, Location]]:
     """Yields each use of a variable that the groups leave to the pipeline. `name: $(name)` does that too."""
-    own = {name.lower() for name, text in defined.items() if f"$({name.lower()})" not in text.lower()}
+    own = {name for name, text in defined.items() if f"$({name})" not in text.lower()}
     for text in (each for each in values_in(list(contents)) if isinstance(each, Text)):
         for name in map(str.strip, filter(None, MACRO.findall(text))):
             if name.lower() not in own and f"$({name.upper()})" != NOW:

@@ -1,16 +1,13 @@
 """`--from`: finds the commit that another environment has, and the source at that commit."""
 
-import os
-from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 from armdeploy.actions.context import Context
 from armdeploy.config.group import Group
 from armdeploy.core.problems import ArmdeployError, Problem, Refused
 from armdeploy.desired.model import Environment
 from armdeploy.sources.git import Git, fetch_commit
-from armdeploy.sources.locate import FETCH_DEADLINE
+from armdeploy.sources.locate import FETCH_DEADLINE, place_in_repository
 from armdeploy.state.record import Record
 
 _CODE = "promotion"
@@ -23,7 +20,11 @@ def promoted_environment(context: Context, group: Group, origin: str, approved_c
     context.report.environment, context.report.target = group.environment, group.target
     commit = approved_commit or (last and last.commit)
     assert commit
-    folder, inside = _place_in_repository(group)
+    try:
+        folder, inside = place_in_repository(group.source, group.root)
+    except ArmdeployError:
+        # A pipeline's artifact is in no clone. The commit is then searched for the template.
+        folder, inside = group.root, ""
     if not fetch_commit(Git(folder, FETCH_DEADLINE), commit):
         hint = "Work in a clone of the repository that it was released from, and fetch that commit."
         raise Refused(Problem(_CODE, f"{origin} has the commit {commit[:10]}, which this clone cannot get.", hint))
@@ -84,17 +85,3 @@ def _why_not(record: Record | None) -> tuple[str, str] | None:
     if not last.commit:
         return f"its source, {last.source}, has no commit", "Release {} from a git ref, or from committed files."
     return None
-
-
-def _place_in_repository(group: Group) -> tuple[Path, str]:
-    """Returns a folder of the clone, and the source's path from the top of it."""
-    path = group.root / group.source
-    # os.path returns False for a name that is too long, where Path would raise.
-    if not os.path.exists(path):  # noqa: PTH110
-        return group.root, group.source.partition(":")[2]
-    folder = path if path.is_dir() else path.parent
-    with suppress(ArmdeployError):
-        prefix = Git(folder, FETCH_DEADLINE).must("rev-parse", "--show-prefix").text
-        return folder, (prefix + ("" if path.is_dir() else path.name)).rstrip("/")
-    # A pipeline's artifact is in no clone. The commit is then searched for the template.
-    return group.root, ""

@@ -1,7 +1,7 @@
 """Finds an environment's variable groups, and merges them with the flags."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -99,8 +99,7 @@ def load_group(folder: GroupFolder, environment: str, flags: Flags, environ: Map
     files = _read_all(paths)
     by_path = dict(zip(paths, files, strict=True))
     assignments = [parse_set_flag(assignment) for assignment in flags.assignments]
-    defined = merged([*(file.variables for file in files), {each.name: each.value for each in assignments}])
-    variables = Variables(defined, [name for file in files for name in file.secrets], environ)
+    variables = variables_of(files, flags.assignments, environ)
 
     def last(values: Iterable[Text | None]) -> Text | None:
         given = [value for value in values if value is not None]
@@ -163,6 +162,15 @@ def load_group(folder: GroupFolder, environment: str, flags: Flags, environ: Map
         generate=[generator for file in files for generator in file.generate],
         rules=rules,
     )
+
+
+def variables_of(
+    files: Collection[schema.GroupFile], assignments: Iterable[str], environ: Mapping[str, str]
+) -> Variables:
+    """`assignments` are the values of --set, which win over the files."""
+    assigned = {each.name: each.value for each in map(parse_set_flag, assignments)}
+    defined = merged([*(file.variables for file in files), assigned])
+    return Variables(defined, [name for file in files for name in file.secrets], environ)
 
 
 def _digested(file: schema.GroupFile) -> Json:

@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 
 from armdeploy.config.folder import COMMON, GroupFolder
-from armdeploy.config.group import Flags, from_here, merged, portable
+from armdeploy.config.group import Flags, from_here, portable, variables_of
 from armdeploy.config.publish_branch import publish_branch
 from armdeploy.config.rules import Allowance, Rules
-from armdeploy.config.schema import GroupFile, read_group_file
+from armdeploy.config.schema import read_group_file
 from armdeploy.config.variables import Variables
 from armdeploy.core.files import DEFAULT_GROUPS
 from armdeploy.core.problems import Problem, Refused, WrongUsage, some_of
@@ -30,7 +30,7 @@ def shared_settings(groups: Path, flags: Flags, environ: Mapping[str, str]) -> S
     may_be_absent = groups.name == DEFAULT_GROUPS.name and not groups.is_dir()
     folder = GroupFolder(groups, {}) if may_be_absent else GroupFolder.open(groups)
     common = [read_group_file(path) for name, path in folder.files.items() if name == COMMON]
-    variables = _variables(common, environ)
+    variables = variables_of(common, (), environ)
 
     def listed(key: str) -> list[Text]:
         texts = [text for file in common for text in getattr(file, key)]
@@ -66,9 +66,4 @@ def _source(folder: GroupFolder, environ: Mapping[str, str]) -> str:
 def _source_in(paths: list[Path], environ: Mapping[str, str]) -> str | None:
     files = list(map(read_group_file, paths))
     named = [file.source for file in files if file.source]
-    return portable(_variables(files, environ).expand_public(named[-1])) if named else None
-
-
-def _variables(files: list[GroupFile], environ: Mapping[str, str]) -> Variables:
-    secrets = [name for file in files for name in file.secrets]
-    return Variables(merged(file.variables for file in files), secrets, environ)
+    return portable(variables_of(files, (), environ).expand_public(named[-1])) if named else None

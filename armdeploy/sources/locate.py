@@ -120,6 +120,15 @@ def read_source(
     return _read_from_commit(git, resolve(git, ref, fetch=fetch), inside, prefer_git_mode)
 
 
+def place_in_repository(spec: str, root: Path) -> tuple[Path, str]:
+    """Returns a folder of the clone, and the source's path from the top of it. Raises for a path in no clone."""
+    path = root / spec
+    if not os.path.exists(path):  # noqa: PTH110
+        return root, spec.partition(":")[2]
+    folder, name = (path, "") if path.is_dir() else (path.parent, path.name)
+    return folder, (Git(folder, FETCH_DEADLINE).must("rev-parse", "--show-prefix").text + name).rstrip("/")
+
+
 def _read_from_disk(path: Path, project: Path, prefer_git_mode: bool) -> Source:
     if path.is_dir():
         tree = FolderTree(path)
