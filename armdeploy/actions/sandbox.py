@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from armdeploy.actions.context import Context
 from armdeploy.actions.rehearsal import with_stand_ins
 from armdeploy.azure.connection import TIME_SCALE
+from armdeploy.azure.deployments import CHANGES, RESEND, UNDO
 from armdeploy.checks.registry import GUARDS, CheckedPlan
 from armdeploy.config.folder import GroupFolder
 from armdeploy.config.group import Group
@@ -24,6 +25,8 @@ from armdeploy.sandbox.az_profile import write_az_profile
 from armdeploy.sandbox.tls import self_signed
 from armdeploy.state.backup import SANDBOX_FOLDER
 from armdeploy.state.clients import FactoryClients
+from armdeploy.state.history import SLOTS, slot_name
+from armdeploy.state.store import COPY, RECORD
 
 # Each command starts the sandbox anew. If a body read otherwise after a restart, the next one would see drift.
 _FOR_REHEARSAL = Settings(shows_as_stored=True)
@@ -78,6 +81,9 @@ def _seed_sandbox(context: Context, group: Group, sandbox: Sandbox) -> FactoryCl
                 with context.progress.step(f"Set the sandbox up from {group.sandbox_start}"):
                     _release_sandbox_start(context, context.group(group.environment), group.sandbox_start, clients)
         except BaseException:
+            # With no trace left, the next command tries again.
+            purposes = RECORD, COPY, CHANGES, RESEND, UNDO, *map(slot_name, range(SLOTS))
+            sandbox.remove_deployments(*address[:2], map(clients.deployments.name, purposes))
             sandbox.remove_factory(*address)
             raise
     return clients
@@ -105,4 +111,7 @@ def _release_sandbox_start(context: Context, group: Group, source: str, clients:
     operator = Operator(context.owner, lambda backup: backup.write(group.root, SANDBOX_FOLDER, group.environment))
     result = Release(checked, clients, operator, Progress(), context.redactor).run()
     if result.problems:
-        raise ArmdeployError(*result.problems)
+        if result.backup:
+            result.backup.unlink()
+        hint = f"This came from setting the sandbox up from {source}. Fix the cause, and run the command again."
+        raise ArmdeployError(*(replace(each, hint=hint) for each in result.problems))

@@ -1,6 +1,6 @@
 """The sandbox as Python code sees it: set it up, watch it and make it fail."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Literal, Self, TypeAlias
@@ -110,6 +110,14 @@ class Sandbox:
         """Deletes a factory. As in Azure, the resource group keeps its deployment history."""
         with self._shared.lock:
             self._factories.remove(factory_id(subscription, resource_group, name))
+
+    def remove_deployments(self, subscription: str, resource_group: str, names: Iterable[str]) -> None:
+        """Deletes these entries of the deployment history, if it has them."""
+        with self._shared.lock:
+            for name in names:
+                if deployment := self._history.find(group_id(subscription, resource_group), name):
+                    self._history.end(deployment, "Canceled")
+                    self._history.remove(deployment)
 
     def advance_clock(self, seconds: float) -> None:
         """Moves dates, token buckets and whatever is provisioning. A delay that is being waited out stays."""

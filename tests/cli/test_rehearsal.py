@@ -101,3 +101,13 @@ def test_a_plain_variable_is_still_needed(project):
     project.group("parameters: {url: $(HOST)}")
     project.publish(r.linked_service("L", url=r.parameter("url")), parameters={"url": "x"})
     assert project.release("--sandbox", code=3).codes == ["missing-variable"]
+
+
+def test_a_sandbox_whose_setup_failed_is_set_up_again(project):
+    project.publish(r.pipeline("p"), r.trigger("t", None, state="Stopped"))
+    project.group("sandbox_start: publish\ntriggers: {t: started}")
+    assert "setting the sandbox up" in project.plan("--sandbox", code=1).text
+    project.group("sandbox_start: publish")
+    assert project.plan("--sandbox").changes == []
+    history = project.run("history", "prod", "--sandbox", "--format", "json").json["releases"]
+    assert [(each["number"], each["outcome"]) for each in history] == [(1, "done")]
