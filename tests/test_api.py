@@ -147,7 +147,7 @@ def test_wrong_usage_is_named(api):
 @pytest.mark.parametrize("error", [ZeroDivisionError, SystemExit, KeyboardInterrupt])
 def test_a_failing_listener_does_not_stop_a_release(project, caplog, error):
     def listener(step):
-        if step.title.startswith("Deploy"):
+        if step.title.startswith("Write"):
             raise error
 
     project.released(r.pipeline("Load"), r.trigger("Hourly", "Load"))

@@ -128,7 +128,7 @@ class Attempt(Generic[_Result]):
 class Transport(Protocol):
     endpoint: str
 
-    def exchange(self, method: str, url: str, content: bytes | None, request_id: str | None = None) -> Reply: ...
+    def exchange(self, method: str, url: str, content: bytes | None, headers: Mapping[str, str]) -> Reply: ...
 
 
 def segment(name: str) -> str:
@@ -162,7 +162,7 @@ class Client:
         body: Json = None,
         *,
         retry: bool = True,
-        request_id: str | None = None,
+        headers: Mapping[str, str] | None = None,
     ) -> Reply:
         """Sends a request until it succeeds or fails for good. `operation` completes the message "Could not ...".
 
@@ -180,7 +180,7 @@ class Client:
             if method != "GET" and (is_repeated or throttled > 0):
                 self.before_retry()
             is_repeated = True
-            return self.transport.exchange(method, url, content, request_id)
+            return self.transport.exchange(method, url, content, headers or {})
 
         def pause(attempt: Attempt[Reply]) -> float | None:
             nonlocal failures

@@ -46,22 +46,22 @@ class _SdkTransport:
             transport=new_transport(),
         )
 
-    def exchange(self, method: str, url: str, content: bytes | None, request_id: str | None = None) -> Reply:
+    def exchange(self, method: str, url: str, content: bytes | None, headers: Mapping[str, str]) -> Reply:
         token = self._tokens.current()
-        reply = self._exchange(method, url, content, token, request_id)
+        reply = self._exchange(method, url, content, token, headers)
         if reply.status != 401:
             return reply
         if (renewed := self._tokens.current(rejected=token)) != token:
-            return self._exchange(method, url, content, renewed, request_id)
+            return self._exchange(method, url, content, renewed, headers)
         has_expired = dig(reply.body, "error", "code") == "ExpiredAuthenticationToken"
         if cause := self._tokens.why_not_renewed(has_expired=has_expired):
             # As no answer, so that it is tried again: the sign-in service may be back in a moment.
             return Reply(0, {}, {"code": "TokenNotRenewed", "message": f"Azure no longer takes the token. {cause}"})
         return reply
 
-    def _exchange(self, method: str, url: str, content: bytes | None, token: str, request_id: str | None) -> Reply:
+    def _exchange(self, method: str, url: str, content: bytes | None, token: str, more: Mapping[str, str]) -> Reply:
         headers = {"Authorization": f"Bearer {token}", "Accept": "application/json", "Content-Type": "application/json"}
-        headers |= {"x-ms-client-request-id": request_id} if request_id else {}
+        headers |= more
         try:
             request = HttpRequest(method, self._sdk.format_url(url), headers=headers, content=content)
             response = self._sdk.send_request(request)

@@ -131,11 +131,15 @@ class Factory:
             found += head.result().resources.values() if head else ()
         return keyed(resource for resource in found if resource and resource.key in wanted) | monitoring.result()
 
-    def write(self, resource: Resource) -> Resource:
-        """Writes one resource as a deployment would, and returns it as Azure's answer shows it."""
+    def write(self, resource: Resource, etag: str | None = None) -> Resource:
+        """Writes one resource as a deployment would, and returns it as Azure's answer shows it.
+
+        With an etag, Azure refuses the write if the resource has changed since.
+        """
         body = {"properties": without_nulls(map_secrets(resource.properties, lambda secret: secret.value))}
+        headers = {"If-Match": etag} if etag else {}
         try:
-            reply = self.client.send("PUT", self._url(resource), f"write {resource.label}", body)
+            reply = self.client.send("PUT", self._url(resource), f"write {resource.label}", body, headers=headers)
         except AzureError as error:
             raise error.about(resource.label) from None
         answer = reply.body if isinstance(reply.body, dict) else {}

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -135,8 +135,8 @@ class _WithoutRetries:
     def __init__(self, transport: Transport) -> None:
         self.endpoint, self._transport = transport.endpoint, transport
 
-    def exchange(self, method: str, url: str, content: bytes | None, request_id: str | None = None) -> Reply:
-        reply = self._transport.exchange(method, url, content, request_id)
+    def exchange(self, method: str, url: str, content: bytes | None, headers: Mapping[str, str]) -> Reply:
+        reply = self._transport.exchange(method, url, content, headers)
         if not reply.succeeded:
             raise AzureError.from_body("run the preflight", reply.status, reply.body)
         return reply

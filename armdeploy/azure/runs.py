@@ -70,7 +70,8 @@ class PipelineRuns:
     def start(self, pipeline: str, arguments: Mapping[str, Json], request_id: str) -> str:
         """Sends the request once, since a second one may start a second run. Returns the run's id."""
         url, operation = self.factory.url(PIPELINES, pipeline, "createRun"), f"start a run of {pipeline}"
-        reply = self.factory.client.send("POST", url, operation, dict(arguments), retry=False, request_id=request_id)
+        headers = {"x-ms-client-request-id": request_id}
+        reply = self.factory.client.send("POST", url, operation, dict(arguments), retry=False, headers=headers)
         if not isinstance(run_id := dig(reply.body, "runId"), str) or not run_id:
             raise AzureError(operation, 502, "BadAnswer", "The answer names no run.")
         return run_id

@@ -131,13 +131,10 @@ def _one_round_pauses(plan: Plan, writes: dict[Key, Resource], blocking: dict[Ke
         later |= waiting
         first -= {write for key in waiting for write in blocking[key]}
     all_needed = set[Key]().union(*needed.values())
-    # Up to `_FEW`, other writes come along at no cost. Those that wait for none can go anywhere.
-    spare = sorted(first - all_needed)
     stages, left = [], dict(writes)
     for triggers, keys in ((blocking.keys() - later, all_needed & first), (later, all_needed - first)):
-        room = max(_FEW - len(keys), 0) if keys else 0
-        taken, spare = {*triggers, *keys, *spare[:room]}, spare[room:]
-        stages.append(Stage([left.pop(key) for key in writes if key in taken], set(triggers), set(triggers)))
+        taken = [left.pop(key) for key in writes if key in triggers or key in keys]
+        stages.append(Stage(taken, set(triggers), set(triggers)))
     return [each for each in (*stages, Stage(list(left.values()))) if each.writes]
 
 

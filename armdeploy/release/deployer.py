@@ -76,11 +76,23 @@ class Deployer:
 
         factory = replace(self._clients.factory, client=replace(self._clients.client, before_retry=before_retry))
 
+        def write(key: Key) -> Resource:
+            # With the etag, a request that lands late overwrites no later release. A stop has changed a trigger's
+            # etag, but Azure refuses to write one that runs again.
+            etag = None if to_write[key].kind.pausable else plan.live.resources[key].etag
+            try:
+                return factory.write(to_write[key], etag)
+            except AzureError as error:
+                if not (etag and (error.status == 412 or was_repeated.is_set()) and not error.is_transient):
+                    raise
+            # The etag was old, or an unanswered copy of this request has changed it.
+            self._check_lock()
+            return factory.write(to_write[key])
+
         def write_one(key: Key) -> None:
             if written.issuperset(graph[key]):
                 self._note(WriteLog(attempted=frozenset([key])))
-                answer = factory.write(to_write[key])
-                self._note(WriteLog(written=frozenset([key]), answers={key: answer}))
+                self._note(WriteLog(written=frozenset([key]), answers={key: write(key)}))
                 written.add(key)
                 step.advance()
 

@@ -13,7 +13,7 @@ from armdeploy.core.threads import spawn
 from armdeploy.plan.model import Change, Plan
 from armdeploy.plan.read_back import ReadBack, judge_read_back
 from armdeploy.plan.restore import secret_sources
-from armdeploy.release.context import RunContext, RunState, applied_changes, run_phase, start_what_is_due
+from armdeploy.release.context import Phase, RunContext, RunState, applied_changes, run_phase, start_what_is_due
 from armdeploy.release.outcome import RECOVER
 from armdeploy.state import transitions
 
@@ -24,15 +24,32 @@ _IsRight: TypeAlias = Callable[[Key, Resource | None, int], bool]
 """Judges a resource as it was seen, given the number of the attempt."""
 
 
-def read_back_early(run: RunContext, state: RunState) -> RunState:
-    """Reads back what is deployed or deleted so far, while the triggers start. Direct writes are read at the end."""
-    if not (changes := [each for each in unread_changes(run, state) if each.key not in run.deployer.log.answers]):
-        return state
-    if not (run.plan.trigger_changes or run.deployer.log.answers):
-        # Nothing else is left to wait for before the result is recorded.
-        run.lock.check_ahead()
-    with run.progress.step("Read the result back"):
-        return _judge(run, state, changes, partial(_read_until, run))
+def reading_back_beside(*phases: Phase) -> Phase:
+    """Returns a phase that runs these, and meanwhile reads back what is deployed. The rest is read at the end."""
+
+    def read_deployed(run: RunContext, state: RunState) -> RunState:
+        unread = unread_changes(run, state)
+        if not (
+            changes := [each for each in unread if each.action != "delete" and each.key not in run.deployer.log.answers]
+        ):
+            return state
+        if len(changes) == len(run.plan.changes) and not run.plan.trigger_changes:
+            # Only the record is written after this.
+            run.lock.check_ahead()
+        with run.progress.step("Read the result back"):
+            return _judge(run, state, changes, partial(_read_until, run))
+
+    def both(run: RunContext, state: RunState) -> RunState:
+        reading = spawn(partial(run_phase, read_deployed, run, replace(state, problems=(), notes=())))
+        for phase in phases:
+            state = run_phase(phase, run, state)
+        read = reading.result()
+        may_delete, notes = state.may_delete and read.may_delete, [*state.notes, *read.notes]
+        return replace(
+            state.with_problems(read.problems), read=read.read, written=read.written, notes=notes, may_delete=may_delete
+        )
+
+    return both
 
 
 def read_back(run: RunContext, state: RunState) -> RunState:

@@ -25,7 +25,7 @@ from armdeploy.release.context import Phase, RunContext, RunState, run_phase, tr
 from armdeploy.release.deployer import Deployer
 from armdeploy.release.ending import ending_of
 from armdeploy.release.outcome import Result, RunResult
-from armdeploy.release.read_back import read_back, read_back_early, read_triggers_back, report_failed_starts
+from armdeploy.release.read_back import read_back, read_triggers_back, reading_back_beside, report_failed_starts
 from armdeploy.release.recording import record_beside_read_back, record_result, result_of
 from armdeploy.release.recovery import cancel_run
 from armdeploy.release.triggers import TriggerController
@@ -49,9 +49,7 @@ _DEPLOYMENT: tuple[Phase, ...] = (
 _AFTER_DEPLOYMENT: tuple[Phase, ...] = (
     phases.start_triggers,
     phases.resend_secrets,
-    runs.find_runs,
-    phases.delete_resources,
-    read_back_early,
+    reading_back_beside(runs.find_runs, phases.delete_resources),
     undo.restart_predecessors,
     undo.restore_edited_triggers,
     runs.wait_for_runs,

@@ -7,16 +7,11 @@ import time
 
 import pytest
 
-from armdeploy.sandbox import Hold, Reply
+from armdeploy.sandbox import DROP, Hold, Reply
 from tests.support import resources as r
 
 REFUSED = Reply.error(400, "BadRequest", "No.")
 EDITED = [r.wait(seconds=2)]
-
-
-def written_directly(project):
-    sent = [each for each in project.writes() if each.method == "PUT" and "/factories/" in each.path]
-    return {"/".join(each.path.split("/")[-2:]): json.loads(each.body)["properties"] for each in sent}
 
 
 def deployed(project):
@@ -37,7 +32,7 @@ def test_an_edited_trigger_restarts_while_a_deployment_that_it_does_not_need_goe
     either_way.release()
     assert either_way.events() == ["stop triggers/t", "write triggers/t", "start triggers/t", "write pipelines/other"]
     assert deployed(either_way) == [{"other"}]
-    assert written_directly(either_way)["triggers/t"].keys() == {"type", "pipelines", "typeProperties"}
+    assert either_way.written_directly()["triggers/t"].keys() == {"type", "pipelines", "typeProperties"}
     assert either_way.plan().changes == []
 
 
@@ -61,7 +56,7 @@ def test_a_trigger_whose_calls_need_a_changed_pipeline_is_deployed_after_it(proj
     project.released(r.pipeline("p"), r.trigger("t", "p"))
     project.publish(r.pipeline("p"), r.pipeline("new"), r.trigger("t", "new"))
     project.release()
-    assert (written_directly(project), deployed(project)) == ({}, [{"new", "t"}])
+    assert (project.written_directly(), deployed(project)) == ({}, [{"new", "t"}])
 
 
 def test_an_undo_waits_for_a_direct_write(project):
@@ -106,7 +101,7 @@ def test_a_rotated_secret_arrives_without_a_deployment(either_way):
     either_way.forget()
     result = either_way.release("--verbose", env={"PASSWORD": "second-secret"})
     assert either_way.deployments() == []
-    assert written_directly(either_way)["linkedServices/s"]["typeProperties"]["password"]["value"] == "second-secret"
+    assert either_way.written_directly()["linkedServices/s"]["typeProperties"]["password"]["value"] == "second-secret"
     assert "second-secret" not in result.text
     either_way.run("status", "prod", "--exit-code")
 
@@ -118,7 +113,7 @@ def test_a_key_vault_reference_is_resent_by_a_deployment(project):
     project.release()
     project.forget()
     project.release()
-    assert (written_directly(project), deployed(project)) == ({}, [{"s"}])
+    assert (project.written_directly(), deployed(project)) == ({}, [{"s"}])
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -160,3 +155,24 @@ def test_new_event_triggers_of_a_large_release_subscribe_early_and_start_last(pr
     assert project.release(code=int(fails)).json["verdict"] == ("undone" if fails else "done")
     assert subscribed.is_set()
     assert project.factory.contents() == {} if fails else project.events()[-1] == "start triggers/t"
+
+
+def test_a_resend_that_lands_late_does_not_overwrite_a_later_release(project):
+    with_password(project, "$(PASSWORD)")
+    project.release(env={"PASSWORD": "first-secret"})
+    hold = Hold(Reply.error(504, "GatewayTimeout", "No answer."))
+    project.sandbox.before = lambda request: hold if request.method == "PUT" and request.path.endswith("/s") else None
+    project.release(env={"PASSWORD": "second-secret"})
+    project.release(env={"PASSWORD": "third-secret"})
+    assert hold.land().status == 412
+    assert "third-secret" in str(project.factory.contents())
+
+
+def test_a_resend_whose_answer_was_lost_succeeds(project):
+    with_password(project, "$(PASSWORD)")
+    project.release(env={"PASSWORD": "first-secret"})
+    lost = iter([DROP])
+    project.sandbox.after = lambda request: next(lost, None) if request.path.endswith("/s") else None
+    project.release(env={"PASSWORD": "second-secret"})
+    assert "second-secret" in str(project.factory.contents())
+    project.run("status", "prod", "--exit-code")

@@ -23,6 +23,7 @@ def version(n, own):
 
 
 STAYING = {"bystander", "clock", "blob"}
+CHANGED = ("datasets/d", "pipelines/p", "triggers/clock", "triggers/blob", "triggers/new")
 PLANNED = {"linkedservices/s", "datasets/d", "pipelines/p", "triggers/clock", "triggers/blob"} | {
     f"{kind}/{name}" for kind in ("pipelines", "triggers") for name in ("old", "new")
 }
@@ -124,7 +125,7 @@ def test_a_kill_at_any_write(tmp_path, behaviour, when):
         for folder in (".armdeploy", "publish"):
             shutil.rmtree(project.root / folder)
         project.run("recover", "prod", "--yes", env=JOB)
-        is_deployed = project.factory.contents()["triggers/clock"] != before["triggers/clock"]
+        is_deployed = all(project.factory.contents().get(key) != before.get(key) for key in CHANGED)
         assert project.factory.running() == STAYING | {"new" if is_deployed else "old"}
         project.publish(*version(2, "new"))
         return tripwire.fired

@@ -155,9 +155,9 @@ def test_every_request_survives_failing_once(either_way, mood, when):
 
 def test_a_transient_failure_inside_a_deployment_resubmits_only_what_is_left(either_way):
     first(either_way)
-    reject(either_way, "triggers/t", MOODS["500"], times=2)
+    reject(either_way, "triggers/t2", MOODS["500"], times=2)
     either_way.release()
-    assert [len(body["template"]["resources"]) for body in either_way.deployments()] == [6, 1, 1]
+    assert [len(body["template"]["resources"]) for body in either_way.deployments()] == [5, 1, 1]
 
 
 def test_throttling_is_shared_across_threads_and_honours_retry_after(project):
@@ -180,7 +180,7 @@ def test_a_listing_that_keeps_failing_is_never_taken_for_empty(project, mood):
 
 def test_a_deployment_that_never_ends_is_cancelled_and_undone(project):
     before, released = first(project), threading.Event()
-    project.sandbox.on_write = lambda key, _: released.wait(30) and None if key == "triggers/t" else None
+    project.sandbox.on_write = lambda key, _: released.wait(30) and None if key == "triggers/t2" else None
     result = project.release(code=1, env={"ARMDEPLOY_TIME_SCALE": "0.0002"})
     released.set()
     assert "still running" in result.err

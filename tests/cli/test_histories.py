@@ -34,7 +34,8 @@ def release_each(project, folder):
         result = project.release("--allow", "delete-infrastructure", "--allow", "lookup-shape:DW Electronic Address")
         expected = json.loads((publish / "expected.json").read_text(encoding="utf-8"))
         written = (each for each in result.json["changes"] if each["action"] != "delete")
-        planned = (f"{each['type']}/{each['name']}".lower() for each in written)
+        planned = {f"{each['type']}/{each['name']}".lower() for each in written}
+        planned -= set(map(str.lower, project.written_directly()))
         found.append((project.deployments(), {key: expected[key] for key in planned}, result.json))
         assert tidy(project.factory.contents()) == expected
         assert {change["action"] for change in project.plan("--exit-code").json["changes"]} <= {"resend"}

@@ -29,10 +29,7 @@ def test_a_hidden_secret_is_resent_last_so_that_a_rotation_arrives_and_is_no_cha
     either_way.forget()
     either_way.release(env={"SFTP": "second-secret"})
     assert setting(either_way, "sftp", "password")["value"] == "second-secret"
-    assert [[each["name"] for each in body["template"]["resources"]] for body in either_way.deployments()] == [
-        ["adf-prod/p"],
-        ["adf-prod/Sftp"],
-    ]
+    assert either_way.events() == ["write pipelines/p", "write linkedservices/sftp"]
 
 
 def test_secrets_travel_only_as_secure_parameters(project):

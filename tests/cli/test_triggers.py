@@ -87,8 +87,8 @@ def test_a_pause_does_not_last_through_unrelated_writes(project):
     project.release()
     events = project.events()
     assert all(event.startswith("write datasets") for event in events[:20])
-    assert events[20:23] == ["stop triggers/t", "write pipelines/p", "write triggers/t"]
-    assert [len(each["template"]["resources"]) for each in project.deployments()] == [20, 2, 20]
+    assert (events[20], set(events[21:23])) == ("stop triggers/t", {"write pipelines/p", "write triggers/t"})
+    assert [len(each["template"]["resources"]) for each in project.deployments()] == [20, 1, 20]
 
 
 def test_dependents_stop_first_and_start_last(either_way):

@@ -23,9 +23,14 @@ def held_midway(project, env=FIRST, time_scale="1", *, is_fork=True):
     )
     reached, go = threading.Event(), threading.Event()
 
+    waiting = {"triggers/t", "triggers/t2"}
+
     def hold(key, _):
-        if key == "triggers/t" and not reached.is_set():
-            reached.set()
+        """The edited trigger is written directly, and the new one by the deployment."""
+        if key in waiting:
+            waiting.discard(key)
+            if not waiting:
+                reached.set()
             go.wait(60)
 
     project.sandbox.on_write = hold

@@ -173,6 +173,11 @@ class Project:
         sent = [each for each in self.writes() if each.method == "PUT" and each.path.endswith(RELEASING)]
         return [json.loads(body)["properties"] for body in dict.fromkeys(each.body for each in sent)]
 
+    def written_directly(self):
+        """The properties that were sent without a deployment, by label."""
+        sent = [each for each in self.writes() if each.method == "PUT" and "/factories/" in each.path]
+        return {"/".join(each.path.split("/")[-2:]): json.loads(each.body)["properties"] for each in sent}
+
     def history(self, **options):
         return self.run("history", "prod", "--format", "json", **options).json["releases"]
 
