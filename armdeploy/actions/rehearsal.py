@@ -8,7 +8,8 @@ from armdeploy.config.rules import Allowance
 from armdeploy.core.problems import some_of
 from armdeploy.desired.model import Goal
 from armdeploy.plan.restore_secrets import SecretSources
-from armdeploy.secrets.connection_strings import outline_of
+from armdeploy.secrets.computed import is_computed
+from armdeploy.secrets.connection_strings import outline_of, parts_of
 from armdeploy.secrets.values import MASK, SECRET_GAP, ComputedSecret, Secret, map_secrets
 
 _IN_PLACE_OF_SECRET = "sandbox-stand-in"
@@ -55,7 +56,11 @@ def _stand_in(secret: Secret) -> Secret:
         return secret
     outline, is_public = secret.outline, secret.public_outline
     if not (outline and outline.strip(SECRET_GAP)):
-        outline, is_public = outline_of(secret.value) if isinstance(secret.value, str) else None, False
+        outline, is_public = _outline_of(secret.value) if isinstance(secret.value, str) else None, False
     # With no outline, asterisks: they match a connection string whose parts a later rehearsal knows.
     text = outline.replace(SECRET_GAP, _IN_PLACE_OF_SECRET) if outline else MASK
     return StandIn(secret.label, None, outline, is_public, "concat", (Secret(secret.label, text),), secret.missing)
+
+
+def _outline_of(text: str) -> str | None:
+    return text if is_computed(text) and not parts_of(text) else outline_of(text)

@@ -16,7 +16,15 @@ from armdeploy.authoring.live_patches import LivePatches
 from armdeploy.authoring.live_renames import live_renames
 from armdeploy.authoring.replace_words import ValuePair, choose_replace_words
 from armdeploy.authoring.scaffold import Scaffold
-from armdeploy.authoring.secret_gaps import has_gap, secrets_behind, with_gaps, with_named_gaps, with_stripped_parts
+from armdeploy.authoring.secret_gaps import (
+    has_gap,
+    is_free_of_secrets,
+    reads_its_secret,
+    secrets_behind,
+    with_gaps,
+    with_named_gaps,
+    with_stripped_parts,
+)
 from armdeploy.authoring.secret_variables import GapVariables
 from armdeploy.authoring.yaml_writing import global_parameter_value, parameter_value, scalar, with_macros_escaped
 from armdeploy.azure.factory import LiveFactory
@@ -32,6 +40,7 @@ from armdeploy.desired.once import with_live_values
 from armdeploy.desired.parameters import bind_parameters, has_usable_default, is_inherited
 from armdeploy.desired.renaming import apply_renames, new_label
 from armdeploy.plan.compare import compare
+from armdeploy.secrets.computed import is_computed
 from armdeploy.secrets.connection_strings import parts_of
 from armdeploy.secrets.masking import Redactor
 from armdeploy.secrets.structure import SecureParameters
@@ -42,6 +51,10 @@ from armdeploy.sources.template import Parameter
 _SAME = "These are the same in this factory as in dev."
 _UNKNOWN = "The factory does not show these. Set or inherit each one; a release is refused until then."
 _COVERED = "The factory does not show these. They are inherited, so a release sends dev's value unless you set them."
+_EXPRESSION = (
+    "Dev has an expression in these, and Azure hides what this factory has. Inherit each one, unless the factory\n"
+    "has a fixed secret there."
+)
 
 
 @dataclass(frozen=True)
@@ -95,6 +108,7 @@ class _Adoption:
         self._variables = GapVariables([*whole, *self._base.group.variables.definitions()], known)
         self._left: list[str] = []
         self._covered: list[str] = []
+        self._computed_in_dev: list[str] = []
         expansion = expand(self._template, {name: each.value for name, each in self._values.items()}, target)
         renamed = apply_renames(expansion.resources, renames, may_keep_name=True)
         uses = {renamed.new_keys.get(key, key): each for key, each in expansion.uses.items()}
@@ -124,6 +138,11 @@ class _Adoption:
         left = [f"Set or inherit {some_of(self._left)}, which the factory does not show."] if self._left else []
         if self._covered:
             left.append(f"The factory does not show {some_of(self._covered)}. A release would send dev's value.")
+        if self._computed_in_dev:
+            left.append(
+                f"Dev has an expression in {some_of(self._computed_in_dev)}, where the factory hides a secret. "
+                "If the factory has that expression too, write it in place of the variable."
+            )
         if entries.rename:
             left.append("`rename` keeps this factory's own names. Check that none hides a rename in dev.")
         left += [
@@ -226,6 +245,8 @@ class _Adoption:
 
     def _judged(self, parameter: Parameter, live: LiveValue) -> LiveValue:
         """Also blanks what the parameter's own type or name shows to be a secret."""
+        if parameter.secure and is_computed(live.value):
+            return live
         if parameter.secure:
             parts = parts_of(live.value) if live.in_linked_service and isinstance(live.value, str) else None
             is_whole = not parts or (len(parts) < 2 and not live.value.endswith(";"))
@@ -243,12 +264,20 @@ class _Adoption:
         is_hidden = has_gap(live.blanked) and any("***" in text for text in strings_in(live.value))
         if name in given and _fits(given[name], live, is_hidden=is_hidden):
             return True
-        if not is_hidden and canonical(live.value) == canonical(published, id) and self._can_inherit(parameter):
+        if not is_hidden and _is_devs(live, published) and self._can_inherit(parameter):
             self._inherit(parameter)
             return True
         is_whole = isinstance(live.blanked, str) and has_gap(live.blanked) and not live.blanked.strip(SECRET_GAP)
         if not is_whole and type_of(live.value) != parameter.type:
             return False
+        if is_hidden and is_whole and is_computed(published) and self._can_inherit(parameter):
+            # A variable would put one fixed secret in place of what each caller passes.
+            self._entries.parameters.append(self._scaffold.offer(parameter, _EXPRESSION))
+            is_covered = is_inherited(parameter, self._template, self._base.group)
+            (self._covered if is_covered else self._left).append(parameter.name)
+            return True
+        if is_hidden and reads_its_secret(published):
+            self._computed_in_dev.append(parameter.name)
         if is_whole and parameter.secure:
             variable = self._scaffold.secrets.whole(parameter)
             text, self._variables.made[variable] = f"$({variable})", f"all of {parameter.name}"
@@ -260,10 +289,12 @@ class _Adoption:
     def _can_inherit(self, parameter: Parameter) -> bool:
         default = member(parameter.declaration, "defaultValue")
         # A default that is worked out from other parameters follows them, and not dev.
-        is_computed = any(is_bracketed(text) and not text.startswith("[[") for text in strings_in(default))
+        is_derived = any(is_bracketed(text) and not text.startswith("[[") for text in strings_in(default))
         name, use = parameter.name.lower(), self._base.diagnostics.parameters
-        is_free = (name not in use.set_at or name in use.replaced) and "/" not in name and not parameter.secure
-        return is_free and not is_computed and has_usable_default(parameter, self._template)
+        is_free = (name not in use.set_at or name in use.replaced) and "/" not in name
+        # Else dev's next password would be released to this factory.
+        is_safe = not parameter.secure or is_free_of_secrets(self._template.published_value(name))
+        return is_free and is_safe and not is_derived and has_usable_default(parameter, self._template)
 
     def _inherit(self, parameter: Parameter) -> None:
         # Only its exact name keeps `replace` away from it.
@@ -374,6 +405,13 @@ class _Adoption:
 def _replace_entry(old: str, new: str) -> Entry:
     reason = "Dev's word and this factory's, in parameters, global parameters, host names and resource ids."
     return Entry(f"{scalar(old)}: {scalar(new)}", reason)
+
+
+def _is_devs(live: LiveValue, published: Json) -> bool:
+    """Whether the factory has dev's value. Azure may respell a connection string."""
+    if live.in_linked_service and isinstance(live.value, str) and isinstance(published, str):
+        return (parts_of(live.value) or live.value) == (parts_of(published) or published)
+    return canonical(live.value) == canonical(published, id)
 
 
 def _fits(given: Json, live: LiveValue, *, is_hidden: bool) -> bool:

@@ -12,7 +12,7 @@ from armdeploy.adf.normalization import CREDENTIAL_PATH, encrypted_credential, m
 from armdeploy.adf.resources import DEFAULT_RUNTIME, Key, Resource, Resources, key_of, report_order
 from armdeploy.authoring.entries import Entries, Entry, item, patch
 from armdeploy.authoring.live_differences import Difference, EnvironmentWords, differences
-from armdeploy.authoring.secret_gaps import has_gap, with_gaps
+from armdeploy.authoring.secret_gaps import has_gap, is_free_of_secrets, with_gaps
 from armdeploy.authoring.secret_variables import GapVariables
 from armdeploy.azure.factory import LiveFactory
 from armdeploy.config.placeholders import placeholder_form
@@ -24,6 +24,7 @@ from armdeploy.desired.model import Environment, Origin
 from armdeploy.desired.plain_values import paths_to_decide
 from armdeploy.plan.compare import Comparison, compare
 from armdeploy.secrets.classifier import find_typed_secrets
+from armdeploy.secrets.computed import is_computed
 from armdeploy.secrets.values import SECRET_GAP, Secret
 
 # The rest of the group has to fit in the file too.
@@ -41,6 +42,10 @@ class _Why(Enum):
         "Dev's encryptedCredential is of no use here. A release that writes one of these is refused without its\n"
         "patch. The secret itself must then come from a parameter or another patch."
     )
+    EXPRESSION = (
+        "Dev has an expression here, and Azure hides what this factory has. A release sends the expression. Remove\n"
+        "the # only if the factory has a fixed secret there."
+    )
     OTHER = (
         "The factory differs from the template here. If it is a hotfix or this environment's own value, remove the #\n"
         "to keep it. If it is work in dev that is not released yet, delete the line: the next release brings it."
@@ -48,7 +53,7 @@ class _Why(Enum):
 
     @property
     def is_offer(self) -> bool:
-        return self in (_Why.ASTERISKS, _Why.POINTER, _Why.OTHER)
+        return self in (_Why.ASTERISKS, _Why.POINTER, _Why.EXPRESSION, _Why.OTHER)
 
 
 class LivePatches:
@@ -94,6 +99,8 @@ class LivePatches:
             "patches that are offered.",
             _Why.OWN_VALUE: "Patches keep this factory's own values in {}. Check that none hides new work.",
             _Why.ASTERISKS: "Studio published asterisks in {}. Take the patch that is offered before you change one.",
+            _Why.EXPRESSION: "Dev has an expression in {}, where the factory hides its value. If that is a fixed "
+            "secret, take the patch that is offered.",
             _Why.POINTER: "Dev's encryptedCredential is in {}. Take the patch that is offered before you change one.",
         }
         yield from (text.format(some_of(self._labels[why])) for why, text in texts.items() if self._labels[why])
@@ -125,8 +132,13 @@ class LivePatches:
                 is_resent |= not why.is_offer and has_gap(value)
         before = len(self.places)
         for path in self._dev_secrets(resource, comparison, origins):
-            value = value_at(blanked, path)
-            self._patch(resource, Difference(path, "", ""), value if has_gap(value) else SECRET_GAP, _Why.OWN_SECRET)
+            value, dev = value_at(blanked, path), _plain(value_at(resource.properties, path))
+            is_shown = value is not ABSENT and not has_gap(value)
+            # An expression from a parameter is decided with that parameter.
+            if (is_shown and is_free_of_secrets(dev)) or (is_computed(dev) and path in origins):
+                continue
+            why = _Why.EXPRESSION if is_computed(dev) else _Why.OWN_SECRET
+            self._patch(resource, Difference(path, "", ""), value if has_gap(value) else SECRET_GAP, why)
         return self._add_unpublished_secrets(resource, live, origins, is_resent=is_resent or len(self.places) > before)
 
     def _reason(self, resource: Resource, difference: Difference, origins: Mapping[PropertyPath, Origin]) -> _Why:

@@ -11,7 +11,8 @@ from armdeploy.adf.resources import Resource, Target
 from armdeploy.core.jsonvalues import Json, dig, map_leaves, strings_in, transform, values_in
 from armdeploy.core.paths import value_at
 from armdeploy.secrets import classifier
-from armdeploy.secrets.connection_strings import parts_of
+from armdeploy.secrets.computed import is_computed
+from armdeploy.secrets.connection_strings import has_only_known_parts, parts_of
 from armdeploy.secrets.looks import Span, is_more_than_a_word, is_placeholder
 from armdeploy.secrets.names import Suspicion, suspicion_of
 from armdeploy.secrets.repeats import DISTINCTIVE_LENGTH
@@ -43,6 +44,8 @@ def with_gaps(body: Json, parameters: SecureParameters | None = None) -> Json:
     """Returns a copy in which every secret is blanked, and so is every mask that stands for one."""
     copy = {"": transform(body, _blank_by_look)}
     for steps, value, spans in locate_secrets(body, parameters):
+        if spans is None and is_computed(value):
+            continue
         holder = dig(copy, *("", *steps)[:-1])
         step = steps[-1] if steps else ""
         if isinstance(value, str):
@@ -78,15 +81,46 @@ def with_named_gaps(name: str, value: Json) -> Json:
     """Blanks the value of a parameter or global parameter. A name like a secret's, or a random look, is enough."""
 
     def blank(part: Json, key: str) -> Json:
-        if not isinstance(part, str) or part.startswith("@"):
+        if not isinstance(part, str) or _is_expression(part):
             return part
         # A bare `key` is mostly the name in a pair of key and value.
         is_named = key.lower() != "key" and classifier.is_named_like_secret(key)
         return SECRET_GAP * len(part) if is_named or classifier.looks_random(part) else part
 
     name = name.removesuffix("_value")
-    is_named = isinstance(value, str) and not value.startswith("@") and classifier.is_named_like_secret(name)
+    is_named = isinstance(value, str) and not _is_expression(value) and classifier.is_named_like_secret(name)
     return SECRET_GAP * len(value) if is_named else transform(with_gaps({name: value})[name], blank)
+
+
+def _is_expression(text: str) -> bool:
+    return text.startswith("@") or is_computed(text)
+
+
+def reads_its_secret(value: Json) -> bool:
+    """Whether a value has an expression where a secret would be: as a whole, or in a connection string."""
+    if parts := parts_of(value) if isinstance(value, str) else None:
+        return any(classifier.is_secret_part(name) and is_computed(text) for name, text in parts.items())
+    return is_computed(value)
+
+
+def is_free_of_secrets(value: Json) -> bool:
+    """Whether a secure value is sure to hold none. Only an expression or a connection string can show that."""
+    parts = parts_of(value) if isinstance(value, str) else None
+    if not parts or len(parts) < 2:
+        return is_computed(value)
+    typed = {name: text for name, text in parts.items() if text and not is_computed(text)}
+    return not has_gap(with_gaps(value)) and not any(
+        classifier.is_secret_part(name) or classifier.is_named_like_secret(name) or classifier.looks_random(text)
+        for name, text in typed.items()
+    )
+
+
+def is_safe_expression(value: Json) -> bool:
+    """Whether a secure value from a team's file may be copied. A part of unknown name may be its secret."""
+    if not (isinstance(value, str) and "@" in value and is_free_of_secrets(value)):
+        return False
+    parts = parts_of(value) or {}
+    return reads_its_secret(value) or (has_only_known_parts(parts) and any(map(is_computed, parts.values())))
 
 
 def parameters_with_gaps(template: Template, values: Mapping[str, Json]) -> dict[str, Json]:
@@ -153,7 +187,8 @@ def with_stripped_parts(live: Resource, dev: Resource | None) -> Resource:
     if not pointer or not isinstance(settings, dict) or (dev and encrypted_credential(dev) == pointer):
         return live
     in_dev = dig(dev.properties, "typeProperties") if dev else None
-    completed = {"sasUri": MASK} if isinstance(settings.get("sasUri"), str) else {}
+    address = settings.get("sasUri")
+    completed = {"sasUri": MASK} if isinstance(address, str) and not is_computed(address) else {}
     text = settings.get("connectionString")
     if isinstance(text, str) and (names := _stripped_parts(text, settings, in_dev if isinstance(in_dev, dict) else {})):
         completed["connectionString"] = ";".join([text.rstrip("; "), *(f"{name}={MASK}" for name in names)])

@@ -12,6 +12,7 @@ from armdeploy.authoring.secret_gaps import (
     GAPS,
     blanked_spans,
     has_gap,
+    is_safe_expression,
     parameters_with_gaps,
     with_gaps,
     with_named_gaps,
@@ -83,6 +84,8 @@ class SecretVariables:
             stem = self._stems[name]
             if isinstance(value, str) and (kept := _secret_macros(value, stand_ins)) is not None:
                 result[name] = CleanValue(value, kept=kept)
+            elif parameters[name].secure and is_safe_expression(hidden[name]):
+                result[name] = CleanValue(value)
             elif parameters[name].secure and not (isinstance(value, str) and _ONLY_MACROS.fullmatch(value)):
                 result[name] = CleanValue(f"$({stem})", [stem])
             else:

@@ -4,6 +4,7 @@ import re
 
 from armdeploy.core.jsonvalues import Json
 from armdeploy.secrets.classifier import is_secret_part
+from armdeploy.secrets.computed import is_computed
 from armdeploy.secrets.values import SECRET_GAP, Secret, is_asterisks, is_secure_string
 
 _VALUE = r""""(?:[^"]|"")*+"|'(?:[^']|'')*+'|\{(?:[^}]|\}\})*+\}|[^;]*+"""
@@ -32,10 +33,20 @@ def parts_of(text: str) -> dict[str, str] | None:
 
 
 def outline_of(text: str) -> str | None:
-    """Returns a connection string's well-known parts, with a gap for each secret one. None if it has none to show."""
-    parts = {_SPELLINGS[name]: value for name, value in (parts_of(text) or {}).items() if name in _SPELLINGS}
-    shown = {name: SECRET_GAP if is_secret_part(name.lower()) else value for name, value in parts.items()}
+    """Returns a connection string's well-known parts, with a gap for each secret one. None if it has none to show.
+
+    An expression is no secret, so it stays in any part.
+    """
+    shown = {
+        _SPELLINGS.get(name, name): SECRET_GAP if is_secret_part(name) and not is_computed(value) else value
+        for name, value in (parts_of(text) or {}).items()
+        if name in _SPELLINGS or is_computed(value)
+    }
     return ";".join(f"{name}={value}" for name, value in shown.items()) if set(shown.values()) - {SECRET_GAP} else None
+
+
+def has_only_known_parts(parts: dict[str, str]) -> bool:
+    return all(name in _SPELLINGS or is_computed(value) for name, value in parts.items())
 
 
 def with_secret_parts(stripped: str, source: str) -> str:

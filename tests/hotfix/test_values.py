@@ -221,3 +221,12 @@ def test_a_new_password_beside_a_visible_change_is_not_overwritten(team):
     assert KEY not in all_text(team)
     assert team.project.refused().codes == ["drift"]
     team.release(flags=("--allow", "drift"))
+
+
+def test_an_expression_in_a_secrets_place_is_pulled(team):
+    team.release(load())
+    read = "@{pipeline().RunId}"
+    call = r.web("Call", "u", body=f"Server=x;Password={read}", headers={"Authorization": f"Bearer {read}"})
+    team.hotfix(LOAD, lambda body: body["activities"].append(call))
+    assert left(team.pull()) == []
+    assert settings(team.file(LOAD), "Call") == call["typeProperties"]
