@@ -7,6 +7,7 @@ from functools import partial
 from armdeploy.actions.context import Context
 from armdeploy.adf.normalization import masked_paths
 from armdeploy.authoring.fixing import FixResult, offer_new, remove_stale
+from armdeploy.authoring.offers import with_dev_values
 from armdeploy.checks.registry import by_rule, offline_advice, offline_problems, silence_problems, validate_environment
 from armdeploy.config.group import Flags
 from armdeploy.core.problems import Problem, Refused, counted, some_of
@@ -46,7 +47,7 @@ def check(context: Context, environments: Sequence[str] = (), *, fix: bool = Fal
             problems += found.refused[name]
             continue
         refused, advised = validate_environment(environment)
-        own, desired = [*_problems(environment), *refused], environment.desired
+        own, desired = [*with_dev_values(_problems(environment), environment), *refused], environment.desired
         source = environment.template.source.description_with_commit
         resources = f"{counted(len(desired.inputs.evaluated), 'resource')} from {source}"
         summaries[name] = f"{counted(len(own), 'problem') if own else 'ok'}; {resources}"

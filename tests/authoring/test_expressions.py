@@ -1,5 +1,7 @@
 """An expression in a secret's place is no secret, and a secure value without a secret can be inherited."""
 
+import re
+
 import pytest
 
 from tests.support import resources as r
@@ -176,3 +178,24 @@ def test_a_secure_value_that_may_be_a_secret_is_not_inherited(project):
     deploy(project, r.template(published, secure("swordfish")))
     project.publish(*published, parameters=secure("swordfish"))
     assert secret_variables(adopt(project)) == ["TEXT"]
+
+
+def test_check_shows_devs_value_of_what_is_undecided_unless_it_may_be_secret(project):
+    shown = {"host": "@{linkedService().host}", "url": "https://dev.example.com"}
+    hidden = {
+        **secure(ORACLE),
+        "login": {**r.SECURE, "defaultValue": "swordfish"},
+        "copy": r.parameter("login"),
+        "inner": f"Server=x;Password={PASSWORD}",
+        "placed": "swordfish",
+    }
+    settings = {name: r.parameter(name) for name in {**shown, **hidden}}
+    settings["placed"] = r.secure_string(settings["placed"])
+    project.publish(
+        service(**settings), r.global_parameters(lake="stdev", db_password=PASSWORD), parameters=shown | hidden
+    )
+    project.group("source: publish\ntarget: {subscription: s, resource_group: rg, factory: adf-prod}")
+    out = project.run("check", code=3).text
+    assert out.count("[unset-parameter]") == 9
+    assert sorted(re.findall(r'Dev has "(.*)"', out)) == sorted([shown["host"], shown["url"], "stdev"])
+    assert not re.search(f"swordfish|{PASSWORD}", out)
