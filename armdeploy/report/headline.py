@@ -144,9 +144,12 @@ def _about_maintenance(plan: Plan, *, is_over: bool) -> str:
 
 
 def _about_the_rest(plan: Plan) -> str:
-    held, paused = len(plan.selected.held_back) if plan.selected else 0, len(plan.paused_afterwards)
+    actions = [each.action for each in plan.selected.held_back.values()] if plan.selected else []
+    counts = {"change": len(actions) - actions.count("resend"), "resend": actions.count("resend")}
+    held = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+    paused = len(plan.paused_afterwards)
     sentences = [
-        f" Partial: {counted(held, 'change')} held back." * bool(held),
+        f" Partial: {held} held back." * bool(held),
         f" {counted(paused, 'trigger')} left paused." * bool(paused),
     ]
     return "".join(sentences)

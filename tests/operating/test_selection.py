@@ -215,3 +215,11 @@ def test_any_selection_touches_only_what_it_shows_and_a_full_release_then_comple
     touched = {key for key in before.keys() | after.keys() if before.get(key) != after.get(key)}
     assert touched == {change.split()[1].lower() for change in result.changes}
     assert sorted(result.changes + project.release("--allow", "mass-delete").changes) == whole
+
+
+def test_a_resend_that_is_held_back_is_not_counted_as_a_change(project):
+    service = r.linked_service("ftp", "Sftp", password=r.secure_string("swordfish"))
+    project.released(service, r.pipeline("a"), r.pipeline("b"))
+    project.publish(service, r.pipeline("a", r.wait(seconds=2)), r.pipeline("b", r.wait(seconds=2)))
+    assert "Partial: 1 change and 1 resend held back." in project.plan("--only", "pipelines/a").json["headline"]
+    assert "Partial: 1 resend held back." in project.plan("--only", "pipelines/*").json["headline"]
