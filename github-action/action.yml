@@ -62,7 +62,7 @@ inputs:
     description: Show the plan and write nothing.
     default: "false"
   no-delete:
-    description: Keep what the source no longer has.
+    description: Keep the resources that would be deleted.
     default: "false"
   no-verify:
     description: Do not run the pipelines under verify.

@@ -45,7 +45,7 @@ class SharedOptions:
     """The options that set up a session. Each command names those that it takes."""
 
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first. Needed without a terminal.")] = False
-    no_delete: Annotated[bool, Option("--no-delete", help="Keep what the template no longer has.")] = False
+    no_delete: Annotated[bool, Option("--no-delete", help="Keep the resources that would be deleted.")] = False
     only: Annotated[
         Several, Option("--only", metavar="PATTERN", help="Take only these changes, and what they need. Repeatable.")
     ] = None

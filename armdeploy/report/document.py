@@ -360,6 +360,10 @@ class Report(Model):
         return "good" if self.verdict in ("no-changes", "valid", "done") else "bad"
 
     @property
+    def kept_title(self) -> str:
+        return "Kept, though added later" if self.command == "rollback" else "Kept, though not in the template"
+
+    @property
     def is_of_plan(self) -> bool:
         """Whether it is about a plan. A comparison has none, so its head says nothing of one."""
         return self.command not in ("diff", "status", "pull")

@@ -49,7 +49,7 @@ def headline_of(
         return _about_maintenance(plan, is_over=verdict == "done")
     if verdict not in _ENDINGS and plan:
         summary = _summary(plan, deferred, is_over=verdict == "done")
-        return f"{summary}{left}{_about_the_rest(plan)}{secrets}{_about_rollbacks(plan)}"
+        return f"{summary}{left}{_about_the_rest(plan)}{secrets}{_about_rollbacks(plan)}{_about_kept(plan)}"
     ending = "Not finished" if verdict == "incomplete" and plan and plan.desired.maintenance else _ENDINGS[verdict]
     if verdict == "undone" and any(each.code == DRAIN_TIMEOUT for each in problems):
         ending = "Failed, with nothing deployed"
@@ -141,6 +141,13 @@ def _about_maintenance(plan: Plan, *, is_over: bool) -> str:
         + already
         + f" {others:,} left running." * bool(others)
     )
+
+
+def _about_kept(plan: Plan) -> str:
+    """Says that a rollback does not reach the earlier state."""
+    if not (plan.desired.restoring and plan.kept):
+        return ""
+    return f" But it keeps {counted(len(plan.kept), 'resource')} that came later."
 
 
 def _about_the_rest(plan: Plan) -> str:

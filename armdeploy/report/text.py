@@ -94,7 +94,7 @@ def sections(report: Report) -> list[Section]:
         Section("Commits since the deployed one", _each_alone(line(2, each) for each in report.commit_lines)),
         Section("Allowed", finding_entries(_allowed(report), "yellow"), lists_findings=True),
         Section("Resent, as Azure hides their secrets", [[line(2, some_of(resends, _MOST_NAMES))]] if resends else []),
-        Section("Kept, though not in the template", _with_reasons(report.kept)),
+        Section(report.kept_title, _with_reasons(report.kept)),
         Section("Held back", _each_alone(held_back)),
         Section("Advice", advice_entries(report.advice)),
         Section("Notes", _each_alone(line(2, note) for note in report.notes)),

@@ -271,3 +271,14 @@ def test_a_rollback_can_be_saved_approved_and_then_applied(project):
     project.rollback("--dry-run", "--to", "1", "--out", "back.plan")
     project.rollback("--plan", "back.plan")
     assert project.factory.contents() == first
+
+
+@pytest.mark.parametrize("to", [(), ("--to", "1")])
+def test_a_rollback_says_what_it_keeps(project, to):
+    project.released(r.pipeline("p"))
+    project.released(r.pipeline("p", r.wait(seconds=2)), r.pipeline("a"), r.pipeline("b"), r.runtime("onprem"))
+    assert project.rollback(*to, "--dry-run").json["headline"].endswith("But it keeps 1 resource that came later.")
+    out = project.run("rollback", "prod", "--yes", "--no-delete", *to).out
+    assert "But it keeps 3 resources that came later." in out
+    assert "Kept, though added later" in out
+    assert "template" not in out + project.run("rollback", "--help").out.split("--no-delete")[1].split("--format")[0]
