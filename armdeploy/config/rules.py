@@ -137,7 +137,13 @@ def pattern_fault(pattern: str, where: Location, *, with_type: bool) -> Problem 
         return None
     if first.startswith("*") and not slash:
         return None
-    hint = f"{did_you_mean(first, KINDS)}Write type/name, as in triggers/app_*. The types are {', '.join(KINDS)}."
+    as_folder = f"{pattern.removesuffix(bare)}@{bare}"
+    is_typed = "@" in bare or any(matches(first, kind) for kind in KINDS)
+    folder = "" if is_typed else f"For a folder, write '{as_folder}'. "
+    hint = (
+        f"{did_you_mean(first, KINDS)}{folder}For resources, write type/name, as in triggers/app_*. "
+        f"The types are {', '.join(KINDS)}."
+    )
     return Problem("bad-pattern", f"'{pattern}' can match no resource.", hint, where)
 
 

@@ -223,3 +223,13 @@ def test_a_resend_that_is_held_back_is_not_counted_as_a_change(project):
     project.publish(service, r.pipeline("a", r.wait(seconds=2)), r.pipeline("b", r.wait(seconds=2)))
     assert "Partial: 1 change and 1 resend held back." in project.plan("--only", "pipelines/a").json["headline"]
     assert "Partial: 1 resend held back." in project.plan("--only", "pipelines/*").json["headline"]
+
+
+@pytest.mark.parametrize("folder", ["Bronze", "Bronze/Daily loads"])
+def test_a_folder_without_its_at_sign_gets_the_pattern_as_a_hint(project, folder):
+    project.publish(r.pipeline("a", folder={"name": folder}))
+    [problem] = project.refused("--only", folder).json["problems"]
+    assert problem["code"] == "bad-pattern"
+    assert f"For a folder, write '@{folder}'." in problem["hint"]
+    project.group(f"ignore: ['*', '!{folder}']")
+    assert f"'!@{folder}'" in project.refused().json["problems"][0]["hint"]
