@@ -33,6 +33,15 @@ def test_every_guard_and_piece_of_advice_is_described():
     assert [check.code for check in CHECKS if not re.search(f"`(--allow )?{check.code}", text)] == []
 
 
+def test_every_code_of_a_problem_can_be_looked_up():
+    text = "".join(prose(ROOT / f"docs/reference/{name}.md") for name in ("guards", "advice", "validation"))
+    sources = (path.read_text(encoding="utf-8") for path in ROOT.glob("armdeploy/**/*.py"))
+    raised = re.compile(r'\b(?:Problem|problem|Fault|refused|unusable)\(\s*"([a-z]+(?:-[a-z]+)*)",')
+    codes = {code for source in sources for code in raised.findall(source)}
+    assert "bad-pattern" in codes
+    assert sorted(code for code in codes if not re.search(f"`(--allow )?{code}[`:]", text)) == []
+
+
 def test_the_architecture_page_names_every_module():
     named = set(re.findall(r"^\| `([\w/]+\.py)` \|", prose(ROOT / "docs/explanation/architecture.md"), re.MULTILINE))
     modules = {path.relative_to(ROOT / "armdeploy").as_posix() for path in ROOT.glob("armdeploy/**/[!_]*.py")}
