@@ -1,7 +1,7 @@
 """The commented lines that ask for a value. Dev's is only a remark, so that removing the # ships nothing."""
 
-import re
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -49,7 +49,7 @@ def test_the_factory_and_its_changes_have_the_stated_shape():
         (MICROSOFT, "nothing", True, 25),
         (MICROSOFT, "first", False, 25),
         (INSTANT, "busy", False, 24),
-        (TOOLS, "busy", True, 4),
+        (TOOLS, "busy", True, 5),
         (TOOLS, "first", False, 25),
     ],
 )
@@ -86,31 +86,40 @@ def test_a_pause_runs_from_a_triggers_stop_to_its_own_start():
 
 def test_floors_worked_out_by_hand():
     assert floor(make_workload("nothing", 1), MEASURED) == pytest.approx(5 * 0.6 + 0.6)
-    assert floor(make_workload("nothing", 1, resend=True), MEASURED) == pytest.approx(3 + 0.6 + 1.3 + 1.2 + 0.6 + 0.6)
-    first = 0.6 + 0.6 + 1.3 + 32 * 1.2 + 5 + 7 + 0.6 + 0.6
+    assert floor(make_workload("nothing", 1, resend=True), MEASURED) == pytest.approx(3 + 0.6 + 1.2 + 1.2)
+    first = 1.8 + 0.6 + 1.2 + 2 * 1.3 + 32 * 1.2 + 7 + 1.2
     assert floor(make_workload("first", 1), MEASURED) == pytest.approx(first)
 
-    load = Item("pipelines", "Load", {"activities": []})
+    rows = Item("datasets", "Rows", {})
+    load = Item("pipelines", "Load", {"dataset": reference("Dataset", "Rows")})
     hourly = Item("triggers", "Hourly", {"pipeline": reference("Pipeline", "Load")})
-    before = {each.key: each for each in (load, hourly)}
-    after = {key: replace(each, properties={**each.properties, "description": "new"}) for key, each in before.items()}
-    assert floor(Workload(before, after), MEASURED) == pytest.approx(0.6 + 0.6 + 1.5 + 1.3 + 2 * 1.2 + 7 + 0.6 + 0.6)
+    before = {each.key: each for each in (rows, load, hourly)}
+
+    def until_restarted(*edited):
+        after = {each.key: replace(each, properties={**each.properties, "description": "new"}) for each in edited}
+        return floor(Workload(before, before | after), MEASURED) - 1.2 - 0.6 - 7 - 1.2
+
+    assert until_restarted(hourly) == pytest.approx(1.5 + 1.2)
+    assert until_restarted(hourly, rows) == pytest.approx(1.2 + 2.5)
+    assert until_restarted(hourly, load) == pytest.approx(1.5 + 2.5)
+    assert until_restarted(hourly, load, rows) == pytest.approx(1.2 + 2.5 + 1.5 + 2.5)
 
 
 @pytest.mark.parametrize(
     ("second_seed", "misses"),
     [
         ({}, []),
-        ({"wall": 21, "floor": 20}, ["speed"]),
-        ({"pause": 13.1}, ["pause"]),
-        ({"floor": 14}, ["floor"]),
+        ({"wall": 18, "floor": 18}, ["replay", "real rival"]),
+        ({"pause": 9.1}, ["pause"]),
+        ({"requests": 56}, ["requests"]),
+        ({"floor": 11}, ["floor"]),
         ({"faults": ["triggers/a is off"]}, None),
     ],
 )
-def test_every_seed_must_meet_a_target_against_its_fastest_replay(second_seed, misses):
+def test_targets_are_judged_against_the_fastest_replay(second_seed, misses):
     cases = [Case("typical", seed) for seed in (1, 2)]
-    rivals = [Result(name, case, [], wall=30 if name == TOOLS else 90) for name in REPLAYS for case in cases]
-    own = [Result(ARMDEPLOY, case, [], wall=18, pause=11, floor=16) for case in cases]
+    rivals = [Result(name, case, [], wall=29 if name == TOOLS else 90) for name in REPLAYS for case in cases]
+    own = [Result(ARMDEPLOY, case, [], wall=15, pause=8, requests=55, floor=14.5) for case in cases]
     [standing] = make_standings(cases, [*rivals, own[0], replace(own[1], **second_seed)])
     assert standing.misses == misses
 

@@ -152,7 +152,8 @@ def test_any_write_delayed_past_a_rivals_whole_release(tmp_path, takeover):
             theirs = project.factory.contents()
             if hold.request:
                 # As in Azure, a deployment takes a moment before its first write.
-                project.sandbox.on_write = None if rival.code else lambda *_, late=process: late.wait(60) and None
+                if not rival.code and "/deployments/" in hold.request.path:
+                    project.sandbox.on_write = lambda *_, late=process: late.wait(60) and None
                 hold.land()
             output, _ = process.communicate(timeout=60)
             project.sandbox.wait_until_idle()

@@ -120,11 +120,11 @@ def test_undo_leaves_and_names_a_resource_whose_secret_it_cannot_fill(either_way
 def test_a_result_that_does_not_match_the_plan_is_a_failure(project):
     first(project)
 
-    def meddle(request):
-        if request.method == "DELETE":
+    def meddle(key, _):
+        if key == "triggers/t2":
             project.put("pipelines", "new", r.pipeline("new", r.wait(seconds=99)))
 
-    project.sandbox.after = meddle
+    project.sandbox.on_write = meddle
     assert project.release(code=1).codes == ["mismatch"]
 
 

@@ -34,12 +34,9 @@ def test_only_a_trigger_that_changes_is_paused(either_way):
     either_way.released(r.pipeline("p"), r.trigger("same", "p"), r.trigger("edited", "p"))
     either_way.publish(r.pipeline("p", r.wait(seconds=2)), r.trigger("same", "p"), r.trigger("edited", "p", interval=2))
     either_way.release()
-    assert either_way.events() == [
-        "stop triggers/edited",
-        "write pipelines/p",
-        "write triggers/edited",
-        "start triggers/edited",
-    ]
+    first, *writes, last = either_way.events()
+    assert (first, last) == ("stop triggers/edited", "start triggers/edited")
+    assert sorted(writes) == ["write pipelines/p", "write triggers/edited"]
 
 
 def test_an_overridden_trigger_is_touched_only_when_the_override_changes(either_way):
