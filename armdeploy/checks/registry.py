@@ -116,9 +116,8 @@ CHECKS: tuple[Guard | Advice, ...] = (
     Guard(runtimes.NEEDS_NODE, Allow.PATTERN, runtimes.needs_node),
     Guard(cycles.PIPELINE_CYCLE, Allow.PATTERN, cycles.in_plan),
     Guard(cycles.REFERENCE_CYCLE, Allow.PATTERN),
-    # One pass finds the faults of all validation rules.
-    Guard(REFUSING[0], Allow.PATTERN, scopes.refusals_in_plan),
-    *(Guard(code, Allow.PATTERN) for code in REFUSING[1:]),
+    # `CheckedPlan` finds the faults of all validation rules, and their advice, in one pass.
+    *(Guard(code, Allow.PATTERN) for code in REFUSING),
     # What the export of Git-mode files leaves out.
     Guard("unknown-argument", Allow.PATTERN),
     Guard(NESTED_FILE, Allow.PATTERN),
@@ -168,8 +167,10 @@ class CheckedPlan:
     """A plan with the verdict of every guard. Making one runs them, so a release cannot get an unchecked plan."""
 
     def __init__(self, plan: Plan) -> None:
-        on_plan = (problem for guard in GUARDS if guard.on_plan for problem in guard.on_plan(plan))
-        self._plan, self._found = plan, tuple(dict.fromkeys([*offline_problems(plan), *on_plan]))
+        found = offline_problems(plan)
+        found += (problem for guard in GUARDS if guard.on_plan for problem in guard.on_plan(plan))
+        faults, self.validation_advice = scopes.in_plan(plan)
+        self._plan, self._found = plan, tuple(dict.fromkeys([*found, *faults]))
 
     @property
     def plan(self) -> Plan:
@@ -283,7 +284,8 @@ def _allowance_fault(allowance: Allowance) -> tuple[str, str] | None:
     return None
 
 
-def plan_advice(plan: Plan, environments: Sequence[str]) -> list[Problem]:
+def plan_advice(checked: CheckedPlan, environments: Sequence[str]) -> list[Problem]:
+    plan = checked.plan
     changed = {change.key: change.resource for change in plan.of("create", "update")}
     if not changed or plan.desired.restoring:
         return []
@@ -294,7 +296,7 @@ def plan_advice(plan: Plan, environments: Sequence[str]) -> list[Problem]:
         others={key: each for key, each in after.items() if key not in changed},
         environments=environments,
     )
-    return by_rule(unsilenced(plan.rules, [*found, *plan.rules.blocking(scopes.advice_in_plan(plan))]))
+    return by_rule(unsilenced(plan.rules, [*found, *plan.rules.blocking(checked.validation_advice)]))
 
 
 def offline_advice(environment: Environment, every: Sequence[Environment], names: Sequence[str]) -> list[Problem]:

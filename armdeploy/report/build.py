@@ -68,7 +68,7 @@ class ReportBuilder:
         self._planned = {
             **_changes_of(plan, redactor),
             "allowed": findings(checked.allowed, redactor),
-            "advice": findings(plan_advice(plan, environments), redactor),
+            "advice": findings(plan_advice(checked, environments), redactor),
             "deployed": document.RunEntry.of(plan.record.last) if plan.record and plan.record.last else None,
             "commits": commits and document.Reach(count=commits.count, names=list(map(redactor, commits.newest))),
             "undoes": list(plan.desired.restoring.undoes) if plan.desired.restoring else [],

@@ -45,23 +45,21 @@ def missing_in_plan(plan: Plan) -> Iterator[Problem]:
             yield wording.problem(fault, offers_allow=False)
 
 
-def refusals_in_plan(plan: Plan) -> Iterator[Problem]:
-    """Finds the faults in what the plan writes, and those that it causes in what it leaves alone."""
+def in_plan(plan: Plan) -> tuple[list[Problem], list[Problem]]:
+    """Returns the problems and the advice: of what the plan writes, and what that breaks in what it leaves alone."""
     if plan.desired.restoring:
-        return
-    yield from repairs.in_plan(plan)[0]
-    factory, written = _afterwards(plan), _written(plan)
+        return [], []
+    problems, advice = repairs.in_plan(plan)
+    factory, written, wording = _afterwards(plan), _written(plan), _wording(plan)
     caused = [each for key in _affected(plan, written) for each in dependent_faults(key, factory) if each.refuses]
     if caused:
         before, keys = _before(plan), {each.resource.key for each in caused}
         caused = new_faults(caused, [each for key in keys for each in dependent_faults(key, before)])
-    yield from map(_wording(plan).problem, (each for each in (*faults_in(written, factory), *caused) if _stops(each)))
-
-
-def advice_in_plan(plan: Plan) -> Iterator[Problem]:
-    faults = faults_in(_written(plan), _afterwards(plan))
-    yield from map(_wording(plan).problem, (each for each in faults if not _stops(each)))
-    yield from repairs.in_plan(plan)[1]
+    own = faults_in(written, factory)
+    return (
+        [*problems, *(wording.problem(each) for each in (*own, *caused) if _stops(each))],
+        [*(wording.problem(each) for each in own if not _stops(each)), *advice],
+    )
 
 
 def _stops(fault: Fault) -> bool:
