@@ -15,7 +15,7 @@ from armdeploy.secrets.names import Suspicion, is_password_name, suspicion_of, s
 from armdeploy.secrets.passing import ANY, RETURN_VALUE, WHOLE, Passing, Slot, Use, member_spans, uses_in
 from armdeploy.secrets.repeats import KnownSecrets
 from armdeploy.secrets.values import Secret, map_secrets
-from armdeploy.secrets.webhooks import is_secret_webhook
+from armdeploy.secrets.webhooks import has_receivers, is_secret_webhook
 
 _Steps: TypeAlias = tuple[str | int, ...]
 
@@ -138,7 +138,7 @@ def locate_secrets(
     # A parameter or variable may come before the activity that shows what it holds.
     if search.has_learnt:
         search = _Search(body, parameters, passing, secure_inputs=secure_inputs, naming=search.naming)
-    return _with_repeats(search, parameters.defaults)
+    return _with_repeats(body, search, parameters.defaults)
 
 
 def typed_in_secrets(
@@ -160,7 +160,7 @@ def typed_in_secrets(
             yield from ((tuple(path), value[start:end]) for start, end in spans)
 
 
-def _with_repeats(search: "_Search", defaults: KnownSecrets) -> list[Located]:
+def _with_repeats(body: Json, search: "_Search", defaults: KnownSecrets) -> list[Located]:
     """Adds the places where a secret is typed again, with nothing there that gives it away."""
     typed = (
         value[start:end]
@@ -169,8 +169,14 @@ def _with_repeats(search: "_Search", defaults: KnownSecrets) -> list[Located]:
         for start, end in spans or [(0, len(value))]
     )
     own = KnownSecrets([*search.marked, *filter(is_more_than_a_word, typed)])
-    for steps, text in search.texts if own or defaults else ():
-        search.add_spans(steps, text, [*own.spans(text), *defaults.spans(text)])
+    pending: list[tuple[_Steps, Json]] = [((), body)] if own or defaults else []
+    while pending:
+        steps, value = pending.pop()
+        if isinstance(value, str) and not (steps and steps[-1] in _NEVER_REPEATS):
+            search.add_spans(steps, value, [*own.spans(value), *defaults.spans(value)])
+        elif isinstance(value, dict | list) and steps not in search.found:
+            members = value.items() if isinstance(value, dict) else enumerate(value)
+            pending += reversed([((*steps, step), child) for step, child in members])
     return list(search.found.values())
 
 
@@ -207,13 +213,13 @@ class _Search:
     ) -> None:
         self._parameters, self._passing, self._owner, self._secure_inputs = parameters, passing, owner, secure_inputs
         self.found: dict[_Steps, Located] = {}
-        self.texts: list[tuple[_Steps, str]] = []
         self.marked: list[str] = []
         """The texts in secure parameters and variables."""
         self.called: set[str] = set()
         self.naming = set(naming)
         """The slots that name a secret in Key Vault."""
         self._secure_from: int | None = None
+        self._has_receivers = has_receivers(body)
         self._activity = self._loop = ""
         for section in _SECTIONS:
             for name, entry in _declared(body, section).items():
@@ -239,8 +245,8 @@ class _Search:
     def _output(self) -> Slot:
         return Slot(self._owner, "activities", self._activity)
 
-    def _uses(self, text: str) -> Iterator[Use]:
-        return uses_in(text, self._owner, self._loop)
+    def _uses(self, text: str) -> Sequence[Use]:
+        return _uses_in(text, self._owner, self._loop)
 
     def _follow(self, text: str, steps: _Steps, suspicion: Suspicion) -> None:
         for use in self._uses(text):
@@ -250,17 +256,15 @@ class _Search:
                 self._passing.mark(use.slot, use.member)
 
     def _visit(self, value: Json, steps: _Steps, suspicion: Suspicion) -> None:
-        if isinstance(value, str):
+        if isinstance(value, dict):
+            self._visit_object(value, steps, suspicion)
+        elif isinstance(value, str):
             if "@" in value:
                 self._follow(value, steps, suspicion)
-            if not (steps and steps[-1] in _NEVER_REPEATS):
-                self.texts.append((steps, value))
-            if Suspicion.NONE <= suspicion < Suspicion.SECURE_INPUT and self._is_secure_input(steps):
+            if self._is_secure_input(steps) and Suspicion.NONE <= suspicion < Suspicion.SECURE_INPUT:
                 suspicion = Suspicion.SECURE_INPUT
             if (spans := None if is_secret_webhook(steps, value) else _secret_spans(value, suspicion)) != ():
                 self.found[steps] = Located(steps, value, spans)
-        elif isinstance(value, dict):
-            self._visit_object(value, steps, suspicion)
         elif isinstance(value, list):
             self._visit_list(value, steps, suspicion)
         elif isinstance(value, Secret):
@@ -269,8 +273,11 @@ class _Search:
             self.found[steps] = Located(steps, value, None)
 
     def _visit_object(self, holder: dict[str, Json], steps: _Steps, suspicion: Suspicion) -> None:
-        parent = steps[-1] if steps else ""
+        parent = steps[-1] if steps and isinstance(steps[-1], str) else ""
+        is_ordinary = self._secure_from is None and not self._has_receivers
         for key, child in holder.items():
+            if is_ordinary and type(child) is str and _is_plain(parent, key, child):
+                continue
             at = (*steps, key)
             if key in _VALUE_KEYS:
                 self._visit_value(holder, at, suspicion)
@@ -402,6 +409,10 @@ class _Search:
 
     def _visit_list(self, items: list[Json], steps: _Steps, suspicion: Suspicion) -> None:
         """Visits a list. One that holds text may be a command's arguments, where a flag names the next item."""
+        if {*map(type, items)} <= {dict}:
+            for position, item in enumerate(items):
+                self._visit_object(item, (*steps, position), suspicion)
+            return
         in_command = _command_secrets(items) if any(isinstance(item, str) for item in items) else set()
         previous = None
         for position, item in enumerate(items):
@@ -414,6 +425,11 @@ class _Search:
                 own = max(suspicion, min(suspicion_of(previous), most))
             self._visit(item, (*steps, position), own)
             previous = item
+
+
+@lru_cache(maxsize=16384)
+def _uses_in(text: str, owner: str, loop: str) -> tuple[Use, ...]:
+    return tuple(uses_in(text, owner, loop))
 
 
 def _global(name: str) -> Slot:
@@ -462,7 +478,7 @@ def _holds_headers(key: str | int) -> bool:
 
 
 @lru_cache(maxsize=16384)
-def _suspicion_of_key(parent: str | int, key: str) -> Suspicion:
+def _suspicion_of_key(parent: str, key: str) -> Suspicion:
     if parent in _MAPPINGS:
         return Suspicion.NONE
     if parent == "authHeaders" and key != "type":
@@ -472,6 +488,13 @@ def _suspicion_of_key(parent: str | int, key: str) -> Suspicion:
     # Here the name is one of Data Factory's own, and not a column's.
     is_setting = parent == "typeProperties" and suspicion_of(key) is Suspicion.LIKELY
     return Suspicion.CERTAIN if is_setting else suspicion_of(key)
+
+
+@lru_cache(maxsize=65536)
+def _is_plain(parent: str, key: str, text: str) -> bool:
+    """Whether a member needs no visit, unless its place makes it secret. Most of a factory is such text."""
+    is_passed_on = "@" in text or key in _VALUE_KEYS or key == "items"
+    return not is_passed_on and _secret_spans(text, _suspicion_of_key(parent, key)) == ()
 
 
 def _command_secrets(items: list[Json]) -> set[int]:
