@@ -40,23 +40,26 @@ class Activity(NamedTuple):
     @property
     def is_active(self) -> bool:
         """False if it or one of its containers is deactivated."""
-        return all(each.body.get("state") != "Inactive" for each in (*self.containers, self))
+        return self.body.get("state") != "Inactive" and (not self.containers or self.containers[-1].is_active)
 
 
 def setting(value: Json, *keys: str) -> Json:
     """Returns the nested value, or None. Azure ignores the case of keys."""
     for key in keys:
-        value = value[key] if isinstance(value, dict) and key in value else lower_keys(value).get(key.lower())
+        if not isinstance(value, dict):
+            return None
+        value = value[key] if key in value else lower_keys(value).get(key.lower())
     return value
 
 
 def activities_in(holder: Json, path: PropertyPath = (), containers: tuple[Activity, ...] = ()) -> Iterator[Activity]:
     """Yields every activity in a pipeline's properties. A container comes before the activities in it."""
     for key, value in holder.items() if isinstance(holder, dict) else ():
-        for step, item in children(value).items() if isinstance(value, list) else ():
+        is_searched = isinstance(value, list) and (key == "cases" or holds_activities([key]))
+        for step, item in children(value).items() if is_searched else ():
             if key == "cases":
                 yield from activities_in(item, (*path, key, step), containers)
-            elif holds_activities([key]) and isinstance(item, dict):
+            elif isinstance(item, dict):
                 yield (activity := Activity((*path, key, step), item, containers))
                 settings = (*activity.path, "typeProperties")
                 yield from activities_in(setting(item, "typeProperties"), settings, (*containers, activity))

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 from armdeploy.adf.activities import Activity, activities_in, holds_activities
 from armdeploy.adf.expression_parser import Parsed, parse
 from armdeploy.adf.kinds import DATASETS, LINKED_SERVICES, PIPELINES, TRIGGERS
-from armdeploy.adf.resources import Key, Resource, references_in
+from armdeploy.adf.resources import Key, Resource, referenced_key
 from armdeploy.core.jsonvalues import Json
 from armdeploy.secrets.values import SECRET_GAP, Secret, is_secure_string
 
@@ -86,8 +86,7 @@ class Evaluated:
 
 def key_referred_to(path: Iterable[object], reference: dict[str, Json]) -> Key | None:
     """Returns the resource that the object at this path names, if it names one."""
-    holder = ["", *(step for step in path if isinstance(step, str))][-1]
-    return next(iter(references_in({holder: {key: reference.get(key) for key in ("referenceName", "type")}})), None)
+    return referenced_key(["", *(step for step in path if isinstance(step, str))][-1], reference)
 
 
 def used_global_parameters(resource: Resource) -> set[str]:

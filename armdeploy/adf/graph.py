@@ -1,7 +1,7 @@
 """The graph of references: what a resource needs, what uses it, and in which order to handle them."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from typing import TypeAlias, TypeVar
@@ -130,10 +130,12 @@ def _without_cycles(keys: Collection[Key], edges: Edges, required: Edges) -> Edg
     return graph.__getitem__
 
 
-def active_references(resource: Resource) -> dict[Key, str]:
+def active_references(resource: Resource) -> Mapping[Key, str]:
     """Returns the references that Azure enforces: those outside deactivated activities, and any to itself."""
-    body = without_inactive(resource.properties) if '"Inactive"' in resource.text else resource.properties
-    return resource.references if resource.parent else references_in(body)
+    if resource.parent:
+        return resource.references
+    has_inactive = '"Inactive"' in resource.text
+    return references_in(without_inactive(resource.properties)) if has_inactive else resource.written_references
 
 
 def needs(*versions: Resources) -> Edges:

@@ -65,6 +65,7 @@ DEFAULT_RUNTIME = key_of(kinds.RUNTIMES, "AutoResolveIntegrationRuntime")
 """Every factory has it, listed or not."""
 
 _SECRET_MARK = "<a secret>"
+_NESTING = frozenset((dict, list))
 _RANK = {resource_type: rank for rank, resource_type in enumerate(kinds.KINDS)}
 _BY_REFERENCE_TYPE = {kind.reference_type.lower(): kind.type for kind in kinds.KINDS.values() if kind.reference_type}
 # Hand-written references sometimes leave their type out.
@@ -179,11 +180,16 @@ class Resource:
         if not self.kind.in_factory:
             names = (name for _, name in monitoring.action_groups_in(self.properties, self.group_id))
             return {key_of(kinds.ACTION_GROUPS, name): name for name in names if self.type in kinds.ALERTS}
-        found = references_in(self.properties)
+        found = dict(self.written_references)
         if self.parent and self.kind.parent_type:
             found[key_of(self.kind.parent_type, self.parent)] = self.parent
         found.pop(self.key, None)
         return found
+
+    @cached_property
+    def written_references(self) -> Mapping[Key, str]:
+        """The references that stand in its body, also any to itself."""
+        return references_in(self.properties)
 
     def problem(self, code: str, message: str, hint: str, location: Location | None = None) -> Problem:
         return Problem(code, message, hint, location, self.labels, self.folder)
@@ -198,16 +204,26 @@ def references_in(body: Json) -> dict[Key, str]:
     while pending:
         holder, value = pending.pop()
         if type(value) is list:
-            pending += [(holder, item) for item in value if type(item) is dict or type(item) is list]
-        else:
-            name = value.get("referenceName")
-            if isinstance(name, str) and name and "@{" not in name and not name.startswith("@"):
-                stated = value.get("type")
-                resource_type = _BY_REFERENCE_TYPE.get(str(stated).lower()) if stated else _BY_HOLDER.get(holder)
-                if resource_type:
-                    found[key_of(resource_type, name)] = name
-            pending += [item for item in value.items() if type(item[1]) is dict or type(item[1]) is list]
+            for item in value:
+                if type(item) in _NESTING:
+                    pending.append((holder, item))
+            continue
+        if "referenceName" in value and (key := referenced_key(holder, value)):
+            found[key] = value["referenceName"]
+        # Most objects are tiny, and for those a comprehension costs more than a loop.
+        for member in value.items():
+            if type(member[1]) in _NESTING:
+                pending.append(member)
     return found
+
+
+def referenced_key(holder: str, reference: dict[str, Json]) -> Key | None:
+    """Returns the resource that an object under the key `holder` names, if it names one."""
+    name, stated = reference.get("referenceName"), reference.get("type")
+    if not isinstance(name, str) or not name or "@{" in name or name.startswith("@"):
+        return None
+    resource_type = _BY_REFERENCE_TYPE.get(str(stated).lower()) if stated else _BY_HOLDER.get(holder)
+    return key_of(resource_type, name) if resource_type else None
 
 
 def global_parameters(entries: Mapping[str, Json]) -> dict[Key, Resource]:

@@ -42,8 +42,9 @@ def copy_loop_error() -> ExpressionError:
 
 
 class Walk:
-    def __init__(self, outcome_of: Callable[[str], Outcome]) -> None:
-        self._outcome_of = outcome_of
+    def __init__(self, outcome_of: Callable[[str], Outcome], plain_keys: set[str]) -> None:
+        """`plain_keys` collects the keys that are never evaluated. A template repeats a few of them throughout."""
+        self._outcome_of, self._plain_keys = outcome_of, plain_keys
         self._trace = Trace()
 
     def over(self, value: Json) -> Trace:
@@ -55,10 +56,8 @@ class Walk:
         members: Iterable[tuple[str | int, Json]]
         if type(value) is dict:
             copy = value.copy()
-            for key in value:
-                if "[" in key or (len(key) == 4 and is_copy_key(key, value[key])):
-                    copy = self._with_evaluated_keys(value, path)
-                    break
+            if not self._plain_keys.issuperset(value) and not self._has_plain_keys(value):
+                copy = self._with_evaluated_keys(value, path)
             members = copy.items()
         elif type(value) is list:
             copy = value.copy()
@@ -74,6 +73,10 @@ class Walk:
             elif kind is dict or kind is list:
                 copy[step] = self._visit(child, (*path, step)) if child else kind()
         return copy
+
+    def _has_plain_keys(self, holder: dict[str, Json]) -> bool:
+        self._plain_keys.update(key for key in holder if "[" not in key and not is_copy_key(key, []))
+        return not any("[" in key or is_copy_key(key, child) for key, child in holder.items())
 
     def _text(self, text: str, path: JsonPath, reader: JsonPath) -> Json:
         if not is_bracketed(text):
@@ -141,6 +144,7 @@ class Evaluator:
         self._scope = scope
         self._budget = budget or Budget()
         self._outcomes: dict[str, Outcome] = {}
+        self._plain_keys: set[str] = set()
         self._open: list[str] = []
         self._reads: set[str] = set()
 
@@ -157,7 +161,7 @@ class Evaluator:
 
         With `defers_location`, a value that is the resource group's location, and nothing more, is GROUP_LOCATION.
         """
-        return Walk(self._place_or_location if defers_location else self._place).over(value)
+        return Walk(self._place_or_location if defers_location else self._place, self._plain_keys).over(value)
 
     def parameter(self, name: str) -> Json:
         return self.evaluate(f"[parameters({literal(name)})]")

@@ -21,6 +21,8 @@ from armdeploy.state.triggers import has_same_schedule, removed_triggers, stoppe
 
 Action: TypeAlias = Literal["create", "update", "resend", "delete"]
 
+_NO_STATE = ResourceState()
+
 
 @dataclass(frozen=True)
 class Change:
@@ -256,7 +258,7 @@ class Plan(Goal):
         return dict(found)
 
     def state_of(self, key: Key) -> ResourceState:
-        return self.record.state_of(key) if self.record else ResourceState()
+        return self.record.state_of(key) if self.record else _NO_STATE
 
     @cached_property
     def afterwards(self) -> dict[Key, Resource]:
