@@ -9,6 +9,7 @@ Json: TypeAlias = Any
 """A JSON value. In a desired body, a leaf may also be a `Secret`."""
 ABSENT: Json = object()
 """Stands for no value, where None would be JSON's null."""
+_NESTING = (dict, list, tuple)
 
 
 def canonical(value: Json, default: Callable[[Json], Json] | None = None) -> str:
@@ -39,7 +40,7 @@ def values_in(value: Json) -> Iterator[Json]:
     pending = [value]
     while pending:
         value = pending.pop()
-        if isinstance(value, dict | list | tuple):
+        if isinstance(value, _NESTING):
             pending += reversed(value.values() if isinstance(value, dict) else value)
         else:
             yield value
@@ -47,6 +48,22 @@ def values_in(value: Json) -> Iterator[Json]:
 
 def strings_in(value: Json) -> Iterator[str]:
     return (leaf for leaf in values_in(value) if isinstance(leaf, str))
+
+
+def keys_and_strings(value: Json) -> tuple[set[str], set[str]]:
+    """Returns the distinct keys and strings at any depth. A body repeats most, so asking about these is quicker."""
+    keys: set[str] = set()
+    strings: set[str] = set()
+    pending: list[Json] = [[value]]
+    for holder in pending:
+        if isinstance(holder, dict):
+            keys.update(holder)
+        for child in holder.values() if isinstance(holder, dict) else holder:
+            if isinstance(child, str):
+                strings.add(child)
+            elif isinstance(child, _NESTING):
+                pending.append(child)
+    return keys, strings
 
 
 def transform(value: Json, change: Callable[[Json, str], Json], key: str = "") -> Json:

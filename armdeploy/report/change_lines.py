@@ -7,7 +7,7 @@ from armdeploy.core.problems import counted, some_of
 from armdeploy.report.answers import ValueGroup
 from armdeploy.report.document import ActivityEntry, ChangeEntry, Difference, DiffLine, Piece, Reach, Setting
 from armdeploy.report.lines import COLOURS, SIGNS, Line, brief, cut, line, signed_line
-from armdeploy.report.outline import outline
+from armdeploy.report.outline import Outline
 from armdeploy.report.repeats import ListedChange, RepeatedEdit, arranged
 from armdeploy.report.values import is_harmless
 
@@ -118,7 +118,7 @@ def flow_lines(activities: Sequence[ActivityEntry], indent: int = 4) -> Iterator
 
 
 def body_lines(change: ChangeEntry) -> Iterator[Line]:
-    return (line(4 + row.indent, row.text) for row in outline(change.body))
+    return (line(4 + indent, text) for indent, text in Outline(change.body).rows)
 
 
 def _reach(reach: Reach, noun: str) -> str:

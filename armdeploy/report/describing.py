@@ -15,7 +15,6 @@ from armdeploy.desired.model import Origin
 from armdeploy.plan.model import Change, Plan
 from armdeploy.report import document
 from armdeploy.report.flow import activity_at, flow_of
-from armdeploy.report.json_output import redactor_for
 from armdeploy.report.values import Edit, by_urgency, changed_values
 from armdeploy.secrets.masking import Redactor, mask
 from armdeploy.secrets.structure import SecureParameters
@@ -88,15 +87,14 @@ class Describer:
         ).model_copy(update=details(change, origin) if details else {})
 
     def _whole(self, change: Change, otherwise: Origin) -> dict[str, object]:
-        resource = change.resource
+        resource, redactor = change.resource, self._redactor
         masked = self._masked(resource.properties, change, is_live=change.action == "delete")
-        redactor = redactor_for(self._redactor, masked)
         origins = self._origins(change.key) if change.action == "create" else {}
         if change.action == "create":
             self._note_values(resource, [Edit((), ABSENT, masked)], otherwise, redactor)
         settings = [
             document.Setting(
-                path=self._redactor(format_path(path)),
+                path=redactor(format_path(path)),
                 value=redactor.redact_value(value),
                 origin=origin.description,
                 inherited=not origin.decided,
@@ -120,7 +118,6 @@ class Describer:
         found = {"differences": differences, "omitted_differences": len(edits) - len(differences)}
         if change.resource.type != PIPELINES:
             return found
-        redactor = redactor_for(redactor, [old.masked, new.masked])
         places = [(redactor(name), rest, each) for each in edits for name, rest in [activity_at(each.path)] if name]
         renamed = {redactor(str(each.old)): name for name, rest, each in places if rest == ("name",)}
         return found | {"activities": flow_of(old.masked, new.masked, redactor, {each[0] for each in places}, renamed)}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -101,10 +102,10 @@ def _box(activity: ActivityEntry) -> Box:
     box = Box(activity, _NARROWEST, _PADDING - 4)
 
     def write(text: str, *, is_name: bool = False) -> None:
-        for row in _wrapped(escape_control(cut(text, 200)), _NAME_ROW if is_name else _REMARK_ROW):
+        for row, width in _measured_rows(text, is_name):
             box.height += _ROW
             box.texts.append(Text(box.height, row, is_name))
-            box.width = max(box.width, round(_width(row) * (1 if is_name else 0.86)) + 2 * _PADDING)
+            box.width = max(box.width, width + 2 * _PADDING)
 
     write(activity.name, is_name=True)
     for text in (", ".join([activity.kind, *mark]), *activity.remarks, *unusual):
@@ -118,6 +119,12 @@ def _box(activity: ActivityEntry) -> Box:
         box.width, box.height = max(box.width, inner.width + 2 * _PADDING), box.height + _PADDING + inner.height
     box.height += _PADDING
     return box
+
+
+@lru_cache(maxsize=4096)
+def _measured_rows(text: str, is_name: bool) -> tuple[tuple[str, int], ...]:
+    rows = _wrapped(escape_control(cut(text, 200)), _NAME_ROW if is_name else _REMARK_ROW)
+    return tuple((row, round(_width(row) * (1 if is_name else 0.86))) for row in rows)
 
 
 def _wrapped(text: str, most: int) -> Iterator[str]:

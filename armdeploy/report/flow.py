@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cache, cached_property
 from typing import Literal
 
 from armdeploy.adf.activities import activities_in, holds_activities, is_activity, setting
@@ -47,22 +48,34 @@ class _Overlay:
     def __init__(
         self, old: Json, new: Json, redact: Callable[[str], str], edited: Collection[str], renamed: Mapping[str, str]
     ) -> None:
-        self._redact, self._edited, self._renamed = redact, edited, renamed
-        olds = [each.body for each in activities_in(old)]
-        self._olds = {self._new_name(each): each for each in olds}
-        # Counted, since a faulty pipeline may have one name twice.
-        self._growth = Counter(self._name(each.body) for each in activities_in(new))
-        self._growth.subtract(map(self._new_name, olds))
+        # Each name is asked for many times, and a redactor may know many secrets.
+        self._redact, self._edited, self._renamed = cache(redact), edited, renamed
+        self._old, self._new = old, new
+
+    @cached_property
+    def _olds(self) -> dict[str, Json]:
+        return {self._new_name(each.body): each.body for each in activities_in(self._old)}
+
+    @cached_property
+    def _growth(self) -> Counter[str]:
+        """Counted, since a faulty pipeline may have one name twice."""
+        growth = Counter(self._name(each.body) for each in activities_in(self._new))
+        growth.subtract(self._new_name(each.body) for each in activities_in(self._old))
+        return growth
 
     def merge(self, olds: list[Json], news: list[Json]) -> list[ActivityEntry]:
         here = {self._new_name(each): each for each in olds}
         entries = []
         for each in news:
             name = self._name(each)
-            entries.append(self._entry(here.get(name, None if self._growth[name] > 0 else self._olds.get(name)), each))
+            entries.append(self._entry(here[name] if name in here else self._moved(name), each))
         names = {each.name for each in entries}
         gone = (each for each in olds if (name := self._new_name(each)) not in names and self._growth[name] < 0)
         return _in_running_order(entries + [self._entry(each, None) for each in gone])
+
+    def _moved(self, name: str) -> Json:
+        """Returns the old activity of this name in another container, or None."""
+        return None if self._growth[name] > 0 else self._olds.get(name)
 
     def _entry(self, old: Json, new: Json) -> ActivityEntry:
         body = old if new is None else new

@@ -4,12 +4,12 @@ import base64
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from functools import partial
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from armdeploy.core.jsonvalues import Json
 from armdeploy.core.problems import counted
@@ -27,7 +27,7 @@ from armdeploy.report.drawing import draw_if_readable
 from armdeploy.report.flow import entries_in
 from armdeploy.report.lines import cut, escape_control, safe_html
 from armdeploy.report.links import Ids, activity_links, body_parts
-from armdeploy.report.outline import Row, outline
+from armdeploy.report.outline import Outline, as_text
 from armdeploy.report.repeats import RepeatedEdit, arranged
 from armdeploy.report.text import NOT_READ
 from armdeploy.report.values import is_harmless
@@ -51,7 +51,7 @@ def render_html(report: Report) -> str:
         keep_trailing_newline=True,
     )
     environment.filters.update(value=_value, counted=counted, remarks=lambda change: "; ".join(remarks(change)))
-    environment.filters.update(rows=_rows, brief=lambda value: _value(value, _LONGEST_AT_TOP), draw=draw_if_readable)
+    environment.filters.update(brief=lambda value: _value(value, _LONGEST_AT_TOP), draw=draw_if_readable)
     environment.tests.update(edit=lambda entry: isinstance(entry, RepeatedEdit), harmless=is_harmless)
     ids = Ids()
     environment.globals.update(id_of=ids, arranged=arranged, body_parts=body_parts, entries_in=entries_in)
@@ -91,10 +91,6 @@ def _node(node: GraphNode, deferred: Collection[str]) -> list[Json]:
     return [escape_control(node.type), escape_control(node.name), list(map(escape_control, node.uses)), state]
 
 
-def _rows(rows: Iterable[Row]) -> Markup:
-    return escape("\n".join(" " * row.indent + escape_control(row.text) for row in rows))
-
-
 def _asset(name: str) -> str:
     return (files("armdeploy.report") / "page" / name).read_text(encoding="ascii")
 
@@ -107,5 +103,5 @@ def _value(value: Json, most: int = _LONGEST_VALUE) -> Markup:
     """Formats a value. Text of several lines stays as it is; anything else is JSON, which tells "1" from 1."""
     text = value if isinstance(value, str) and "\n" in value else json.dumps(value, ensure_ascii=False)
     if isinstance(value, dict | list) and len(text) > 100:
-        text = "\n".join(" " * row.indent + escape_control(row.text) for row in outline(value))
+        text = as_text(Outline(value).rows)
     return Markup("\n").join(escape_control(row.removesuffix("\r")) for row in cut(text, most).split("\n"))

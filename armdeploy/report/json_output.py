@@ -28,13 +28,7 @@ def render_resources(resources: Resources, redactor: Redactor, ignored: Iterable
 
 def masked_body(resource: Resource, redactor: Redactor, parameters: SecureParameters) -> Json:
     """Returns all of a resource's body, safe to show."""
-    masked = mask(resource.body, parameters, resource.name)
-    return redactor_for(redactor, masked).redact_value(masked)
-
-
-def redactor_for(redactor: Redactor, masked: Json) -> Redactor:
-    """Returns a redactor that knows no secrets if the value holds none, since that is far quicker."""
-    return redactor if redactor and redactor.within(json.dumps(masked)) else Redactor()
+    return redactor.redact_value(mask(resource.body, parameters, resource.name))
 
 
 def schema_text() -> str:

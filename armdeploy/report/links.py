@@ -1,9 +1,11 @@
 """Gives the page's changes and differences their ids, and finds the ones to which each drawn activity leads."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 from armdeploy.report.document import ActivityEntry
-from armdeploy.report.outline import Row, outline
+from armdeploy.report.outline import Outline, as_text
 from armdeploy.report.repeats import ListedChange
 
 
@@ -18,17 +20,21 @@ class Ids:
         return self._known.setdefault(id(target), (f"p{len(self._known)}", target))[0]
 
 
-def body_parts(listed: ListedChange) -> list[list[Row]]:
+class Part(NamedTuple):
+    activity: str | None
+    text: str
+
+
+def body_parts(listed: ListedChange) -> list[Part]:
     """Splits a whole body where each activity begins."""
-    parts: list[list[Row]] = []
-    for row in outline(listed.change.body) if listed.change.body is not None else ():
-        if row.activity is not None or not parts:
-            parts.append([])
-        parts[-1].append(row)
-    return parts
+    if listed.change.body is None:
+        return []
+    outline = Outline(listed.change.body)
+    bounds = pairwise(sorted({0, *outline.activities, len(outline.rows)}))
+    return [Part(outline.activities.get(start), as_text(outline.rows[start:end])) for start, end in bounds]
 
 
-def activity_links(listed: ListedChange, parts: Iterable[list[Row]], ids: Ids) -> dict[str, list[str]]:
+def activity_links(listed: ListedChange, parts: Iterable[Part], ids: Ids) -> dict[str, list[str]]:
     """Maps an activity's name to the ids of its differences, or of its part of a whole body."""
     links: dict[str, list[str]] = {}
     shown = [*((each, each.members) for each in listed.own), *((edit, at.members) for edit, at in listed.repeated)]
@@ -36,8 +42,8 @@ def activity_links(listed: ListedChange, parts: Iterable[list[Row]], ids: Ids) -
         for name in dict.fromkeys(each.activity for each in members if each.activity is not None):
             links.setdefault(name, []).append(ids(target))
     for part in parts:
-        if part[0].activity is not None:
-            links.setdefault(part[0].activity, []).append(ids(part))
+        if part.activity is not None:
+            links.setdefault(part.activity, []).append(ids(part))
 
     def inherit(activities: Sequence[ActivityEntry], around: list[str]) -> None:
         """What comes or goes with its container is shown in the container's difference."""

@@ -2,10 +2,13 @@
 
 import json
 import re
-from typing import NamedTuple
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import TypeAlias
 
 from armdeploy.adf.activities import holds_activities
 from armdeploy.core.jsonvalues import Json
+from armdeploy.report.lines import escape_control
 
 # Text that could be taken for another type, or whose ends cannot be seen.
 _AMBIGUOUS = re.compile(r'true|false|null|\[\]|\{\}|\||-?[0-9.]+|[\s"].*|.*\s|', re.DOTALL)
@@ -13,45 +16,62 @@ _LINE_END = re.compile(r"\r\n?|\n")
 _AS_JSON = json.JSONEncoder(ensure_ascii=False).encode
 
 
-class Row(NamedTuple):
-    indent: int
-    text: str
-    activity: str | None = None
-    """Set on the first row of an activity."""
+Row: TypeAlias = tuple[int, str]
+"""Its indent and its text. A first plan has a million, and a named tuple takes ten times as long to make."""
 
 
-def outline(value: Json) -> list[Row]:
-    rows: list[Row] = []
-    _add_value(rows, value, 0, "")
-    return rows
+class Outline:
+    def __init__(self, value: Json) -> None:
+        self.rows: list[Row] = []
+        self.activities: dict[int, str] = {}
+        """The name of each activity, by the position of its first row."""
+        if isinstance(value, list) and value:
+            self._add_items(value, 0, "")
+        elif isinstance(value, dict) and value:
+            self._add_members(value, 0)
+        else:
+            self.rows.append((0, _text(value) if isinstance(value, str) else _literal(value)))
 
+    def _add_members(self, holder: dict[str, Json], indent: int) -> None:
+        for name, child in holder.items():
+            self._add(f"{name}:", child, indent, name)
 
-def _add_value(rows: list[Row], value: Json, indent: int, key: str) -> None:
-    if isinstance(value, dict) and value:
-        for name, child in value.items():
-            _add_member(rows, f"{name}:", child, indent, name)
-    elif isinstance(value, list) and value:
-        for item in value:
+    def _add_items(self, items: list[Json], indent: int, key: str) -> None:
+        rows, are_activities = self.rows, holds_activities([key])
+        for item in items:
             if isinstance(item, dict) and item:
-                first, name = len(rows), item.get("name") if holds_activities([key]) else None
-                _add_value(rows, item, indent + 2, "")
-                rows[first] = Row(indent, f"- {rows[first].text}", name if isinstance(name, str) else None)
+                first = len(rows)
+                self._add_members(item, indent + 2)
+                rows[first] = indent, f"- {rows[first][1]}"
+                if are_activities and isinstance(name := item.get("name"), str):
+                    self.activities[first] = name
             else:
-                _add_member(rows, "-", item, indent, "")
-    else:
-        rows.append(Row(indent, _scalar(value)))
+                self._add("-", item, indent, "")
+
+    def _add(self, label: str, value: Json, indent: int, key: str) -> None:
+        if isinstance(value, str) and "\n" not in value:
+            self.rows.append((indent, f"{label} {_text(value)}"))
+        elif isinstance(value, str):
+            self.rows += [(indent, f"{label} |"), *((indent + 2, each) for each in _LINE_END.split(value))]
+        elif value and isinstance(value, dict):
+            self.rows.append((indent, label))
+            self._add_members(value, indent + 2)
+        elif value and isinstance(value, list):
+            self.rows.append((indent, label))
+            self._add_items(value, indent + 2, key)
+        else:
+            self.rows.append((indent, f"{label} {_literal(value)}"))
 
 
-def _add_member(rows: list[Row], label: str, value: Json, indent: int, key: str) -> None:
-    if isinstance(value, str) and "\n" in value:
-        rows += [Row(indent, f"{label} |"), *(Row(indent + 2, each) for each in _LINE_END.split(value))]
-    elif value and isinstance(value, dict | list):
-        rows.append(Row(indent, label))
-        _add_value(rows, value, indent + 2, key)
-    else:
-        rows.append(Row(indent, f"{label} {_scalar(value)}"))
+def as_text(rows: Iterable[Row]) -> str:
+    return "\n".join([" " * indent + escape_control(text) for indent, text in rows])
 
 
-def _scalar(value: Json) -> str:
-    is_plain = isinstance(value, str) and not _AMBIGUOUS.fullmatch(value)
-    return value if is_plain else _AS_JSON(value)
+@lru_cache(maxsize=16384)
+def _text(text: str) -> str:
+    return _AS_JSON(text) if _AMBIGUOUS.fullmatch(text) else text
+
+
+def _literal(value: Json) -> str:
+    """Spells a number, a boolean, null or an empty collection. For these, the encoder is slow."""
+    return str(value).lower() if type(value) in (bool, int, list, dict) else _AS_JSON(value)

@@ -7,12 +7,13 @@ and any new host name or resource id.
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from armdeploy.adf.addresses import address_spans
 from armdeploy.adf.kinds import CREDENTIALS, ENDPOINTS, LINKED_SERVICES
 from armdeploy.adf.resources import GLOBALS, Resource
-from armdeploy.core.jsonvalues import ABSENT, Json, dig, strings_in
+from armdeploy.core.jsonvalues import ABSENT, Json, dig, keys_and_strings, strings_in
 from armdeploy.core.paths import PropertyPath, format_path, overlap, value_at, walk
 from armdeploy.desired.model import Origin
 from armdeploy.report.document import ValueEntry
@@ -111,10 +112,16 @@ def _unset_places(resource: Resource, edit: Edit) -> Iterator[PropertyPath]:
         yield edit.path
         return
     # Few texts can hold an address, and finding those needs no paths.
-    likely = set(filter(_MAY_BE_ADDRESS.search, strings_in(edit.new)))
+    likely = set(filter(_is_address_anywhere, keys_and_strings(edit.new)[1]))
     for path, leaf in walk(edit.new, edit.path) if likely else ():
         if isinstance(leaf, str) and leaf in likely and _REMARKS.isdisjoint(path) and _addresses(leaf, path):
             yield path
+
+
+@lru_cache(maxsize=16384)
+def _is_address_anywhere(text: str) -> bool:
+    """Under the key `host`, a text has every address that it has under any other."""
+    return bool(_addresses(text, ("host",)))
 
 
 def _redirects(resource: Resource, edit: Edit) -> bool:

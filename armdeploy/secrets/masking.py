@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from urllib.parse import quote, quote_plus
 
-from armdeploy.core.jsonvalues import Json, map_leaves, strings_in
+from armdeploy.core.jsonvalues import Json, keys_and_strings, map_leaves, strings_in
 from armdeploy.secrets.classifier import inline_secrets
 from armdeploy.secrets.inline import inline_spans
 from armdeploy.secrets.looks import Span
@@ -102,7 +102,11 @@ class Redactor:
 
     def redact_value(self, value: Json) -> Json:
         """Applies `redact_known` to every string in a value. It also masks keys, which `mask` leaves alone."""
-        return map_leaves(value, lambda leaf: self.redact_known(leaf) if isinstance(leaf, str) else leaf, self)
+        keys, strings = keys_and_strings(value)
+        known = self.within("".join(keys) + "".join(strings))
+        if not known and all(mask_text(key) == key for key in keys):
+            return value
+        return map_leaves(value, lambda leaf: known.redact_known(leaf) if isinstance(leaf, str) else leaf, known)
 
     def __call__(self, text: str) -> str:
         return mask_text(self.redact_known(text))
