@@ -21,6 +21,8 @@ MAX_CHARACTERS = 16 * MEGABYTE
 
 _QUOTE_IT = "Put a value in quotes if it starts with * & ! @ % { or [, or holds ': '."
 _COLON = re.compile(r"[ \t]*:")
+# Outside comments and quotes, a colon gives a key and a value, and a dash or a comma between items gives one value.
+_SEPARATOR = re.compile(r"""#.*|"[^"\n]*+"|'[^'\n]*+'|(:(?=\s))|(-(?=\s)|,(?!\s*+[\]}]|[^,\[\]{}]*?:\s))""")
 _LITERAL = re.compile(r"true|false|null|-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]{0,13}[1-9])?")
 
 
@@ -60,6 +62,10 @@ def _read(text: str, name: str) -> tuple[Json, Span]:
     if odd := re.search(r"^ *[\xa0\u2003\u3000]|^[^#'\"\n]*:\xa0", text, re.MULTILINE):
         where = Location(name, text.count("\n", 0, odd.start()) + 1)
         raise _bad("a no-break space is used in place of a space", "Type an ordinary space there.", where)
+    # Counted first, since the parser takes two seconds to get to the limit.
+    if len(text) > MAX_VALUES and _count_values(text) > MAX_VALUES:
+        message = f"The file holds over {MAX_VALUES:,} values."
+        raise Refused(Problem("too-large", message, "Check that it is the right file, or split it.", Location(name)))
     try:
         return _Builder(name, text, YAML(typ="base", pure=True).parse(text)).document()
     except (YAMLError, AssertionError) as error:
@@ -77,6 +83,10 @@ def _read(text: str, name: str) -> tuple[Json, Span]:
         start = getattr(error, "context_mark", None)
         begun = f" in what begins on line {start.line + 1}" if start and start.line + 1 != line else ""
         raise _bad(f"{cause}{begun}", f"Check the indentation. {_QUOTE_IT}", Location(name, line)) from None
+
+
+def _count_values(text: str) -> int:
+    return sum(2 if colon else bool(item) for colon, item in _SEPARATOR.findall(text))
 
 
 def typed(value: Json) -> Json:

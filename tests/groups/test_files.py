@@ -58,6 +58,18 @@ def test_a_flood_meets_a_limit(project, text, code):
     assert only_problem(project)["code"] == code
 
 
+@pytest.mark.parametrize("values", ["[" + "A, " * 60_000 + "]", "\n- {a: b}" * 20_000], ids=["flow", "block"])
+def test_too_many_values_are_refused_before_they_are_parsed(project, values):
+    project.group(f"@broken\nsecrets: {values}")
+    assert only_problem(project)["message"] == "The file holds over 50,000 values."
+
+
+def test_commas_in_comments_and_quotes_are_no_values(project):
+    commas = "a, " * 60_000
+    project.group(f"# {commas}\nparameters: {{a: '{commas}'}}\nvariables: {{b: \"{commas}\"}}")
+    project.run("check")
+
+
 def test_a_mistyped_environment_gets_a_suggestion(project):
     assert "Did you mean 'prod'?" in project.run("check", "prd", code=2).err
     assert "no environment 'common'" in project.run("render", "common", code=2).err
