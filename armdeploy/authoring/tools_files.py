@@ -6,7 +6,6 @@ import re
 from bisect import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import zip_longest
 from pathlib import Path
 from typing import Generic, Literal, TypeAlias, TypeVar
 
@@ -16,6 +15,7 @@ from armdeploy.core.jsonvalues import Json, lower_keys
 from armdeploy.core.problems import Location, Problem, Refused
 
 MAX_BYTES = MEGABYTE
+MAX_ROWS = 10_000
 
 Action: TypeAlias = Literal["update", "add", "remove"]
 _Item = TypeVar("_Item")
@@ -134,16 +134,19 @@ def _read_csv(text: str, file: ToolsFile[Row]) -> None:
     if sorted(filter(None, columns)) != sorted(_COLUMNS):
         hint = f"The first row must have the columns {', '.join(_COLUMNS)} and no other. Start a title with #."
         raise _bad("This is not the header of a config file.", hint, Location(file.name, number))
-    for where, cells in _records(lines, delimiter, file.name):
-        pairs = list(zip_longest(columns, cells, fillvalue=""))
-        cell = dict(pairs)
+    positions = {name: columns.index(name) for name in _COLUMNS}
+    for count, (where, cells) in enumerate(_records(lines, delimiter, file.name), 1):
+        if count > MAX_ROWS:
+            message = f"The file has over {MAX_ROWS:,} rows, more than a variable group can hold."
+            raise Refused(Problem("too-large", message, "Check that it is the right file.", where))
+        cell = {name: cells[position] if position < len(cells) else "" for name, position in positions.items()}
         if empty := [name for name in _COLUMNS[:3] if not cell[name].strip()]:
             file.skip(where, f"This row has no {empty[0]}.", f"Give it the columns {', '.join(_COLUMNS)}.")
             # A single cell is a title.
             if sum(bool(text.strip()) for text in cells) > 1:
                 file.incomplete.append(Row(None, "", "update", "", None, where))
             continue
-        is_cut = any(text for name, text in pairs if not name)
+        is_cut = sum(map(bool, cells)) > sum(map(bool, cell.values()))
         fault = ("has more than four columns", "Put its value in double quotes.") if is_cut else None
         sign, path = _split_sign(cell["path"].strip())
         action = _SIGNS.get(sign, "update")
@@ -167,6 +170,9 @@ def _records(lines: Iterator[tuple[int, str]], delimiter: str, name: str) -> Ite
         try:
             cells = next(csv.reader(record(line, taken), delimiter=delimiter, skipinitialspace=True))
         except csv.Error as error:
+            if "field limit" in str(error):
+                message = f"A cell of this row has over {csv.field_size_limit():,} characters."
+                raise _bad(message, "Shorten it, or close its quotes.", where) from None
             raise _bad(f"This row cannot be read: {error}.", "Fix its quotes.", where) from None
         # Spaces around a cell count only inside its quotes.
         typed = "".join(taken)

@@ -281,6 +281,8 @@ def test_no_secret_is_written(project):
         (b"PK\x03\x04\xff", "Excel workbook"),
         ('{"parameters": {}}', "--parameter-file"),
         (HEADER + "#" * 1024 * 1024, "over 1 MB"),
+        (HEADER + "a,b,c,d\n" * 10_001, "config.csv:10002: The file has over 10,000 rows"),
+        (f"{HEADER}pipeline,Load,description,{'x' * 200_000}", "over 131,072 characters"),
     ],
     ids=lambda each: str(each)[:20],
 )
