@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 MAX_LENGTH = 100_000
-"""Characters in one expression. Data Factory's own limit is 8,192."""
+"""Characters in the expressions of one string. Data Factory's own limit is 8,192."""
 MAX_DEPTH = 200
 
 Node: TypeAlias = "Call | str | float | bool | None"
@@ -69,6 +69,7 @@ class Parsed(NamedTuple):
     """Every call at any depth, up to the error if there is one."""
     error: str | None
     """Why it does not parse. It quotes nothing of the string, which may be a secret."""
+    is_oversized: bool = False
 
 
 @lru_cache(maxsize=16384)
@@ -77,18 +78,22 @@ def parse(text: str) -> Parsed:
     if text == "@" or text.startswith("@@"):
         return Parsed(False, (), (text,), (), None)
     is_whole = text.startswith("@") and not text.startswith("@{")
-    parser, error = _Parser(text), None
+    parser, error, is_oversized = _Parser(text), None, False
     try:
         if is_whole:
             parser.read_expression(1, "")
         else:
             parser.read_segments()
     except _SyntaxError as fault:
-        error = str(fault)
-    return Parsed(is_whole, tuple(parser.expressions), tuple(parser.texts), tuple(parser.calls), error)
+        error, is_oversized = str(fault), isinstance(fault, _OverLimit) and len(text) > MAX_LENGTH
+    return Parsed(is_whole, tuple(parser.expressions), tuple(parser.texts), tuple(parser.calls), error, is_oversized)
 
 
 class _SyntaxError(Exception):
+    pass
+
+
+class _OverLimit(_SyntaxError):
     pass
 
 
@@ -99,7 +104,7 @@ class _Parser:
         self.calls: list[Call] = []
         self._text = text
         self._kind = self._token = ""
-        self._start = self._end = 0
+        self._length = self._end = 0
 
     def read_segments(self) -> None:
         position = 0
@@ -111,7 +116,7 @@ class _Parser:
 
     def read_expression(self, start: int, closing: str) -> int:
         """Reads up to `closing`, which is "" for the end of the text. Returns the position after it."""
-        self._start = self._end = start
+        self._end = start
         self._advance()
         self.expressions.append(self._value(1))
         if self._token != closing:
@@ -120,7 +125,7 @@ class _Parser:
 
     def _value(self, depth: int) -> Node:
         if depth > MAX_DEPTH:
-            raise _SyntaxError(f"it is nested over {MAX_DEPTH} deep")
+            raise _OverLimit(f"it is nested over {MAX_DEPTH} deep")
         kind, token = self._kind, self._token
         if kind not in ("string", "number", "name"):
             raise self._expected("a value")
@@ -162,9 +167,10 @@ class _Parser:
     def _advance(self) -> None:
         match = _TOKEN.match(self._text, self._end)
         assert match and match.lastgroup
+        self._length += match.end() - self._end
         self._kind, self._token, self._end = match.lastgroup, match[match.lastgroup], match.end()
-        if self._end - self._start > MAX_LENGTH:
-            raise _SyntaxError(f"it is over {MAX_LENGTH:,} characters long")
+        if self._length > MAX_LENGTH:
+            raise _OverLimit(f"it is over {MAX_LENGTH:,} characters long")
 
     def _take(self, sign: str) -> bool:
         if is_there := self._token == sign:

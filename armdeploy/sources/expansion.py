@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from armdeploy.adf.expression_parser import MAX_LENGTH
+from armdeploy.adf.expressions import Evaluated
 from armdeploy.adf.kinds import DIAGNOSTIC_SETTINGS, GLOBAL_PARAMETERS, KINDS, NETWORKS, Kind, find_kind
 from armdeploy.adf.monitoring import BESIDE_PROPERTIES, api_version_for
 from armdeploy.adf.resources import GLOBALS, Key, Resource, Target
@@ -429,9 +431,22 @@ def expand(template: Template, values: Mapping[str, Json], target: Target) -> Ex
         key: replace(found.resource, depends_on=dependencies.meant_by(found.depends_on) - {key})
         for key, found in collector.found.items()
     }
+    for key, resource in list(resources.items()):
+        if problem := _oversized_expression(resource):
+            collector.problems.append(problem)
+            del resources[key], collector.found[key]
     uses = {key: found.uses for key, found in collector.found.items()}
     from_parameters = frozenset(key for key, found in collector.found.items() if found.from_parameters)
     return Expansion(resources, uses, collector.problems, frozenset(collector.left_out_by), from_parameters)
+
+
+def _oversized_expression(resource: Resource) -> Problem | None:
+    """Found this early, since the search for secrets in such a text would take seconds and gigabytes."""
+    for each in Evaluated(resource).expressions if len(resource.text) > MAX_LENGTH else ():
+        if each.parsed.is_oversized:
+            message = f"{resource.label} has an expression that Data Factory cannot run: {each.parsed.error}."
+            return resource.problem("too-large", message, "Shorten it to 8,192 characters.", resource.location)
+    return None
 
 
 def expand_as_published(template: Template, values: Mapping[str, Json] | None = None) -> Expansion:

@@ -125,6 +125,20 @@ def test_only_faults_that_the_base_lacks_are_refused(project):
     assert "'second'" in problem["message"]
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["@concat(" + "'a'," * 30_000 + "'a')", "@{guid()}" * 20_000, "@" + "trim(" * 30_000],
+    ids=["long", "many", "deep"],
+)
+def test_an_oversized_expression_is_refused_as_the_source_is_read(project, text):
+    project.publish(f.pipeline(f.reads(text)))
+    for command in (("validate",), ("check",), ("plan", "prod", "--allow", "expression-syntax")):
+        problems = project.run(*command, "--format", "json", code=3).json["problems"]
+        assert [each["code"] for each in problems] == ["too-large"]
+    project.publish(r.pipeline("p", r.wait(), description=text))
+    project.run("validate")
+
+
 def test_a_base_that_is_broken_excuses_nothing_and_one_that_is_absent_is_an_error(project):
     project.publish(f.pipeline())
     project.write("base.json", '{"resources": [')
