@@ -32,18 +32,21 @@ class Cost:
         return self
 
 
+def bare_environment() -> dict[str, str]:
+    return {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+
+
 class Project:
     def __init__(self, root: Path, endpoint: str) -> None:
         self.root = root
         self.template_file = root / "publish" / "ARMTemplateForFactory.json"
         self.parameters_file = root / "prod.parameters.json"
-        self.environment = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
-        self.environment |= {"ARMDEPLOY_ENDPOINT": endpoint, "SFTP_PASSWORD": SECRET}
+        self.environment = bare_environment() | {"ARMDEPLOY_ENDPOINT": endpoint, "SFTP_PASSWORD": SECRET}
 
-    def write(self, name: str | Path, text: str) -> None:
+    def write(self, name: str | Path, content: str | bytes) -> None:
         path = self.root / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
 
     def group(self, text: str) -> None:
         self.write("variable_groups/prod.yml", TARGET + text)
@@ -55,6 +58,16 @@ class Project:
         has_secret = SECRET_PARAMETER in published["parameters"]
         secret = f"parameters: {{{SECRET_PARAMETER}: $(SFTP_PASSWORD)}}\n" if has_secret else ""
         self.group(f"source: publish\nparameter_files: [{self.parameters_file.name}]\n{secret}")
+
+    def git(self, *arguments: str) -> None:
+        person = ("-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com", "-c", "gc.auto=0")
+        subprocess.run(
+            ["git", *person, *arguments], cwd=self.root, env=self.environment, capture_output=True, check=True
+        )
+
+    def commit(self, *paths: str) -> None:
+        self.git("add", *paths)
+        self.git("commit", "--allow-empty", "--message", "Publish")
 
     def armdeploy(self, *arguments: str, seconds: int = 3600, megabytes: int = 0) -> Cost:
         return self.python("-m", "armdeploy", *arguments, seconds=seconds, megabytes=megabytes)

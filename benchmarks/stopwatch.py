@@ -11,6 +11,20 @@ import sys
 import time
 
 
+def cost_of(child: int, began: float, seconds: int) -> dict[str, float]:
+    """Waits for a child process, and kills it after `seconds`."""
+    signal.signal(signal.SIGALRM, lambda *_: os.kill(child, signal.SIGKILL))
+    signal.alarm(seconds)
+    _, status, usage = os.wait4(child, 0)
+    signal.alarm(0)
+    return {
+        "code": os.waitstatus_to_exitcode(status),
+        "wall": time.monotonic() - began,
+        "cpu": usage.ru_utime + usage.ru_stime,
+        "megabytes": usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10),
+    }
+
+
 def main(report: str, seconds: str, megabytes: str, *command: str) -> None:
     began = time.monotonic()
     child = os.fork()
@@ -18,17 +32,8 @@ def main(report: str, seconds: str, megabytes: str, *command: str) -> None:
         if cap := int(megabytes) * 2**20:
             resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
         os.execv(command[0], command)
-    signal.signal(signal.SIGALRM, lambda *_: os.kill(child, signal.SIGKILL))
-    signal.alarm(int(seconds))
-    _, status, usage = os.wait4(child, 0)
-    cost = {
-        "code": os.waitstatus_to_exitcode(status),
-        "wall": time.monotonic() - began,
-        "cpu": usage.ru_utime + usage.ru_stime,
-        "megabytes": usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10),
-    }
     with open(report, "w") as file:  # noqa: PTH123
-        json.dump(cost, file)
+        json.dump(cost_of(child, began, int(seconds)), file)
 
 
 if __name__ == "__main__":

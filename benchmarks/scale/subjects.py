@@ -1,16 +1,16 @@
 """What the commands are measured on: synthetic factories, real ones, and generated resources."""
 
-import json
+import shutil
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from random import Random
 
-from armdeploy.core.jsonvalues import Json
 from armdeploy.sandbox import Settings
-from benchmarks.project import FACTORY, RELEASE, Project
+from benchmarks.project import RELEASE, Project
 from benchmarks.scale.measurement import Measurement, Subject
-from benchmarks.scale.tour import Publish, empty_project, imports_of, tour
+from benchmarks.scale.tour import SOURCE, Publish, Tour, empty_project, group_for, imports_of
+from benchmarks.scale.worker import Worker
 from benchmarks.synthetic import Model, make_factory
 from benchmarks.workloads import faults, make_workload
 
@@ -28,19 +28,32 @@ _TABLE_PIPELINE = """\
 """
 
 
-def synthetic_factory(size: int) -> Iterator[Measurement]:
+def synthetic_factory(size: int, *, with_start_up: bool = True) -> Iterator[Measurement]:
     """Its changes are those of the busy workload, in proportion to its size."""
     workload, subject = make_workload("busy", 1, size, resend=True), Subject(SYNTHETIC, f"{size:,}")
-    yield from tour(subject, _publish_of(workload.before), _publish_of(workload.after))
-    yield _export(subject, workload.before)
+    with Worker() as worker, empty_project() as place:
+        tour = Tour(subject, *place, worker, with_start_up=with_start_up)
+        yield from tour.take(_publish_of(workload.before), _publish_of(workload.after))
     yield _generation(subject, size // RESOURCES_PER_SOURCE_FILE)
 
 
-def real_factories(folder: Path) -> Iterator[Measurement]:
-    """A subfolder for each factory. Where it holds several publishes, the last two by path are taken."""
-    for factory in sorted(folder.resolve().iterdir()):
-        if publishes := [_publish_at(template) for template in sorted(factory.rglob(_TEMPLATE))[-2:]]:
-            yield from tour(Subject(REAL, factory.name), publishes[0] if len(publishes) > 1 else None, publishes[-1])
+def real_factories(folder: Path, count: int) -> Iterator[Measurement]:
+    """Takes the largest subfolders. Of several publishes in one, the last two by path are taken."""
+    found = {each.name: sources for each in sorted(folder.resolve().iterdir()) if (sources := _sources_in(each))}
+    with Worker() as worker:
+        for name in sorted(found, key=lambda name: _size_of(found[name][-1]), reverse=True)[:count]:
+            *earlier, latest = map(_publish_at, found[name])
+            with empty_project() as place:
+                tour = Tour(Subject(REAL, name), *place, worker, with_start_up=False)
+                yield from tour.take(earlier[0] if earlier else None, latest)
+
+
+def _sources_in(factory: Path) -> list[Path]:
+    return [factory / "source"] if (factory / "source").is_dir() else sorted(factory.rglob(_TEMPLATE))[-2:]
+
+
+def _size_of(source: Path) -> int:
+    return sum(each.stat().st_size for each in (source, *source.rglob("*.json")))
 
 
 def throttled_first_release(size: int) -> Iterator[Measurement]:
@@ -62,28 +75,18 @@ def offline_commands() -> Iterator[Measurement]:
 
 
 def _publish_of(model: Model) -> Publish:
-    return Publish(
-        lambda project: project.publish(model), lambda project: project.template_file, partial(faults, model=model)
-    )
+    return Publish(lambda project: project.publish(model), partial(faults, model=model))
 
 
-def _publish_at(template: Path) -> Publish:
+def _publish_at(source: Path) -> Publish:
     def write(project: Project) -> None:
-        parameter_files = [str(path) for path in template.parent.glob("prod.parameters.json")]
-        settings: dict[str, Json] = {"source": str(template), "parameter_files": parameter_files, "inherit": ["*"]}
-        settings["parameters"] = {"factoryName": FACTORY}
-        project.group("".join(f"{name}: {json.dumps(value)}\n" for name, value in settings.items()))
+        if source.is_dir():
+            shutil.copytree(source, project.root / SOURCE)
+        else:
+            project.write(project.template_file, source.read_bytes())
+        project.write("variable_groups/prod.yml", group_for(project, SOURCE, source.parent / "prod.parameters.json"))
 
-    return Publish(
-        write, lambda project: template, flags=("--allow", "delete-infrastructure", "--allow", "mass-delete")
-    )
-
-
-def _export(subject: Subject, model: Model) -> Measurement:
-    with empty_project() as (project, _, _):
-        project.publish(model)
-        project.armdeploy("render", "prod", "--out", "factory").must_succeed()
-        return subject.measured("export", project.armdeploy("export", "--source", "factory", "--out", "exported"))
+    return Publish(write, allow=("delete-infrastructure", "mass-delete"), is_sound=False)
 
 
 def _generation(subject: Subject, files: int) -> Measurement:

@@ -5,12 +5,19 @@ from benchmarks.scale import subjects
 from benchmarks.scale.measurement import Measurement
 from benchmarks.scale.tables import tables
 from benchmarks.scale.tour import BASELINE, PLAN, empty_project, imports_of
+from benchmarks.scale.worker import Worker
 
 
 def test_every_command_runs_and_leaves_the_right_factory():
-    measurements = list(subjects.synthetic_factory(20))
-    assert {each.command: each.fault for each in measurements if each.fault} == {}
-    assert {"init", "generate", "rollback", "recover", "plan, html"} <= {each.command for each in measurements}
+    measurements = list(subjects.synthetic_factory(20, with_start_up=False))
+    assert {each.title: each.fault for each in measurements if each.fault} == {}
+    assert {"init", "generate", "rollback --to", "recover", "pull, API"} <= {each.title for each in measurements}
+
+
+def test_a_method_that_raises_or_finds_problems_does_not_count():
+    with Worker() as worker, empty_project() as (project, _, _):
+        project.group("source: nowhere/")
+        assert [worker.call(project, call).code for call in ("plan('prod')", "render('prod')", "typo()")] == [3, 3, 1]
 
 
 def test_help_and_check_load_no_azure_sdk():
