@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Literal
 
@@ -11,7 +12,7 @@ from armdeploy.actions.context import Context
 from armdeploy.actions.promotion import promoted_environment
 from armdeploy.actions.rehearsal import with_stand_ins
 from armdeploy.actions.released import released_bodies
-from armdeploy.adf.graph import runs_on_events
+from armdeploy.adf.graph import referrers, runs_on_events
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS
 from armdeploy.adf.resources import GLOBALS, Key, Resource, parse_label
 from armdeploy.azure.factory import LiveFactory
@@ -123,7 +124,7 @@ def read_for_plan(context: Context, group: Group, expected: Iterable[Resource]) 
     clients = context.connect(group)
     preflight = Preflight(clients.client, group.target, to_write=False)
     runs = runs_in_progress(context, clients)
-    live, snapshot = clients.read(context.progress, expected, partial(ask_about_triggers, preflight, expected))
+    live, snapshot = clients.read(context.progress, expected, partial(prepare_plan, clients, preflight, expected))
     if conflict := lock_conflict(snapshot, context.owner):
         context.report.notes.append(f"{conflict.message} This plan may show its work half done.")
     elif snapshot.record and snapshot.record.pending:
@@ -131,8 +132,11 @@ def read_for_plan(context: Context, group: Group, expected: Iterable[Resource]) 
     return replace(live, preflight=preflight, runs=runs), snapshot
 
 
-def ask_about_triggers(preflight: Preflight, expected: Iterable[Resource], record: Record | None) -> None:
-    """Asks early about the event triggers that seem new or edited. The plan asks about any that this misses."""
+def prepare_plan(
+    clients: FactoryClients, preflight: Preflight, expected: Iterable[Resource], record: Record | None
+) -> None:
+    """Does, while the factory is still being listed, what the plan would otherwise wait for."""
+    # Only the event triggers that seem new or edited are asked about. The plan asks about any that this misses.
     triggers = [each for each in expected if runs_on_events(each)]
     running = set(map(parse_label, record.running if record else ()))
     edited = (
@@ -141,6 +145,9 @@ def ask_about_triggers(preflight: Preflight, expected: Iterable[Resource], recor
         if each.secrets or not record or record.state_of(each.key).fingerprint != fingerprint(each)
     )
     preflight.ask_about(edited, (each for each in triggers if each.key not in running))
+    if clients.records.is_slow:
+        import_module("deepdiff")
+        referrers(expected)
 
 
 def runs_in_progress(context: Context, clients: FactoryClients) -> Future[list[PipelineRun]] | None:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from armdeploy.actions.context import Context
 from armdeploy.actions.plan import (
-    ask_about_triggers,
     checked_plan,
     completed,
+    prepare_plan,
     read_for_plan,
     read_goal,
     runs_in_progress,
@@ -80,15 +80,15 @@ def read_factory(
         return read_for_plan(context, group, expected)
     clients = context.connect(group)
     preflight = Preflight(clients.client, group.target, to_write=True)
-    runs, ask = runs_in_progress(context, clients), partial(ask_about_triggers, preflight, expected)
+    runs, prepare = runs_in_progress(context, clients), partial(prepare_plan, clients, preflight, expected)
 
     def read() -> tuple[LiveFactory, StateSnapshot]:
-        live, snapshot = clients.read(context.progress, expected, ask)
+        live, snapshot = clients.read(context.progress, expected, prepare)
         if not (snapshot.record and (is_maintenance or snapshot.record.pause) and snapshot.age < _LAG):
             return live, snapshot
         # With a trigger's old state, a pause would miss it or lose it for good.
         clients.client.sleep(_LAG - max(snapshot.age, 0))
-        return clients.read(context.progress, expected, ask)
+        return clients.read(context.progress, expected, prepare)
 
     live, snapshot = read()
     if snapshot.record and snapshot.record.pending:

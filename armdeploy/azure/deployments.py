@@ -97,7 +97,9 @@ class Deployments:
                 return None
             raise
 
-    def run(self, submission: Submission, body: Json, check_lock: Callable[[], None]) -> Result:
+    def run(
+        self, submission: Submission, body: Json, check_lock: Callable[[], None], on_poll: Callable[[], None]
+    ) -> Result:
         """Submits a deployment and waits for its end. `check_lock` is called whenever time may have passed."""
 
         def before_retry() -> None:
@@ -118,7 +120,7 @@ class Deployments:
         # The request itself may have been slow. ARM takes a moment before it writes, so a cancel can still stop it.
         spawn(check_lock)
         operation = f"finish the deployment {self.name(submission.purpose)}"
-        status = self._wait_for_end(submission, accepted, operation, time.monotonic() - began)
+        status = self._wait_for_end(submission, accepted, operation, time.monotonic() - began, on_poll)
         submission.has_ended = True
         return Result() if state_of(status) == "Succeeded" else self._failure(submission.purpose, status, operation)
 
@@ -153,12 +155,15 @@ class Deployments:
         """Cancels every running deployment of this factory's releases, and waits for them to end."""
         parallel_map((CHANGES, RESEND, UNDO), self._cancel_and_wait)
 
-    def _wait_for_end(self, submission: Submission, accepted: Reply, operation: str, round_trip: float) -> Json:
+    def _wait_for_end(
+        self, submission: Submission, accepted: Reply, operation: str, round_trip: float, on_poll: Callable[[], None]
+    ) -> Json:
         link = accepted.headers.get("azure-asyncoperation")
         url = link and not submission.is_repeated and self.client.trusted_url(link, operation)
         began = time.monotonic()
 
         def ending() -> Json:
+            on_poll()
             reply = self.client.find(url, operation, _MISSING) if url else None
             status = reply.body if reply else None if url else self._find(submission)
             if status is None and (time.monotonic() - began) / self.client.time_scale > INVISIBLE:

@@ -17,6 +17,7 @@ from armdeploy.plan.model import Plan
 from armdeploy.release.outcome import problems_of
 from armdeploy.release.payload import deployments_for
 from armdeploy.state.clients import FactoryClients
+from armdeploy.state.lock import Lock
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,8 @@ class WriteLog:
 
 
 class Deployer:
-    def __init__(self, clients: FactoryClients, progress: Progress, check_lock: Callable[[], None]) -> None:
-        self._clients, self._progress, self._check_lock = clients, progress, check_lock
+    def __init__(self, clients: FactoryClients, progress: Progress, lock: Lock) -> None:
+        self._clients, self._progress, self._lock = clients, progress, lock
         self._submission: Submission | None = None
         self._last_of_changes: Submission | None = None
         self._submitting, self._writing_directly, self._logging = threading.Lock(), threading.Lock(), threading.Lock()
@@ -59,7 +60,7 @@ class Deployer:
         with self._progress.step(title, len(resources)) as step:
             for number, (batch, body) in enumerate(requests(resources)):
                 if number:
-                    self._check_lock()
+                    self._lock.check()
                 self._deploy_with_retry(batch, body, purpose, lambda rest: requests(rest)[0][1])
                 step.advance(len(batch))
 
@@ -72,7 +73,7 @@ class Deployer:
         def before_retry() -> None:
             was_repeated.set()
             self._note(WriteLog(is_repeated=True))
-            self._check_lock()
+            self._lock.check()
 
         factory = replace(self._clients.factory, client=replace(self._clients.client, before_retry=before_retry))
 
@@ -86,7 +87,7 @@ class Deployer:
                 if not (etag and (error.status == 412 or was_repeated.is_set()) and not error.is_transient):
                     raise
             # The etag was old, or an unanswered copy of this request has changed it.
-            self._check_lock()
+            self._lock.check()
             return factory.write(to_write[key])
 
         def write_one(key: Key) -> None:
@@ -168,12 +169,12 @@ class Deployer:
         def submit() -> list[AzureError]:
             nonlocal batch, is_first
             if not is_first:
-                self._check_lock()
+                self._lock.check()
             with self._submitting:
                 self._submission = submission = Submission(purpose, depth if is_first else 1)
                 self._last_of_changes = submission if purpose == CHANGES else self._last_of_changes
                 result = self._clients.deployments.run(
-                    submission, body if is_first else body_for(batch), self._check_lock
+                    submission, body if is_first else body_for(batch), self._lock.check, self._lock.check_ahead
                 )
             if result.was_cancelled and (self.log.is_repeated or submission.is_repeated) and is_first:
                 # A late copy of this deployment, or of an earlier one, may have replaced it.
@@ -196,7 +197,7 @@ class Deployer:
             raise ArmdeployError(*(problem for error in errors for problem in error.problems))
 
     def _delete_with_retry(self, resource: Resource) -> None:
-        factory = replace(self._clients.factory, client=replace(self._clients.client, before_retry=self._check_lock))
+        factory = replace(self._clients.factory, client=replace(self._clients.client, before_retry=self._lock.check))
         if runs_on_events(resource):
             # If this fails, the deletion says whether that matters.
             with suppress(AzureError):

@@ -138,6 +138,8 @@ def _resend(run: RunContext) -> None:
 
 def _stop(run: RunContext, stage: Stage) -> None:
     if stage.stop or stage.writes or stage.direct:
+        if stage.stop:
+            run.lock.check_ahead(round_trips=3)
         safe = spawn(run.wait_until_safe)
         moving = [key for key in stage.stop if _event_setting_changes(run.plan, key, "scope")]
         run.triggers.stop([run.plan.live.resources.get(key) or run.plan.wanted[key] for key in stage.stop], moving)

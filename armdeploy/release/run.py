@@ -96,7 +96,7 @@ class Release:
             known = history.with_entry(known, entry, len(self._parts))
         lock = Lock(clients, plan.record, transitions.begin(known, run, operator.owner, _intent_of(plan)))
         triggers = TriggerController(clients.factory, progress, plan.live.paused, plan.left_paused)
-        deployer = Deployer(clients, progress, lock.check)
+        deployer = Deployer(clients, progress, lock)
         self._context = RunContext(
             plan, make_stages(plan), backup, clients, lock, triggers, deployer, progress, self._wait_until_safe
         )

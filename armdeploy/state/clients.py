@@ -4,9 +4,11 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
+from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from queue import SimpleQueue
 
 from armdeploy.adf.resources import Key, Resource, Target, is_monitoring, keyed, parse_label
 from armdeploy.azure.client import Client
@@ -25,6 +27,7 @@ _MOST_LISTINGS = 3
 _PAGE_SIZE = 50
 # In seconds. A reading that ended longer ago than this, as during a slow `git fetch`, is made again.
 _OLDEST_READING = 2
+_HEAD_START = 0.03
 
 
 class _Reading:
@@ -32,8 +35,8 @@ class _Reading:
 
     def __init__(self, factory: Factory, records: RecordStore) -> None:
         self._records = records
+        self._arriving: SimpleQueue[Resource | None] = SimpleQueue()
         self._listed = Counter[str]()
-        self._step: Step | None = None
         self._progress = threading.Condition()
         self._ended: float | None = None
         self._listing = spawn(lambda: self._list(factory))
@@ -46,34 +49,37 @@ class _Reading:
 
     def result(self, step: Step) -> tuple[LiveFactory, StateSnapshot, bool]:
         """Also says whether the record stayed the same. If not, the listing may be old."""
-        with self._progress:
-            self._step = step
-            step.advance(self._listed.total())
+        for resource in iter(self._arriving.get, None):
+            # Every comparison needs the text. Now there is time for it, while the next page is on its way.
+            _ = resource.text
+            step.advance()
         return self._listing.result(), *self._last_record.result()
 
     def _list(self, factory: Factory) -> LiveFactory:
         try:
             return factory.read(self._count)
         finally:
+            self._arriving.put(None)
             with self._progress:
                 self._ended = time.monotonic()
                 self._progress.notify()
 
     def _count(self, resource: Resource) -> None:
+        self._arriving.put(resource)
         with self._progress:
             self._listed[resource.type] += 1
-            if self._step:
-                self._step.advance()
             self._progress.notify()
 
     def _read_record_again(self) -> tuple[StateSnapshot, bool]:
         first = self.first_record.result()
         # So late, the read also serves as the check that comes before the lock.
         known = Counter(key.type for key in (first.record.by_key if first.record else ()) if key.type in LISTED)
+
+        def is_at_last_page() -> bool:
+            return bool(self._ended) or all(count - self._listed[kind] <= _PAGE_SIZE for kind, count in known.items())
+
         with self._progress:
-            self._progress.wait_for(
-                lambda: self._ended or max((known - self._listed).values(), default=0) <= _PAGE_SIZE
-            )
+            self._progress.wait_for(is_at_last_page)
         snapshot, is_steady = self._records.read_twice(first)
         if snapshot.record:
             return snapshot, is_steady
@@ -115,7 +121,10 @@ class FactoryClients:
 
     def read_ahead(self) -> None:
         """Begins the next `read` now, so that Azure's answers arrive while the caller does something else."""
-        self._ahead[:] = [self._next_reading()]
+        if not (self._ahead and self._ahead[0].is_fresh):
+            self._ahead[:] = [reading := self._next_reading()]
+            # Python runs one thread at a time, so the caller's work would slow the first requests down.
+            wait([reading.first_record], _HEAD_START)
 
     def drop_read_ahead(self) -> None:
         """Ends a read that nobody came for. These clients send nothing afterwards."""

@@ -120,10 +120,12 @@ class Lock:
         """Halts the run if another has taken the lock."""
         self._require_held(self._clients)
 
-    def check_ahead(self) -> None:
-        """Begins the read for a `check` that will soon follow."""
-        if self._clients.records.is_slow:
-            self._checking = spawn(partial(self._clients.records.read_cached, _BEFORE_CLAIM))
+    def check_ahead(self, round_trips: float = 1) -> None:
+        """Begins the read for a `check` that may follow after so many round trips, unless the last read will do."""
+        records, is_reading = self._clients.records, self._checking and not self._checking.done()
+        # Until the lock is confirmed, `confirm` reads the record anyway.
+        if self._is_confirmed and records.is_slow and not is_reading:
+            self._checking = spawn(partial(records.read_cached, _WHILE_HELD - round_trips))
 
     def update(self, record: Record) -> None:
         """Writes what a recovery must know if the run dies from here on."""
@@ -230,7 +232,7 @@ class Lock:
         return max(moved, key=order_of, default=None)
 
     def _require_held(self, clients: FactoryClients) -> None:
-        if self._checking and clients is self._clients:
+        if self._checking and clients is self._clients and not clients.records.is_fresh(_WHILE_HELD):
             wait([self._checking])
         checked_at, first = time.time(), clients.records.read_cached(_WHILE_HELD)
         # A copy of our own claim may land late, and hide a rival's.

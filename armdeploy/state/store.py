@@ -60,16 +60,19 @@ class RecordStore:
         agree = order_of(first.record) == order_of(second.record)
         return second if order_of(second.record) >= order_of(first.record) else first, agree
 
-    def read_cached(self, round_trips: int) -> Record | None:
-        """Returns the first copy, to which every run writes first. A read serves for that many round trips."""
+    def is_fresh(self, round_trips: float) -> bool:
+        """Whether the first copy was read within so many round trips, and since this process wrote it."""
         last = self._latest
         # Measured from when it began: the process may have been suspended while it waited for the answer.
-        is_fresh = (
+        return bool(
             last
             and last.began > self._written_at
             and time.monotonic() - last.began < min(round_trips * (last.ended - last.began), PROMPT)
         )
-        document = last.document if last and is_fresh else self._fetch(RECORD)
+
+    def read_cached(self, round_trips: float) -> Record | None:
+        """Returns the first copy, to which every run writes first. A read that `is_fresh` serves again."""
+        document = self._latest.document if self._latest and self.is_fresh(round_trips) else self._fetch(RECORD)
         try:
             return self._parse(RECORD, document) if document else None
         except Refused:

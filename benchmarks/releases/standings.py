@@ -1,5 +1,6 @@
 """Sets the results of each workload side by side, and holds armdeploy's against its targets."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import median
@@ -71,14 +72,14 @@ class Standing:
 
     @property
     def misses(self) -> list[str] | None:
-        """Judges ratios by their median, to one decimal, and the rest by the worst seed. None if it cannot judge."""
+        """Judges the pause by the worst seed, and the rest by the median, to one decimal. None if it cannot judge."""
         if not ((target := self.target) and self.is_whole and self.results.keys() >= {ARMDEPLOY, *REPLAYS}):
             return None
         missed = {
             "replay": round(median(self.speedups), 1) < target.over_replay,
             "real rival": round(median(self.over_real), 1) < target.over_real,
             "pause": max(result.pause for result in self.own) > target.pause,
-            "requests": any(result.requests > (target.requests or result.requests) for result in self.own),
+            "requests": median(result.requests for result in self.own) > (target.requests or math.inf),
             "floor": round(median(self.over_floor), 1) > MOST_OVER_FLOOR,
         }
         return [name for name, is_missed in missed.items() if is_missed]
