@@ -2,7 +2,7 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from armdeploy.core.jsonvalues import Json
@@ -22,7 +22,6 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     parser.add_argument("--widths", nargs="+", type=int, default=[ASSUMED_WIDTH, 4, 64], help="ARM's writes at once")
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3, 4, 5], help="nothing and first take one")
-    parser.add_argument("--no-resend", action="store_true", help="skip the round with one resend, at the first width")
     parser.add_argument("--time-scale", type=float, default=1, help="multiplies delays, but not throttling or az")
     parser.add_argument("--size", type=int, default=SIZE, help="resources in the factory, from 20")
     parser.add_argument("--out", type=Path, default=figures.SCRATCH / "releases.json")
@@ -33,10 +32,11 @@ def run(options: Namespace) -> int:
         sys.exit("--size starts at 20, and --time-scale and --widths are positive.")
     if AZ in options.contenders and (reason := why_az_cannot_run()):
         sys.exit(f"{reason}. Mend that, or leave {AZ} out with --contenders.")
-    cases = []
-    for resend, widths in [(False, options.widths), (True, [] if options.no_resend else options.widths[:1])]:
-        base = Case("", resend=resend, size=options.size, time_scale=options.time_scale)
-        cases += make_cases(base, options.workloads, widths, options.seeds)
+    base = Case("", size=options.size, time_scale=options.time_scale)
+    cases = make_cases(base, options.workloads, options.widths, options.seeds)
+    # With no change there is no deployment, so the width does not matter.
+    cases = [each for each in cases if each.workload != "nothing" or each.width == options.widths[0]]
+    cases += [replace(each, resend=True) for each in cases if each.workload == "nothing"]
     results: list[Result] = []
     heading = {**figures.circumstances(), "az": az_version(), "cases": list(map(asdict, cases))}
 

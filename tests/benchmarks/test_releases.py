@@ -125,7 +125,7 @@ def test_targets_are_judged_against_the_fastest_replay(second_seed, misses):
 
 
 def test_the_command_races_and_saves_its_figures(tmp_path, pytestconfig):
-    options = f"--workloads typical --contenders {ARMDEPLOY} {TOOLS} --widths 16 4 --seeds 1 --no-resend"
+    options = f"--workloads typical --contenders {ARMDEPLOY} {TOOLS} --widths 16 4 --seeds 1"
     command = [sys.executable, "-m", "benchmarks", "releases", *options.split(), "--size=20", "--time-scale=0.002"]
     out = tmp_path / "releases.json"
     ran = subprocess.run([*command, "--out", out], cwd=pytestconfig.rootpath, capture_output=True, text=True)
