@@ -146,6 +146,7 @@ def prepare_plan(
     )
     preflight.ask_about(edited, (each for each in triggers if each.key not in running))
     if clients.records.is_slow:
+        # Both are kept, and a plan with changes needs them.
         import_module("deepdiff")
         referrers(expected)
 

@@ -84,7 +84,9 @@ def read_factory(
 
     def read() -> tuple[LiveFactory, StateSnapshot]:
         live, snapshot = clients.read(context.progress, expected, prepare)
-        if not (snapshot.record and (is_maintenance or snapshot.record.pause) and snapshot.age < _LAG):
+        # The triggers were listed first, and the record was read last.
+        age_at_listing = snapshot.age - (snapshot.time - live.time)
+        if not (snapshot.record and (is_maintenance or snapshot.record.pause) and age_at_listing < _LAG):
             return live, snapshot
         # With a trigger's old state, a pause would miss it or lose it for good.
         clients.client.sleep(_LAG - max(snapshot.age, 0))

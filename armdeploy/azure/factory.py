@@ -131,19 +131,14 @@ class Factory:
             found += head.result().resources.values() if head else ()
         return keyed(resource for resource in found if resource and resource.key in wanted) | monitoring.result()
 
-    def write(self, resource: Resource, etag: str | None = None) -> Resource:
-        """Writes one resource as a deployment would, and returns it as Azure's answer shows it.
-
-        With an etag, Azure refuses the write if the resource has changed since.
-        """
+    def write(self, resource: Resource, etag: str | None = None) -> None:
+        """Writes one resource as a deployment would. With an etag, Azure refuses if it has changed since."""
         body = {"properties": without_nulls(map_secrets(resource.properties, lambda secret: secret.value))}
         headers = {"If-Match": etag} if etag else {}
         try:
-            reply = self.client.send("PUT", self._url(resource), f"write {resource.label}", body, headers=headers)
+            self.client.send("PUT", self._url(resource), f"write {resource.label}", body, headers=headers)
         except AzureError as error:
             raise error.about(resource.label) from None
-        answer = reply.body if isinstance(reply.body, dict) else {}
-        return self._resource(resource.type, {**answer, "name": resource.name}, None)
 
     def stop(self, resource: Resource) -> None:
         self.client.send("POST", self._url(resource, "stop"), f"stop {resource.label}")
@@ -168,18 +163,11 @@ class Factory:
         return str(dig(self.client.send("POST", url, f"check the events of {trigger.label}").body, "status"))
 
     def set_subscription(self, trigger: Resource, *, enabled: bool) -> None:
-        """Subscribes or unsubscribes an event trigger. Subscribing outlasts an outage, as the start after it does."""
+        """Subscribes or unsubscribes an event trigger."""
         action, wanted = ("subscribeToEvents", "Enabled") if enabled else ("unsubscribeFromEvents", "Disabled")
         operation = f"{'subscribe' if enabled else 'unsubscribe'} {trigger.label}"
-
-        def change() -> None:
-            accepted = self.client.send("POST", self._url(trigger, action), operation)
-            SubscriptionChange(self.client, operation, wanted, lambda: self.subscription_status(trigger)).wait(accepted)
-
-        if enabled:
-            self.client.retry_outage(change)
-        else:
-            change()
+        accepted = self.client.send("POST", self._url(trigger, action), operation)
+        SubscriptionChange(self.client, operation, wanted, lambda: self.subscription_status(trigger)).wait(accepted)
 
     def _url(self, resource: Resource, *action: str) -> str:
         parent = (resource.kind.parent_type or "", resource.parent or "") if resource.kind.parent_type else ()

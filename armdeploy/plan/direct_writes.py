@@ -42,7 +42,7 @@ def can_resend_directly(plan: Plan, resends: Collection[Resource]) -> bool:
 
 
 def _can_resend(plan: Plan, resource: Resource) -> bool:
-    if resource.type not in _WRITTEN_AT_ONCE:
+    if resource.type not in _WRITTEN_AT_ONCE or resource.key in plan.left_paused:
         return False
     live = plan.live.resources[resource.key].properties
     # Only ARM can read a Key Vault reference, and only a secure parameter marks a secret that Azure shows.

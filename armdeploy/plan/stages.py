@@ -47,7 +47,8 @@ class Stages:
     resend: Stage
 
 
-def make_stages(plan: Plan, *, deployments_only: bool = False) -> Stages:
+def make_stages(plan: Plan, undone_directly: Collection[Key] | None = None) -> Stages:
+    """For an undo, `undone_directly` is what was written directly. It goes back the same way, and nothing else does."""
     writes = _changed_resources(plan)
     resends = keyed(change.resource for change in plan.arm_changes_of("resend"))
     stopping = {key for key, change in plan.trigger_changes.items() if change.running_before}
@@ -74,12 +75,24 @@ def make_stages(plan: Plan, *, deployments_only: bool = False) -> Stages:
     first_starts = restarted(early) | (upstream & starting)
     while_stopped = {key for trigger in early for key in blocking_writes[trigger]}
     drained = with_dependents({each.key for each in drained_triggers(plan)}) & early
-    direct = set() if deployments_only else direct_triggers(plan, early, writes)
-    if direct and direct == early == first_starts and not drained and len(writes.keys() - while_stopped) > _FEW:
-        stages = _one_round_pauses(plan, writes, {key: blocking_writes[key] for key in direct})
+    is_undo = undone_directly is not None
+    # Only for a trigger that runs again does Azure refuse a direct write that lands late.
+    direct = (
+        set(undone_directly or ()) if is_undo else direct_triggers(plan, restarted(early) - plan.left_paused, writes)
+    )
+    if (
+        direct
+        and not is_undo
+        and direct == early == first_starts
+        and not drained
+        and len(writes.keys() - while_stopped) > _FEW
+    ):
+        stages = _stages_with_short_pauses(plan, writes, {key: blocking_writes[key] for key in direct})
     else:
         stages = _stages(plan, writes, while_stopped, early, first_starts)
-    stages = [_with_direct(plan, replace(each, stop=each.stop - drained), direct, while_stopped) for each in stages]
+    stages = [
+        _split_off_direct(plan, replace(each, stop=each.stop - drained), direct, while_stopped) for each in stages
+    ]
     # A trigger is never written while it runs, so one that is resent starts after its resend.
     waiting = resent & (starting - first_starts)
     last_starts = restarted(late) | (starting - first_starts - waiting)
@@ -88,7 +101,7 @@ def make_stages(plan: Plan, *, deployments_only: bool = False) -> Stages:
         # The resend then comes before the smoke tests, and all other starts after them.
         last_starts, waiting = last_starts | waiting, set()
     resend = Stage(list(resends.values()), around_resend, around_resend | waiting)
-    if not deployments_only:
+    if not is_undo:
         stages = _with_early_subscriptions(plan, stages, last_starts)
         resend = (
             replace(resend, writes=[], direct=resend.writes) if can_resend_directly(plan, resend.writes) else resend
@@ -117,7 +130,7 @@ def _stages(
     return [each for each in stages if each.writes or each.stop]
 
 
-def _one_round_pauses(plan: Plan, writes: dict[Key, Resource], blocking: dict[Key, set[Key]]) -> list[Stage]:
+def _stages_with_short_pauses(plan: Plan, writes: dict[Key, Resource], blocking: dict[Key, set[Key]]) -> list[Stage]:
     """Stages a large release whose paused triggers are all written directly. `blocking` is by trigger.
 
     The first deployment has only writes that wait for no other. A trigger that needs more is stopped after it.
@@ -138,17 +151,18 @@ def _one_round_pauses(plan: Plan, writes: dict[Key, Resource], blocking: dict[Ke
     return [each for each in (*stages, Stage(list(left.values()))) if each.writes]
 
 
-def _with_direct(plan: Plan, stage: Stage, direct: set[Key], while_stopped: set[Key]) -> Stage:
+def _split_off_direct(plan: Plan, stage: Stage, direct: set[Key], while_stopped: set[Key]) -> Stage:
     """Takes the direct writes out of a stage's deployment."""
     writes = keyed(stage.writes)
+    direct = direct & writes.keys()
     start_early = {key for key in direct & stage.start if needs_no_other_write(plan, key, writes)}
-    is_free = stage.stop <= direct and while_stopped.isdisjoint(writes.keys() - direct)
+    needs_no_stop = stage.stop <= direct and while_stopped.isdisjoint(writes.keys() - direct)
     return replace(
         stage,
         writes=[each for key, each in writes.items() if key not in direct],
         direct=[each for key, each in writes.items() if key in direct],
         start_early=start_early,
-        stops_beside=is_free and bool(stage.stop - start_early),
+        stops_beside=needs_no_stop and bool(stage.stop - start_early),
     )
 
 

@@ -11,6 +11,7 @@ from armdeploy.core.progress import Progress
 from armdeploy.plan.model import Change, Plan
 from armdeploy.plan.stages import Stages
 from armdeploy.release.deployer import Deployer
+from armdeploy.release.early_reads import EarlyReads
 from armdeploy.release.outcome import Verification, problems_of
 from armdeploy.release.triggers import TriggerController
 from armdeploy.state import transitions
@@ -28,6 +29,7 @@ class RunContext:
     lock: Lock
     triggers: TriggerController
     deployer: Deployer
+    early_reads: EarlyReads
     progress: Progress
     wait_until_safe: Callable[[], None]
     """Waits until the backup is stored and the lock is confirmed. Nothing is deployed or deleted before that."""
@@ -43,7 +45,6 @@ class RunState:
     may_delete: bool = True
     dropped_globals: bool = False
     undone: bool = False
-    is_recorded: bool = False
     read: frozenset[Key] = frozenset()
     """The changes that were read back."""
     written: Mapping[Key, transitions.Written] = field(default_factory=dict)

@@ -2,11 +2,11 @@
 
 import threading
 from collections.abc import Callable, Collection
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
 
 from armdeploy.adf.graph import delete_order, graph_among, longest_chain, needs, runs_on_events, write_order
-from armdeploy.adf.resources import Key, Resource, Resources, keyed
+from armdeploy.adf.resources import Key, Resource, keyed
 from armdeploy.azure.client import Attempt, AzureError
 from armdeploy.azure.deployments import CHANGES, LATE, Deployments, Submission
 from armdeploy.core.jsonvalues import Json
@@ -14,6 +14,7 @@ from armdeploy.core.problems import ArmdeployError, Problem, counted, some_of
 from armdeploy.core.progress import Progress
 from armdeploy.core.threads import parallel_map, run_in_order
 from armdeploy.plan.model import Plan
+from armdeploy.release.early_reads import DELETE, WRITE, EarlyReads
 from armdeploy.release.outcome import problems_of
 from armdeploy.release.payload import deployments_for
 from armdeploy.state.clients import FactoryClients
@@ -29,8 +30,8 @@ class WriteLog:
     deleted: frozenset[Key] = frozenset()
     is_repeated: bool = False
     """Whether a deployment or a direct write was sent twice, so that it may have written twice."""
-    answers: Resources = field(default_factory=dict)
-    """What was written directly, as Azure's answers show it."""
+    direct: frozenset[Key] = frozenset()
+    """Those of `attempted` that went into no deployment."""
 
     def merged(self, more: "WriteLog") -> "WriteLog":
         return WriteLog(
@@ -38,30 +39,46 @@ class WriteLog:
             self.written | more.written,
             self.deleted | more.deleted,
             self.is_repeated or more.is_repeated,
-            {**self.answers, **more.answers},
+            self.direct | more.direct,
         )
 
 
 class Deployer:
-    def __init__(self, clients: FactoryClients, progress: Progress, lock: Lock) -> None:
-        self._clients, self._progress, self._lock = clients, progress, lock
+    def __init__(self, clients: FactoryClients, progress: Progress, lock: Lock, early_reads: EarlyReads) -> None:
+        self._clients, self._progress, self._lock, self._early_reads = clients, progress, lock, early_reads
+        self._has_repeated_deployment = False
         self._submission: Submission | None = None
         self._last_of_changes: Submission | None = None
         self._submitting, self._writing_directly, self._logging = threading.Lock(), threading.Lock(), threading.Lock()
         self.log = WriteLog()
 
-    def deploy(self, plan: Plan, resources: list[Resource], purpose: str, title: str) -> None:
-        """Deploys in as many batches as ARM's limits need. `purpose` names the deployment."""
+    def deploy(
+        self,
+        plan: Plan,
+        resources: list[Resource],
+        purpose: str,
+        title: str,
+        checkpoint: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Deploys in as many batches as ARM's limits need. `purpose` names the deployment.
+
+        `checkpoint` is called before each batch and each poll. If it raises, the undo cancels the deployment.
+        """
 
         def requests(resources: list[Resource]) -> list[tuple[list[Resource], Json]]:
             order = write_order(resources, plan.live.resources)
             return list(deployments_for(plan.desired.target, resources, order, plan.arm_secret_paths))
 
+        def on_poll() -> None:
+            checkpoint()
+            self._lock.check_ahead()
+
         with self._progress.step(title, len(resources)) as step:
             for number, (batch, body) in enumerate(requests(resources)):
+                checkpoint()
                 if number:
                     self._lock.check()
-                self._deploy_with_retry(batch, body, purpose, lambda rest: requests(rest)[0][1])
+                self._deploy_with_retry(batch, body, purpose, lambda rest: requests(rest)[0][1], on_poll)
                 step.advance(len(batch))
 
     def write_directly(self, plan: Plan, resources: list[Resource], title: str) -> None:
@@ -77,23 +94,27 @@ class Deployer:
 
         factory = replace(self._clients.factory, client=replace(self._clients.client, before_retry=before_retry))
 
-        def write(key: Key) -> Resource:
+        def write(resource: Resource) -> None:
             # With the etag, a request that lands late overwrites no later release. A stop has changed a trigger's
             # etag, but Azure refuses to write one that runs again.
-            etag = None if to_write[key].kind.pausable else plan.live.resources[key].etag
+            etag = None if resource.key in plan.trigger_changes else plan.live.resources[resource.key].etag
             try:
-                return factory.write(to_write[key], etag)
+                factory.write(resource, etag)
             except AzureError as error:
-                if not (etag and (error.status == 412 or was_repeated.is_set()) and not error.is_transient):
+                if not etag or error.is_transient or error.status in (401, 403):
                     raise
-            # The etag was old, or an unanswered copy of this request has changed it.
-            self._lock.check()
-            return factory.write(to_write[key])
+                # The etag may be old, or an unanswered copy of this request has changed it. Azure's status for that
+                # is not known.
+                self._lock.check()
+                factory.write(resource)
 
         def write_one(key: Key) -> None:
             if written.issuperset(graph[key]):
-                self._note(WriteLog(attempted=frozenset([key])))
-                self._note(WriteLog(written=frozenset([key]), answers={key: write(key)}))
+                self._note(WriteLog(attempted=frozenset([key]), direct=frozenset([key])))
+                # A trigger is read back after its start.
+                with nullcontext() if key in plan.trigger_changes else self._early_reads.beside(to_write[key], WRITE):
+                    write(to_write[key])
+                self._note(WriteLog(written=frozenset([key])))
                 written.add(key)
                 step.advance()
 
@@ -112,7 +133,8 @@ class Deployer:
 
         def delete_one(key: Key) -> None:
             if deleted.issuperset(graph[key]):
-                self._delete_with_retry(to_delete[key])
+                with self._early_reads.beside(to_delete[key], DELETE):
+                    self._delete_with_retry(to_delete[key])
                 deleted.add(key)
                 step.advance()
 
@@ -160,7 +182,12 @@ class Deployer:
             self.log = self.log.merged(more)
 
     def _deploy_with_retry(
-        self, batch: list[Resource], body: Json, purpose: str, body_for: Callable[[list[Resource]], Json]
+        self,
+        batch: list[Resource],
+        body: Json,
+        purpose: str,
+        body_for: Callable[[list[Resource]], Json],
+        on_poll: Callable[[], None],
     ) -> None:
         """After a transient failure, submits the resources that were not written."""
         self._note(WriteLog(attempted=frozenset(keyed(batch))))
@@ -174,9 +201,10 @@ class Deployer:
                 self._submission = submission = Submission(purpose, depth if is_first else 1)
                 self._last_of_changes = submission if purpose == CHANGES else self._last_of_changes
                 result = self._clients.deployments.run(
-                    submission, body if is_first else body_for(batch), self._lock.check, self._lock.check_ahead
+                    submission, body if is_first else body_for(batch), self._lock.check, on_poll
                 )
-            if result.was_cancelled and (self.log.is_repeated or submission.is_repeated) and is_first:
+            self._has_repeated_deployment |= submission.is_repeated
+            if result.was_cancelled and self._has_repeated_deployment and is_first:
                 # A late copy of this deployment, or of an earlier one, may have replaced it.
                 self._clients.deployments.wait_until_idle(submission.purpose)
                 is_first = False

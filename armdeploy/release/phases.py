@@ -138,7 +138,8 @@ def _resend(run: RunContext) -> None:
 
 def _stop(run: RunContext, stage: Stage) -> None:
     if stage.stop or stage.writes or stage.direct:
-        if stage.stop:
+        # Confirming the lock reads the record anyway.
+        if stage.stop and run.lock.is_confirmed:
             run.lock.check_ahead(round_trips=3)
         safe = spawn(run.wait_until_safe)
         moving = [key for key in stage.stop if _event_setting_changes(run.plan, key, "scope")]
@@ -150,27 +151,36 @@ def _stop(run: RunContext, stage: Stage) -> None:
 
 
 def _write(run: RunContext, stage: Stage, purpose: str, verb: str) -> None:
-    """Deploys and writes directly, side by side. It returns or raises only when both have ended."""
+    """Deploys and writes directly, side by side. After a failure, it still waits for the direct writes."""
     problems: list[Problem] = []
 
     def write_directly() -> None:
         if stage.stops_beside:
             _stop(run, stage)
-        title = f"Write {named(stage.direct)}" if purpose == CHANGES else _title(verb, stage.direct)
-        run.deployer.write_directly(run.plan, stage.direct, title)
+        if not problems:
+            title = f"Write {named(stage.direct)}" if purpose == CHANGES else _title(verb, stage.direct)
+            run.deployer.write_directly(run.plan, stage.direct, title)
         if not problems:
             _start(run, stage.start_early)
-            _subscribe(run, (stage.start - stage.start_early).intersection(keyed(stage.direct)))
+            waiting = (stage.start - stage.start_early).intersection(keyed(stage.direct))
+            # An undo would leave a subscription to another source behind.
+            _subscribe(run, [key for key in waiting if not _event_setting_changes(run.plan, key, "scope")])
+
+    def raise_if_direct_write_failed() -> None:
+        if writing and writing.done():
+            writing.result()
 
     writing = spawn(write_directly) if stage.direct else None
     with collecting(problems):
         if stage.writes:
-            run.deployer.deploy(run.plan, stage.writes, purpose, _title(verb, stage.writes))
+            run.deployer.deploy(
+                run.plan, stage.writes, purpose, _title(verb, stage.writes), raise_if_direct_write_failed
+            )
     with collecting(problems):
         if writing:
             writing.result()
     if problems:
-        raise ArmdeployError(*problems)
+        raise ArmdeployError(*dict.fromkeys(problems))
     _start(run, stage.start - stage.start_early)
     _subscribe(run, stage.subscribe)
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import count
-from typing import TypeAlias
 
 from armdeploy.adf.resources import Key, Resource, Resources, keyed
 from armdeploy.core.paths import PathStep, format_path, parse_path
@@ -20,24 +19,17 @@ from armdeploy.state import transitions
 # In seconds. A read can lag behind a write.
 _PAUSES = (0.5, 2, 5)
 
-_IsRight: TypeAlias = Callable[[Key, Resource | None, int], bool]
-"""Judges a resource as it was seen, given the number of the attempt."""
-
 
 def reading_back_beside(*phases: Phase) -> Phase:
     """Returns a phase that runs these, and meanwhile reads back what is deployed. The rest is read at the end."""
 
     def read_deployed(run: RunContext, state: RunState) -> RunState:
-        unread = unread_changes(run, state)
-        if not (
-            changes := [each for each in unread if each.action != "delete" and each.key not in run.deployer.log.answers]
-        ):
+        direct = run.deployer.log.direct
+        changes = [each for each in _unread_changes(run, state) if each.action != "delete" and each.key not in direct]
+        if not changes:
             return state
-        if len(changes) == len(run.plan.changes) and not run.plan.trigger_changes:
-            # Only the record is written after this.
-            run.lock.check_ahead()
         with run.progress.step("Read the result back"):
-            return _judge(run, state, changes, partial(_read_until, run))
+            return _read_changes_back(run, state, changes)
 
     def both(run: RunContext, state: RunState) -> RunState:
         reading = spawn(partial(run_phase, read_deployed, run, replace(state, problems=(), notes=())))
@@ -54,39 +46,25 @@ def reading_back_beside(*phases: Phase) -> Phase:
 
 def read_back(run: RunContext, state: RunState) -> RunState:
     """Reads the rest of the resources and the triggers back, side by side."""
-    if state.is_recorded:
-        return state
-    if planned_states(run, state) or unread_changes(run, state):
-        run.lock.check_ahead()
     checking = spawn(lambda: run_phase(read_triggers_back, run, replace(state, problems=())))
     after, triggers = run_phase(read_resources_back, run, state), checking.result()
     return replace(after.with_problems(triggers.problems), wrong_triggers=triggers.wrong_triggers)
 
 
 def read_resources_back(run: RunContext, state: RunState) -> RunState:
-    return _judge(run, state, unread_changes(run, state), partial(_read_until, run))
+    return _read_changes_back(run, state, _unread_changes(run, state))
 
 
-def as_answered(run: RunContext, state: RunState) -> RunState:
-    """Returns the state that a read-back would give, if Azure shows what its answers to the writes did."""
-    answers = run.deployer.log.answers
-
-    def look(resources: list[Resource], is_right: _IsRight) -> tuple[Resources, list[Resource]]:
-        return answers, [each for each in resources if not is_right(each.key, answers.get(each.key), 1)]
-
-    return _judge(run, state, unread_changes(run, state), look)
+def read_back_before_dropping(run: RunContext, state: RunState) -> RunState:
+    """A global parameter is dropped only if all that read it is seen to be rewritten or gone."""
+    return read_resources_back(run, state) if run.plan.dropped_globals else state
 
 
-def unread_changes(run: RunContext, state: RunState) -> list[Change]:
+def _unread_changes(run: RunContext, state: RunState) -> list[Change]:
     return [each for each in applied_changes(run, state) if each.key not in state.read]
 
 
-def _judge(
-    run: RunContext,
-    state: RunState,
-    unread: list[Change],
-    look: Callable[[list[Resource], _IsRight], tuple[Resources, list[Resource]]],
-) -> RunState:
+def _read_changes_back(run: RunContext, state: RunState, unread: list[Change]) -> RunState:
     plan, changes = run.plan, {each.key: each for each in unread}
     verdicts: dict[Key, ReadBack] = {}
 
@@ -103,7 +81,7 @@ def _judge(
         may_lag = run.deployer.log.is_repeated or (is_old and live is not None and seen.etag == live.etag)
         return not (verdicts[key].other_values or (may_lag and attempt == 1))
 
-    seen, wrong = look([each.resource for each in unread], is_right)
+    seen, wrong = _read_until(run, [each.resource for each in unread], is_right)
     accepted = {each.key for each in wrong if each.key in seen and plan.rules.allows_for("read-back", each)}
     accepted &= {key for key, verdict in verdicts.items() if verdict.other_values}
     wrong = [each for each in wrong if each.key not in accepted]
@@ -155,12 +133,17 @@ def _new_spelling(plan: Plan, verdicts: dict[Key, ReadBack], accepted: set[Key])
 def read_triggers_back(run: RunContext, state: RunState) -> RunState:
     """Starts the triggers that are still due, and checks their states."""
     start_what_is_due(run, state)
-    changes, log, should_run = run.plan.trigger_changes, run.triggers.log, planned_states(run, state)
+    changes, log = run.plan.trigger_changes, run.triggers.log
+    skipped = {*log.failures, *run.deployer.log.deleted, *state.abandoned, *run.triggers.left_paused}
+    if state.deployed:
+        should_run = {key: each.running_after or key in state.fallen_back for key, each in changes.items()}
+    else:
+        should_run = {key: True for key, each in changes.items() if each.running_before}
 
     def is_right(key: Key, seen: Resource | None, attempt: int) -> bool:
         return bool(seen and seen.running) == should_run[key] and (attempt > 1 or key not in log.repeated_stops)
 
-    wrong = _read_until(run, [changes[key].resource for key in should_run], is_right)[1]
+    wrong = _read_until(run, [changes[key].resource for key in should_run if key not in skipped], is_right)[1]
     # A stop that got no answer may have landed after the start.
     if overtaken := [each for each in wrong if each.key in log.repeated_stops and should_run[each.key]]:
         run.triggers.start(overtaken)
@@ -173,30 +156,27 @@ def read_triggers_back(run: RunContext, state: RunState) -> RunState:
     )
 
 
-def planned_states(run: RunContext, state: RunState) -> dict[Key, bool]:
-    """Says whether each trigger should run. It leaves out those that are gone, paused or known to be off."""
-    skipped = {*run.triggers.log.failures, *run.deployer.log.deleted, *state.abandoned, *run.triggers.left_paused}
-    changes = [(key, each) for key, each in run.plan.trigger_changes.items() if key not in skipped]
-    if state.deployed:
-        return {key: each.running_after or key in state.fallen_back for key, each in changes}
-    return {key: True for key, each in changes if each.running_before}
-
-
 def report_failed_starts(run: RunContext, state: RunState) -> RunState:
     return state.with_problems(run.triggers.log.failures.values())
 
 
-def _read_until(run: RunContext, resources: list[Resource], is_right: _IsRight) -> tuple[Resources, list[Resource]]:
+def _read_until(
+    run: RunContext, resources: list[Resource], is_right: Callable[[Key, Resource | None, int], bool]
+) -> tuple[Resources, list[Resource]]:
     """Reads resources until they are right. Returns them as last seen, and those that stay wrong."""
-    seen: dict[Key, Resource | None] = {}
+    # An undo has written again since.
+    seen = {} if run.is_undo else run.early_reads.seen(each.key for each in resources)
+    resources = [each for each in resources if not (each.key in seen and is_right(each.key, seen[each.key], 1))]
     attempts = count(1)
 
     def read() -> list[Resource]:
         nonlocal resources
+        # The record is written next.
+        run.lock.check_ahead()
         fresh, attempt = run.clients.factory.read_some(resources), next(attempts)
         seen.update({each.key: fresh.get(each.key) for each in resources})
         resources = [each for each in resources if not is_right(each.key, seen[each.key], attempt)]
         return resources
 
-    wrong = run.clients.client.retry(read, lambda last: last.pause_from(_PAUSES) if last.result else None)
+    wrong = resources and run.clients.client.retry(read, lambda last: last.pause_from(_PAUSES) if last.result else None)
     return keyed(filter(None, seen.values())), wrong

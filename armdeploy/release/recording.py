@@ -4,55 +4,25 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
-from armdeploy.adf.resources import Key, Resource, Resources, keyed, parse_label
+from armdeploy.adf.resources import Key, Resources, keyed, parse_label
 from armdeploy.core.problems import ArmdeployError, Problem
 from armdeploy.plan.read_back import judge_read_back
 from armdeploy.plan.restore import secret_sources
 from armdeploy.release.context import RunContext, RunState, applied_changes, triggers_due
 from armdeploy.release.outcome import DRAIN_TIMEOUT, RECOVER, collecting
-from armdeploy.release.read_back import as_answered, planned_states, unread_changes
 from armdeploy.state import transitions
-from armdeploy.state.record import Outcome, Record
-
-
-def record_beside_read_back(run: RunContext, state: RunState) -> RunState:
-    """Saves a round trip when Azure has answered every request with success, and only the last read-back is left.
-
-    If that read shows anything unexpected, the later phases read and record as usual.
-    """
-    triggers, should_run = run.triggers.log, planned_states(run, state)
-    unread = keyed(each.resource for each in unread_changes(run, state))
-    is_in_doubt = triggers.failures or triggers.repeated_stops or run.deployer.log.is_repeated
-    if state.problems or is_in_doubt or triggers_due(run, state) or not (unread or should_run):
-        return state
-    if not run.lock.can_release_early or (expected := as_answered(run, state)).problems:
-        return state
-
-    def is_as_expected() -> bool:
-        to_read = unread | {key: run.plan.trigger_changes[key].resource for key in should_run}
-        seen, answers = run.clients.factory.read_some(to_read.values()), run.deployer.log.answers
-        has_states = all((key in seen and seen[key].running) == runs for key, runs in should_run.items())
-        return has_states and all(_content(seen.get(key)) == _content(answers.get(key)) for key in unread)
-
-    with run.progress.step("Check and record the result"):
-        is_recorded = run.lock.release_if(_final_record(run, expected), is_as_expected)
-    return replace(expected, is_recorded=True) if is_recorded else state
-
-
-def _content(resource: Resource | None) -> tuple[str, str | None] | None:
-    # A start changes a trigger's etag.
-    return (resource.text, None if resource.kind.pausable else resource.etag) if resource else None
+from armdeploy.state.record import Outcome
 
 
 def record_result(run: RunContext, state: RunState) -> RunState:
-    if state.is_recorded:
-        return state
     problems: list[Problem] = []
     with collecting(problems), run.progress.step("Record the result"):
         if not state.deployed and run.deployer.log.attempted:
             with suppress(ArmdeployError):
                 state = replace(state, found=run.clients.factory.read().resources)
-        run.lock.release(_final_record(run, state))
+        observed = _after_success(run, state) if state.deployed else _after_failure(run, state)
+        observed = replace(observed, time=run.plan.live.now())
+        run.lock.release(transitions.end(run.lock.record, observed, _outcome_of(run, state)))
     return state.with_problems(
         [*problems, Problem("unsettled", "The run is not recorded as over.", RECOVER)] if problems else []
     )
@@ -62,11 +32,6 @@ def result_of(run: RunContext, state: RunState) -> Literal["done", "incomplete",
     if state.deployed:
         return "incomplete" if state.problems or run.plan.diagnostics.not_restored else "done"
     return "undone" if state.undone and not run.triggers.log.failures else "failed"
-
-
-def _final_record(run: RunContext, state: RunState) -> Record:
-    observed = _after_success(run, state) if state.deployed else _after_failure(run, state)
-    return transitions.end(run.lock.record, replace(observed, time=run.plan.live.now()), _outcome_of(run, state))
 
 
 def _outcome_of(run: RunContext, state: RunState) -> Outcome:

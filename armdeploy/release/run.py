@@ -23,10 +23,17 @@ from armdeploy.plan.stages import make_stages
 from armdeploy.release import phases, runs, undo
 from armdeploy.release.context import Phase, RunContext, RunState, run_phase, triggers_due
 from armdeploy.release.deployer import Deployer
+from armdeploy.release.early_reads import EarlyReads
 from armdeploy.release.ending import ending_of
 from armdeploy.release.outcome import Result, RunResult
-from armdeploy.release.read_back import read_back, read_triggers_back, reading_back_beside, report_failed_starts
-from armdeploy.release.recording import record_beside_read_back, record_result, result_of
+from armdeploy.release.read_back import (
+    read_back,
+    read_back_before_dropping,
+    read_triggers_back,
+    reading_back_beside,
+    report_failed_starts,
+)
+from armdeploy.release.recording import record_result, result_of
 from armdeploy.release.recovery import cancel_run
 from armdeploy.release.triggers import TriggerController
 from armdeploy.release.verifying import verify
@@ -54,8 +61,8 @@ _AFTER_DEPLOYMENT: tuple[Phase, ...] = (
     undo.restore_edited_triggers,
     runs.wait_for_runs,
     phases.delete_reserved,
+    read_back_before_dropping,
     phases.drop_global_parameters,
-    record_beside_read_back,
     read_back,
     report_failed_starts,
     record_result,
@@ -95,10 +102,11 @@ class Release:
             entry = HistoryEntry(run=run, totals=_totals(plan), has_backup=self._has_backup, inputs=_inputs(plan))
             known = history.with_entry(known, entry, len(self._parts))
         lock = Lock(clients, plan.record, transitions.begin(known, run, operator.owner, _intent_of(plan)))
-        triggers = TriggerController(clients.factory, progress, plan.live.paused, plan.left_paused)
-        deployer = Deployer(clients, progress, lock)
+        reads = EarlyReads(clients, lock)
+        triggers = TriggerController(clients.factory, progress, plan.live.paused, plan.left_paused, reads)
+        deployer = Deployer(clients, progress, lock, reads)
         self._context = RunContext(
-            plan, make_stages(plan), backup, clients, lock, triggers, deployer, progress, self._wait_until_safe
+            plan, make_stages(plan), backup, clients, lock, triggers, deployer, reads, progress, self._wait_until_safe
         )
         self._state, self._operator = RunState(), operator
         self._backup_file: Path | None = None

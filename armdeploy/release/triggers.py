@@ -4,7 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -17,6 +17,7 @@ from armdeploy.config.rules import Rules
 from armdeploy.core.problems import Problem, counted, some_of
 from armdeploy.core.progress import Progress
 from armdeploy.core.threads import parallel_map, raise_first, run_in_order, spawn
+from armdeploy.release.early_reads import START, EarlyReads
 from armdeploy.release.outcome import problems_of
 
 
@@ -51,10 +52,15 @@ class TriggerController:
     """A trigger that stays paused is logged as stopped and started like any other, and Azure is not asked."""
 
     def __init__(
-        self, factory: Factory, progress: Progress, paused: Collection[Key] = (), left_paused: Collection[Key] = ()
+        self,
+        factory: Factory,
+        progress: Progress,
+        paused: Collection[Key] = (),
+        left_paused: Collection[Key] = (),
+        early_reads: EarlyReads | None = None,
     ) -> None:
         """`paused` are off already. The starts of `left_paused` are left to `resume`."""
-        self._factory, self._progress = factory, progress
+        self._factory, self._progress, self._early_reads = factory, progress, early_reads
         self._paused, self.left_paused = frozenset(paused), frozenset(left_paused)
         self._not_restarted: dict[Key, Resource] = {}
         self._starting: dict[Key, Future[None]] = {}
@@ -113,17 +119,14 @@ class TriggerController:
         """Starts triggers in the background. `wait` waits for them."""
         if triggers := self._except_paused(triggers):
             earlier = {self._starting[key] for each in triggers for key in upstream_of(each) if key in self._starting}
-            self.subscribe(triggers, resubscribe)
             subscribing = {each.key: self._subscribing.pop(each.key, None) for each in triggers}
-            batch = spawn(lambda: self._start_all(triggers, subscribing, earlier))
+            batch = spawn(lambda: self._start_all(triggers, resubscribe, subscribing, earlier))
             self._starting.update(dict.fromkeys((trigger.key for trigger in triggers), batch))
 
     def subscribe(self, triggers: Collection[Resource], resubscribe: Collection[Key]) -> None:
-        """Subscribes event triggers in the background, ahead of their start, which reports any failure."""
-        for each in filter(runs_on_events, triggers):
-            if each.key not in self._subscribing and each.key not in self.left_paused:
-                work = partial(self._subscribe, each, is_new_subscription=each.key in resubscribe)
-                self._subscribing[each.key] = spawn(work)
+        """Subscribes event triggers in the background, ahead of their start. If that fails, the start tries again."""
+        for each in (each for each in triggers if runs_on_events(each) and each.key not in self.left_paused):
+            self._subscribing[each.key] = spawn(partial(self._subscribe, each, is_new=each.key in resubscribe))
 
     def wait(self) -> None:
         # What comes next may be an undo, after which these subscriptions no longer hold.
@@ -183,16 +186,21 @@ class TriggerController:
         return [each for each in triggers if each.key not in self.left_paused]
 
     def _start_all(
-        self, triggers: Collection[Resource], subscribing: Mapping[Key, Future[None] | None], earlier: set[Future[None]]
+        self,
+        triggers: Collection[Resource],
+        resubscribe: Collection[Key],
+        subscribing: Mapping[Key, Future[None] | None],
+        earlier: set[Future[None]],
     ) -> None:
         by_key = keyed(triggers)
 
         def start_one(key: Key) -> None:
             for batch in earlier if upstream_of(by_key[key]) else ():
                 batch.result()
-            if subscription := subscribing[key]:
-                subscription.result()
-            self._factory.start(by_key[key])
+            if runs_on_events(by_key[key]) and not ((early := subscribing[key]) and early.exception() is None):
+                self._subscribe_to_start(by_key[key], is_new=key in resubscribe)
+            with self._early_reads.beside(by_key[key], START) if self._early_reads else nullcontext():
+                self._factory.start(by_key[key])
             self._note_started(key)
             step.advance()
 
@@ -209,12 +217,15 @@ class TriggerController:
                     "trigger-left-off", f"{by_key[key].label} is off. {reason}", hint
                 )
 
-    def _subscribe(self, trigger: Resource, *, is_new_subscription: bool) -> None:
+    def _subscribe(self, trigger: Resource, *, is_new: bool) -> None:
         with suppress(AzureError):
-            if not is_new_subscription and self._factory.subscription_status(trigger) == "Enabled":
+            if not is_new and self._factory.subscription_status(trigger) == "Enabled":
                 return
+        self._factory.set_subscription(trigger, enabled=True)
+
+    def _subscribe_to_start(self, trigger: Resource, *, is_new: bool) -> None:
         try:
-            self._factory.set_subscription(trigger, enabled=True)
+            self._factory.client.retry_outage(partial(self._subscribe, trigger, is_new=is_new))
         except SubscriptionFailed:
             raise
         except AzureError:
@@ -245,9 +256,11 @@ def unsubscribed_triggers(factory: Factory, triggers: Iterable[Resource], rules:
 
 def resubscribe(factory: Factory, triggers: list[Resource], progress: Progress) -> list[Problem]:
     by_key = keyed(triggers)
+
+    def subscribe(key: Key) -> None:
+        factory.client.retry_outage(partial(factory.set_subscription, by_key[key], enabled=True))
+
     with progress.step(f"Subscribe {counted(len(triggers), 'trigger')} to their events") as step:
-        errors = run_in_order(
-            {key: [] for key in by_key}, lambda key: factory.set_subscription(by_key[key], enabled=True)
-        )
+        errors = run_in_order({key: [] for key in by_key}, subscribe)
         step.outcome = "failed" if errors else "done"
     return [problem for error in errors.values() for problem in problems_of(error)]

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from armdeploy.adf.kinds import LINKED_SERVICES, RUNTIMES
+from armdeploy.adf.kinds import LINKED_SERVICES, RUNTIMES, TRIGGERS
 from armdeploy.adf.resources import Key, keyed, labels_of, parse_label
 from armdeploy.azure.factory import LiveFactory
 from armdeploy.checks.writes import kind_of_runtime
@@ -134,7 +134,8 @@ def _take_back(run: RunContext, live: LiveFactory, keys: Collection[Key], was_ru
     plan = _plan_undo(run, live, keys, was_running)
     # Reading the factory took time.
     run.lock.check()
-    undoing = replace(run, plan=plan, stages=make_stages(plan, deployments_only=True), is_undo=True)
+    direct = {key for key in run.deployer.log.direct if key.type == TRIGGERS and not run.plan.secret_paths(key)}
+    undoing = replace(run, plan=plan, stages=make_stages(plan, direct), is_undo=True)
     result = phases.retire_triggers(undoing, phases.deploy_changes(undoing, RunState(notes=plan.diagnostics.notes)))
     for phase in _UNDO_PHASES:
         result = run_phase(phase, undoing, result)

@@ -32,7 +32,7 @@ from armdeploy.core.progress import Progress
 from armdeploy.core.threads import spawn
 from armdeploy.state.clients import FactoryClients
 from armdeploy.state.record import LOCK_TIMEOUT, Owner, Record, StateSnapshot
-from armdeploy.state.store import COPY, PROMPT, RECORD, order_of
+from armdeploy.state.store import COPY, RECORD, SHORTEST_RUN, order_of
 
 HEARTBEAT = 60
 
@@ -40,8 +40,6 @@ HEARTBEAT = 60
 _NO_CHANGE, _CLAIM, _HELD, _ENDED = 1, 2, 3, 4
 # For how many round trips a read of the record still counts. Rivals are likeliest before the lock is taken.
 _BEFORE_CLAIM, _WHILE_HELD = 2, 3
-# In seconds. For so long after a check, only --allow takeover can have moved the lock.
-_RECENT = 30
 _running_here: set[str] = set()
 
 
@@ -65,11 +63,12 @@ class Lock:
         self.record = record.changed(writer=secrets.token_hex(6))
         self._writing = threading.Lock()
         self._released = threading.Event()
-        self._copied: Future[bool] | None = None
+        self._copied: Future[None] | None = None
         self._checking: Future[Record | None] | None = None
-        self._is_confirmed = self._was_repeated = False
-        # By the wall clock, which also runs while a laptop sleeps.
-        self._checked_at = 0.0
+        self.is_confirmed = False
+        self._may_hide_rival = False
+        """Whether a write of this run may have landed late, over a rival's in the first copy."""
+        self._copied_at = 0.0
         self.may_be_held = False
         """True once the request for the lock may have reached Azure."""
         self.final: Record | None = None
@@ -108,12 +107,12 @@ class Lock:
 
     def confirm(self) -> None:
         """Halts the run unless both copies show that it is alone. Call it before a deployment."""
-        if self._is_confirmed or self._copied is None:
+        if self.is_confirmed or self._copied is None:
             return self.check()
         self._copied.result()
         if rival := self._rival_among(self._clients.records.read().copies):
             self._halt(rival)
-        self._is_confirmed, self._checked_at = True, time.time()
+        self.is_confirmed = True
         return None
 
     def check(self) -> None:
@@ -123,8 +122,7 @@ class Lock:
     def check_ahead(self, round_trips: float = 1) -> None:
         """Begins the read for a `check` that may follow after so many round trips, unless the last read will do."""
         records, is_reading = self._clients.records, self._checking and not self._checking.done()
-        # Until the lock is confirmed, `confirm` reads the record anyway.
-        if self._is_confirmed and records.is_slow and not is_reading:
+        if records.is_slow and not is_reading:
             self._checking = spawn(partial(records.read_cached, _WHILE_HELD - round_trips))
 
     def update(self, record: Record) -> None:
@@ -140,85 +138,44 @@ class Lock:
         check = partial(self._require_held, using)
         with self._writing:
             check()
-            began = time.monotonic()
+            began, (one, other) = time.monotonic(), (COPY, RECORD)
+            if using.records.is_slow and began - self._copied_at < SHORTEST_RUN:
+                # Azure would refuse the second copy while the deployment that wrote it is still running.
+                one, other, self._may_hide_rival = RECORD, COPY, True
             try:
-                may_land_again = using.records.write(COPY, record, check)
+                may_land_again = using.records.write(one, record, check)
             except AzureError:
-                using.records.write(RECORD, record, check)
+                using.records.write(other, record, check)
             else:
-                if time.monotonic() - began > PROMPT * using.client.time_scale:
+                if time.monotonic() - began > SHORTEST_RUN * using.client.time_scale:
                     check()
                 if not may_land_again:
                     with suppress(AzureError):
-                        using.records.write(RECORD, record, check)
+                        using.records.write(other, record, check)
         self.final = final
-
-    @property
-    def can_release_early(self) -> bool:
-        """Whether `release_if` would save time, and both copies have shown this run a moment ago."""
-        has_copy = self._copied and self._copied.done() and self._copied.result()
-        is_recent = time.time() - self._checked_at < _RECENT
-        return bool(has_copy) and is_recent and self._clients.records.is_slow and not self._was_repeated
-
-    def release_if(self, final: Record, is_true: Callable[[], bool]) -> bool:
-        """Releases the lock if `is_true` confirms the result. The first copy is written while it finds out.
-
-        If it does not confirm it, the lock is taken again, and the caller must still release it.
-        """
-        records, record = self._clients.records, self._at(_ENDED, final)
-        confirming = spawn(is_true)
-        with self._writing:
-            try:
-                self._was_repeated, after = records.write_and_read(record, self.check)
-            except AzureError:
-                # The write may have landed, or may still.
-                self._was_repeated = True
-            else:
-                if rival := self._give_way(after):
-                    self._halt(rival)
-                if not confirming.exception() and confirming.result():
-                    self._released.set()
-                    self.final = final
-                    # From here on another run is a successor, and no rival.
-                    with suppress(AzureError, Refused):
-                        if not self._was_repeated:
-                            self._refuse_if_moved(records.read_cached(_WHILE_HELD))
-                            records.write(COPY, record, self._refuse_if_moved_now)
-                    return True
-            self._take_again(record)
-        self._show_held()
-        return False
-
-    def _take_again(self, released: Record) -> None:
-        """Claims the lock with a revision that outranks the result which was written too soon."""
-        self.check()
-        self._base = released.order
-        # If this fails, the true result still outranks it.
-        with suppress(AzureError):
-            _, after = self._clients.records.write_and_read(self._at(_CLAIM, self.record), self.check)
-            if rival := self._give_way(after):
-                self._halt(rival)
 
     def _claim(self) -> None:
         records = self._clients.records
         self._refuse_if_moved(records.read_cached(_BEFORE_CLAIM))
         self.may_be_held = True
         with self._writing:
-            self._was_repeated, after = records.write_and_read(self._at(_CLAIM, self.record), self._refuse_if_moved_now)
-        self._refuse_if_moved(self._give_way(after))
-        self._checked_at = time.time()
+            self._may_hide_rival, after = records.write_and_read(
+                self._at(_CLAIM, self.record), self._refuse_if_moved_now
+            )
+        self._give_way(after)
 
     def _refuse_if_moved_now(self) -> None:
-        self._refuse_if_moved(self._give_way(self._clients.records.read()))
+        self._give_way(self._clients.records.read())
 
-    def _give_way(self, snapshot: StateSnapshot) -> Record | None:
-        """Returns the rival, if the snapshot shows one. If this run has written over its record, it puts that back."""
+    def _give_way(self, snapshot: StateSnapshot) -> None:
+        """Refuses if the snapshot shows a rival."""
         copies = snapshot.copies
         if (rival := self._rival_among(copies)) and self.may_be_held and self._rival_among(copies[:1]) is None:
+            # The claim landed late, over the rival's record. Put that back.
             with suppress(ArmdeployError):
                 revision = max(rival.revision, self._base[0] + _HELD)
                 self._clients.records.write(RECORD, rival.changed(revision=revision), lambda: None)
-        return rival
+        self._refuse_if_moved(rival)
 
     def _refuse_if_moved(self, current: Record | None) -> None:
         if rival := self._rival_among([current]):
@@ -234,13 +191,11 @@ class Lock:
     def _require_held(self, clients: FactoryClients) -> None:
         if self._checking and clients is self._clients and not clients.records.is_fresh(_WHILE_HELD):
             wait([self._checking])
-        checked_at, first = time.time(), clients.records.read_cached(_WHILE_HELD)
-        # A copy of our own claim may land late, and hide a rival's.
-        if self._was_repeated or not first or first.writer != self.record.writer:
+        first = clients.records.read_cached(_WHILE_HELD)
+        if self._may_hide_rival or not first or first.writer != self.record.writer:
             snapshot = clients.records.read()
             if rival := self._rival_among([snapshot.record]):
                 self._halt(rival)
-        self._checked_at = checked_at
 
     def _halt(self, rival: Record) -> NoReturn:
         self.lost_to = rival
@@ -250,22 +205,21 @@ class Lock:
     def _at(self, step: int, record: Record) -> Record:
         return record.changed(revision=self._base[0] + step, writer=self.record.writer)
 
-    def _show_held(self) -> bool:
-        """Returns whether the second copy was written. The first alone still holds the lock."""
+    def _show_held(self) -> None:
+        # The first copy alone still holds the lock.
         with self._writing, suppress(AzureError):
-            return not self._released.is_set() and self._write_copy(self._at(_HELD, self.record), self.check)
-        return False
+            if not self._released.is_set():
+                self._copied_at = time.monotonic()
+                self._write_copy(self._at(_HELD, self.record), self.check)
 
-    def _write_copy(self, record: Record, before_retry: Callable[[], None]) -> bool:
-        """Writes the second copy. If the deployment history has no room for it, writes the first and returns False."""
+    def _write_copy(self, record: Record, before_retry: Callable[[], None]) -> None:
+        """Writes the second copy, or the first if the deployment history has no room for a second."""
         try:
             self._clients.records.write(COPY, record, before_retry)
         except AzureError as error:
             if error.code != HISTORY_FULL:
                 raise
             self._clients.records.write(RECORD, record, before_retry)
-            return False
-        return True
 
     def _heartbeat(self) -> None:
         with suppress(Interrupted):

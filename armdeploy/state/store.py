@@ -18,7 +18,7 @@ RECORD, COPY = "record", "copy"
 
 # In seconds.
 _SLOW_READ = 0.2
-PROMPT = 2
+SHORTEST_RUN = 2
 """No rival can take over and finish in so short a time."""
 
 
@@ -67,7 +67,7 @@ class RecordStore:
         return bool(
             last
             and last.began > self._written_at
-            and time.monotonic() - last.began < min(round_trips * (last.ended - last.began), PROMPT)
+            and time.monotonic() - last.began < min(round_trips * self.round_trip, SHORTEST_RUN)
         )
 
     def read_cached(self, round_trips: float) -> Record | None:
@@ -79,9 +79,14 @@ class RecordStore:
             return None
 
     @property
+    def round_trip(self) -> float:
+        """How many seconds the last read took."""
+        return self._latest.ended - self._latest.began if self._latest else 0
+
+    @property
     def is_slow(self) -> bool:
         """Whether a request takes so long that it is worth sending two side by side."""
-        return bool(self._latest and self._latest.ended - self._latest.began > _SLOW_READ)
+        return self.round_trip > _SLOW_READ
 
     def write(self, name: str, record: Record, before_retry: Callable[[], object]) -> bool:
         """Writes one copy. Returns whether the request was repeated, so that it may land again."""
@@ -101,8 +106,9 @@ class RecordStore:
         began, before = time.monotonic(), self._written_at
         beside = spawn(self.read) if self.is_slow else None
         is_repeated = self.write(RECORD, record, before_retry)
-        is_prompt = beside and not (beside.exception() or is_repeated) and time.monotonic() - began < PROMPT
+        is_prompt = beside and not (beside.exception() or is_repeated) and time.monotonic() - began < SHORTEST_RUN
         if beside and is_prompt and order_of(beside.result().copies[0]) == record.order:
+            # So that this read counts as fresh.
             self._written_at = before
             return False, beside.result()
         return is_repeated, self.read()

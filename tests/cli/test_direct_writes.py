@@ -9,6 +9,7 @@ import pytest
 
 from armdeploy.sandbox import DROP, Hold, Reply
 from tests.support import resources as r
+from tests.support.project import DEPLOYMENTS, GROUP_PATH, RELEASING
 
 REFUSED = Reply.error(400, "BadRequest", "No.")
 EDITED = [r.wait(seconds=2)]
@@ -79,14 +80,62 @@ def test_an_undo_waits_for_a_direct_write(project):
     assert project.factory.contents() == before
 
 
-def test_a_refused_direct_write_undoes_the_deployment_beside_it(either_way):
+def test_a_refused_direct_write_cancels_the_deployment_beside_it(either_way):
     either_way.released(r.pipeline("p"), r.pipeline("other"), r.trigger("t", "p"))
     before = either_way.factory.contents()
     either_way.publish(r.pipeline("p"), r.pipeline("other", *EDITED), r.trigger("t", "p", interval=2))
-    either_way.sandbox.on_write = lambda key, _: REFUSED if key == "triggers/t" else None
+    cancelled = threading.Event()
+    either_way.sandbox.after = lambda request: cancelled.set() if request.path.endswith("/cancel") else None
+    either_way.sandbox.on_write = lambda key, _: REFUSED if key == "triggers/t" else cancelled.wait(30) and None
     report = either_way.release(code=1).json
-    assert {each["name"]: each["outcome"] for each in report["changes"]} == {"other": "undone", "t": "failed"}
+    assert {each["name"]: each["outcome"] for each in report["changes"]} == {"other": "not-attempted", "t": "failed"}
     assert (report["verdict"], either_way.factory.contents()) == ("undone", before)
+    assert either_way.events() == ["stop triggers/t", "start triggers/t"]
+
+
+def with_edited_pipeline_and_trigger(project):
+    project.released(r.pipeline("p"), r.trigger("t", "p"))
+    project.publish(r.pipeline("p", *EDITED), r.trigger("t", "p", interval=2))
+    return project.factory.contents()
+
+
+def test_a_direct_write_is_undone_even_if_azure_takes_no_deployment(project):
+    before, written = with_edited_pipeline_and_trigger(project), threading.Event()
+    project.sandbox.after = lambda request: written.set() if is_trigger_write(request) else None
+    project.sandbox.before = lambda request: (
+        written.wait(30) and REFUSED if request.method == "PUT" and request.path.endswith(RELEASING) else None
+    )
+    assert project.release(code=1).json["verdict"] == "undone"
+    assert (project.factory.contents(), project.factory.running()) == (before, {"t"})
+
+
+def test_a_deployment_that_a_person_cancels_is_not_sent_again_because_a_direct_write_was(project):
+    before, written = with_edited_pipeline_and_trigger(project), threading.Event()
+    throttled, first = iter([Reply.error(429, "TooManyRequests", "Wait.")]), iter([True])
+    project.sandbox.before = lambda request: next(throttled, None) if is_trigger_write(request) else None
+    project.sandbox.after = lambda request: written.set() if is_trigger_write(request) else None
+
+    def cancel(key, _):
+        if key == "pipelines/p" and next(first, False) and written.wait(30):
+            project.call("POST", f"{DEPLOYMENTS}/armdeploy-adf-prod-changes/cancel", under=GROUP_PATH)
+
+    project.sandbox.on_write = cancel
+    assert (project.release(code=1).json["verdict"], project.factory.contents()) == ("undone", before)
+
+
+def test_a_trigger_that_stays_paused_is_deployed_since_a_late_write_would_not_be_refused(project):
+    with_edited_pipeline_and_trigger(project)
+    project.run("pause", "prod", "--yes")
+    project.release()
+    assert (project.written_directly(), deployed(project)) == ({}, [{"p", "t"}])
+
+
+def test_a_global_parameter_stays_if_a_pipeline_that_reads_it_is_not_really_deleted(project):
+    reader = r.pipeline("old", r.web("w", "@pipeline().globalParameters.g"))
+    project.released(reader, r.pipeline("p"), r.global_parameters(g="1", h="2"))
+    project.publish(r.pipeline("p"), r.global_parameters(h="2"))
+    project.sandbox.before = lambda request: Reply(200) if request.method == "DELETE" else None
+    assert (project.release(code=1).codes, project.events()) == (["mismatch"], [])
 
 
 def with_password(project, value):
@@ -168,10 +217,11 @@ def test_a_resend_that_lands_late_does_not_overwrite_a_later_release(project):
     assert "third-secret" in str(project.factory.contents())
 
 
-def test_a_resend_whose_answer_was_lost_succeeds(project):
+@pytest.mark.parametrize("status", [400, 412])
+def test_a_resend_whose_answer_was_lost_succeeds(project, status):
     with_password(project, "$(PASSWORD)")
     project.release(env={"PASSWORD": "first-secret"})
-    lost = iter([DROP])
+    lost = iter([DROP, Reply.error(status, "PreconditionFailed", "The etag is old.")])
     project.sandbox.after = lambda request: next(lost, None) if request.path.endswith("/s") else None
     project.release(env={"PASSWORD": "second-secret"})
     assert "second-secret" in str(project.factory.contents())

@@ -1,15 +1,17 @@
 """When each request takes a while, armdeploy sends some side by side. The lock and the verdict must hold as ever."""
 
-import json
 import threading
+import time
 
 import pytest
 
 from armdeploy.sandbox import Delays, Hold, Reply, Settings
 from tests.support import resources as r
 
-SLOW = Settings(Delays(read=0.21, write=0.3, stop=0.3, start=0.3))
+SLOW = Settings(Delays(read=0.21, write=0.3, delete=0.3, stop=0.3, start=0.3))
 FIRST = {"SYSTEM_JOBID": "job", "BUILD_BUILDID": "101"}
+# With quick heartbeats, one of those would notice a rival first.
+UNHURRIED = {"ARMDEPLOY_TIME_SCALE": "1"}
 
 
 @pytest.fixture
@@ -25,8 +27,8 @@ def is_start(request):
 
 
 @pytest.mark.parametrize("lost", ["-record", "-copy"])
-def test_the_result_is_recorded_beside_the_read_back_in_both_copies(edited, lost):
-    assert "Check and record the result" in edited.release().err
+def test_either_copy_of_the_record_has_the_result(edited, lost):
+    edited.release()
     assert len(edited.sandbox.requests) <= 40
     edited.sandbox.settings = Settings()
     edited.prune(lost)
@@ -34,8 +36,28 @@ def test_the_result_is_recorded_beside_the_read_back_in_both_copies(edited, lost
     assert edited.history()[0]["outcome"] == "done"
 
 
-def test_a_start_that_azure_only_claims_is_not_left_recorded_as_done(edited):
-    edited.sandbox.before = lambda request: Reply(200) if is_start(request) else None
+def test_a_read_that_ends_after_the_start_is_its_read_back(edited):
+    hold = Hold()
+
+    def land_the_start_during_a_read(request):
+        if request.method == "GET" and request.path.endswith("/triggers/t") and hold.wait():
+            hold.land()
+            time.sleep(0.2)
+        return hold if is_start(request) else None
+
+    edited.sandbox.before = land_the_start_during_a_read
+    edited.release()
+    assert [each.method for each in edited.sandbox.requests if each.path.endswith("/triggers/t")] == ["PUT", "GET"]
+
+
+def test_a_deletion_that_azure_only_claims_is_found_out(edited):
+    edited.publish(r.pipeline("p"))
+    edited.sandbox.before = lambda request: (time.sleep(0.1) or Reply(200)) if request.method == "DELETE" else None
+    assert edited.release(code=1).codes == ["mismatch"]
+
+
+def test_a_start_that_azure_only_claims_is_found_out(edited):
+    edited.sandbox.before = lambda request: (time.sleep(0.1) or Reply(200)) if is_start(request) else None
     assert edited.release(code=1).codes == ["mismatch"]
     edited.sandbox.before, edited.sandbox.settings = None, Settings()
     assert edited.history()[0]["outcome"] == "incomplete"
@@ -43,32 +65,23 @@ def test_a_start_that_azure_only_claims_is_not_left_recorded_as_done(edited):
     assert edited.factory.running() == {"t"}
 
 
-def test_a_body_that_reads_otherwise_than_azure_answered_is_no_drift(edited):
-    def answer(request):
-        if request.method == "PUT" and request.path.endswith("/triggers/t"):
-            return Reply(200, {"properties": {**json.loads(request.body)["properties"], "onlyInTheAnswer": 1}})
-        return None
-
-    edited.sandbox.after = answer
-    assert "Check and record the result" in edited.release().err
-    edited.sandbox.settings = Settings()
-    edited.run("status", "prod", "--exit-code")
-
-
 def test_a_run_that_was_taken_over_during_its_start_leaves_the_rivals_record(edited):
     hold = Hold()
     edited.sandbox.before = lambda request: hold if is_start(request) else None
-    with edited.fork("release", "prod", "--yes", env=FIRST) as process:
+    with edited.fork("release", "prod", "--yes", env=FIRST | UNHURRIED) as process:
         assert hold.wait()
         edited.sandbox.settings = Settings()
         edited.publish(r.pipeline("p"), r.pipeline("theirs"), r.trigger("t", "p", interval=2))
         edited.release("--allow", "takeover")
         history = edited.history()
         edited.sandbox.settings = SLOW
+        edited.forget()
+        # No rival is done sooner in Azure.
+        time.sleep(0.7)
         hold.land()
         assert process.wait(60) == 1
+    assert [each for each in edited.writes() if each.method == "PUT"] == []
     edited.sandbox.settings = Settings()
-    edited.prune("-copy")
     assert edited.history() == history
     edited.run("status", "prod", "--exit-code")
 

@@ -1,5 +1,6 @@
 """Azure is eventually consistent, and respells what it is sent."""
 
+import time
 from dataclasses import replace
 
 import pytest
@@ -120,3 +121,20 @@ def test_a_change_data_capture_with_an_unknown_status_is_equal_and_is_paused(pro
     project.forget()
     project.release()
     assert project.events() == ["stop adfcdcs/c", "write adfcdcs/c", "start adfcdcs/c"]
+
+
+def test_a_pause_right_after_a_resume_sees_the_triggers_run_even_if_the_listing_is_long(project):
+    project.released(*(r.pipeline(f"p{number}") for number in range(110)), r.trigger("t", "p0"))
+    project.run("pause", "prod", "--yes")
+    project.sandbox.advance_clock(10)
+    surprise(project, stale_listings=True, lag_seconds=3)
+    project.run("resume", "prod", "--yes")
+    pages = iter([time.sleep, project.sandbox.advance_clock])
+
+    def take_long(request):
+        if request.path.endswith("/pipelines") and (delay := next(pages, None)):
+            delay(0.3 if delay is time.sleep else 8)
+
+    project.sandbox.before = take_long
+    project.run("pause", "prod", "--yes")
+    assert project.factory.running() == set()
