@@ -1,5 +1,6 @@
 """The Python API: the same actions as the command line, with results in place of text and exit codes."""
 
+import gc
 import json
 import logging
 import math
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
 
 
 _SECONDS_FOR_LISTENER_AFTER_CANCEL = 1
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 
 _Result = TypeVar("_Result")
 _Path: TypeAlias = str | os.PathLike[str]
@@ -103,7 +105,8 @@ class _Reported:
     def render(self, form: Format = "text") -> str:
         if form not in FORMATS:
             raise WrongUsage(Problem("usage", f"There is no format '{form}'.", f"Use {', '.join(FORMATS)}."))
-        return render(self.report, form)
+        with _collecting_seldom():
+            return render(self.report, form)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.report.environment or self.report.command}: {self.report.headline}>"
@@ -290,6 +293,7 @@ class Project:
     def _run(self, command: str, flags: Flags, action: Callable[[Context], _Result]) -> _Result:
         cancelled, connections = threading.Event(), Connections(self._sign_in)
         with (
+            _collecting_seldom(),
             _cleaning_up_before_exit(cancelled),
             self._callbacks(cancelled) as callbacks,
             Context(command, self._groups, flags, self._environ, self._sandbox, callbacks, connections) as context,
@@ -323,6 +327,21 @@ class Project:
         except BaseException:
             # Even after sys.exit, the listener gets the later steps.
             logging.getLogger("armdeploy").exception("on_step failed")
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """A factory is millions of small objects and no garbage. By default, a third of a call goes on looking for some."""
+    usual = gc.get_threshold()
+    # Zero is off. Of calls that overlap, only the first changes it, so the program gets its own setting back.
+    is_changed = 0 < usual[0] < _OBJECTS_BETWEEN_COLLECTIONS
+    try:
+        if is_changed:
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        yield
+    finally:
+        if is_changed:
+            gc.set_threshold(*usual)
 
 
 @contextmanager

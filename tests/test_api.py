@@ -1,5 +1,6 @@
 """The Python API, against the sandbox."""
 
+import gc
 import json
 import os
 import pickle
@@ -34,6 +35,19 @@ def api(project):
 
 def codes(problems):
     return [problem.code for problem in problems]
+
+
+def test_the_garbage_collector_rests_only_during_a_call(api, monkeypatch):
+    usual = gc.get_threshold()
+    monkeypatch.setattr("armdeploy.project.history", lambda context, environment: gc.get_threshold()[0])
+    gc.set_threshold(701)
+    try:
+        assert api.history("prod") > 100_000
+        with pytest.raises(WrongUsage):
+            api.plan("typo")
+        assert gc.get_threshold()[0] == 701
+    finally:
+        gc.set_threshold(*usual)
 
 
 def test_plan_release_status_and_rollback_print_nothing(project, api, capfd):
