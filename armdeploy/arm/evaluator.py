@@ -11,7 +11,7 @@ from armdeploy.arm.calls import apply, find_function, read_member
 from armdeploy.arm.errors import MAX_CHAIN, Budget, BudgetSpent, ExpressionError, over_limit, quoted
 from armdeploy.arm.syntax import Call, Node, is_bracketed, is_copy_key, is_copy_loop, literal, parse
 from armdeploy.arm.values import GROUP_LOCATION, DeploymentScope, find_key, member, refuse_unknown_offline, type_name
-from armdeploy.core.jsonvalues import Json
+from armdeploy.core.jsonvalues import Json, strings_in
 from armdeploy.secrets.values import Secret, map_secrets
 
 JsonPath: TypeAlias = tuple[str | int, ...]
@@ -35,6 +35,8 @@ class Trace:
     reads: dict[JsonPath, frozenset[str]] = field(default_factory=dict)
     """The parameters read at each path, by lower-case name. Those that object keys read are under ()."""
     errors: list[tuple[JsonPath, ExpressionError]] = field(default_factory=list)
+    longest: int = 0
+    """The length of the longest string in the result."""
 
 
 def copy_loop_error() -> ExpressionError:
@@ -63,13 +65,18 @@ class Walk:
             copy = value.copy()
             members = enumerate(copy)
         else:
-            return self._text(value, path, path) if type(value) is str else value
+            result = self._text(value, path, path) if type(value) is str else value
+            length = len(result) if type(result) is str else max(map(len, strings_in(result)), default=0)
+            self._trace.longest = max(self._trace.longest, length)
+            return result
         # Most of a template is plain text, which this loop passes without a call.
         for step, child in members:
             kind = type(child)
             if kind is str:
                 if child and child[0] == "[":
                     copy[step] = self._visit(child, (*path, step))
+                elif len(child) > self._trace.longest:
+                    self._trace.longest = len(child)
             elif kind is dict or kind is list:
                 copy[step] = self._visit(child, (*path, step)) if child else kind()
         return copy

@@ -48,7 +48,7 @@ def is_copy_loop(key: str, value: Json) -> bool:
     return is_copy_key(key, value) and any(member(item, "input") is not None for item in value)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=16384)
 def parse(text: str) -> Node:
     """Parses an expression, given with its brackets."""
     if len(text) > MAX_EXPRESSION_LENGTH:

@@ -38,7 +38,10 @@ def find_key(holder: dict[str, Json], name: str) -> str | None:
     if name in holder:
         return name
     lower = name.lower()
-    return next((key for key in holder if key.lower() == lower), None)
+    for key in holder:
+        if key.lower() == lower:
+            return key
+    return None
 
 
 def member(holder: Json, name: str, default: Json = None) -> Json:

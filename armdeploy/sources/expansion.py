@@ -354,6 +354,11 @@ class Collector:
         resource = Resource(kind.type, names[-1], trace.value, parent, location=entry.location)
         if resource.key in self.found:
             raise entry.unusable("duplicate-resource", " appears twice; names ignore case", FIX_HINT)
+        # Refused this early, since the search for secrets in such a text would take seconds and gigabytes.
+        for each in Evaluated(resource).expressions if trace.longest > MAX_LENGTH else ():
+            if each.parsed.is_oversized:
+                message = f" has an expression that Data Factory cannot run: {each.parsed.error}"
+                raise entry.unusable("too-large", message, "Shorten it to 8,192 characters.")
         named_paths = NamedPaths(trace.value)
         uses = {named_paths.of(path): entry.evaluator.settable(reads) for path, reads in trace.reads.items()}
         from_parameters = isinstance(body, str) and bool(uses.get(()))
@@ -431,22 +436,9 @@ def expand(template: Template, values: Mapping[str, Json], target: Target) -> Ex
         key: replace(found.resource, depends_on=dependencies.meant_by(found.depends_on) - {key})
         for key, found in collector.found.items()
     }
-    for key, resource in list(resources.items()):
-        if problem := _oversized_expression(resource):
-            collector.problems.append(problem)
-            del resources[key], collector.found[key]
     uses = {key: found.uses for key, found in collector.found.items()}
     from_parameters = frozenset(key for key, found in collector.found.items() if found.from_parameters)
     return Expansion(resources, uses, collector.problems, frozenset(collector.left_out_by), from_parameters)
-
-
-def _oversized_expression(resource: Resource) -> Problem | None:
-    """Found this early, since the search for secrets in such a text would take seconds and gigabytes."""
-    for each in Evaluated(resource).expressions if len(resource.text) > MAX_LENGTH else ():
-        if each.parsed.is_oversized:
-            message = f"{resource.label} has an expression that Data Factory cannot run: {each.parsed.error}."
-            return resource.problem("too-large", message, "Shorten it to 8,192 characters.", resource.location)
-    return None
 
 
 def expand_as_published(template: Template, values: Mapping[str, Json] | None = None) -> Expansion:
