@@ -4,7 +4,7 @@ import base64
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import partial
 from importlib.resources import files
 
@@ -22,7 +22,7 @@ from armdeploy.report.answers import (
     value_groups,
 )
 from armdeploy.report.change_lines import remarks
-from armdeploy.report.document import GraphNode, Report
+from armdeploy.report.document import GraphNode, Report, Setting
 from armdeploy.report.drawing import draw_if_readable
 from armdeploy.report.flow import entries_in
 from armdeploy.report.lines import cut, escape_control, safe_html
@@ -52,7 +52,8 @@ def render_html(report: Report) -> str:
     )
     environment.filters.update(value=_value, counted=counted, remarks=lambda change: "; ".join(remarks(change)))
     environment.filters.update(brief=lambda value: _value(value, _LONGEST_AT_TOP), draw=draw_if_readable)
-    environment.tests.update(edit=lambda entry: isinstance(entry, RepeatedEdit), harmless=is_harmless)
+    environment.filters["worth_showing"] = _worth_showing
+    environment.tests.update(edit=lambda entry: isinstance(entry, RepeatedEdit))
     ids = Ids()
     environment.globals.update(id_of=ids, arranged=arranged, body_parts=body_parts, entries_in=entries_in)
     environment.globals["activity_links"] = partial(activity_links, ids=ids)
@@ -89,6 +90,12 @@ def render_html(report: Report) -> str:
 def _node(node: GraphNode, deferred: Collection[str]) -> list[Json]:
     state = "deferred" if f"{node.type}/{node.name}" in deferred else "affected" if node.affected else "unchanged"
     return [escape_control(node.type), escape_control(node.name), list(map(escape_control, node.uses)), state]
+
+
+def _worth_showing(settings: Iterable[Setting]) -> list[Setting]:
+    """Puts what the environment sets first, and leaves out what is inherited and harmless."""
+    shown = (each for each in settings if not (each.inherited and is_harmless(each.value)))
+    return sorted(shown, key=lambda each: each.inherited)
 
 
 def _asset(name: str) -> str:

@@ -27,6 +27,11 @@ def escape_control(text: str) -> str:
     return _COMMAND.sub("# #", text) if "##" in text else text
 
 
+def is_inert(text: str) -> bool:
+    """Whether `escape_control` is sure to leave every part of this text alone."""
+    return text.isprintable() and "::" not in text and "##" not in text
+
+
 def safe_json(value: Json) -> str:
     """Serialises a value with agent commands escaped. It parses back to the same value."""
     return _COMMAND.sub(r"#\\u0023", json.dumps(value, indent=2)).replace("\x7f", r"\u007f") + "\n"

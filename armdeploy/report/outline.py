@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from armdeploy.adf.activities import holds_activities
 from armdeploy.core.jsonvalues import Json
-from armdeploy.report.lines import escape_control
+from armdeploy.report.lines import escape_control, is_inert
 
 # Text that could be taken for another type, or whose ends cannot be seen.
 _AMBIGUOUS = re.compile(r'true|false|null|\[\]|\{\}|\||-?[0-9.]+|[\s"].*|.*\s|', re.DOTALL)
@@ -64,7 +64,8 @@ class Outline:
 
 
 def as_text(rows: Iterable[Row]) -> str:
-    return "\n".join([" " * indent + escape_control(text) for indent, text in rows])
+    lines = [" " * indent + text for indent, text in rows]
+    return "\n".join(lines if is_inert("".join(lines)) else map(escape_control, lines))
 
 
 @lru_cache(maxsize=16384)
