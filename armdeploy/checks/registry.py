@@ -34,6 +34,7 @@ from armdeploy.core.problems import Location, Problem, Refused, WrongUsage
 from armdeploy.core.similarity import did_you_mean
 from armdeploy.desired.model import Environment, Goal
 from armdeploy.plan.model import Plan
+from armdeploy.secrets.structure import Searches
 from armdeploy.sources.export.repairs import NAME_COLLISION, NESTED_FILE
 
 WRITTEN_SECRET = "written-secret"
@@ -235,12 +236,14 @@ def advise(
     others: Resources,
     environments: Collection[str],
     only: str | None = None,
+    searches: Searches | None = None,
 ) -> list[Problem]:
     """Gives at most one finding for each resource and rule. `others` is what else the factory will hold."""
     context = advice.AdviceContext(
         published,
         {key for resource in chain(resources.values(), others.values()) for key in resource.references},
         advice.environment_words(environments),
+        searches,
     )
     return [
         resource.problem(each.code, f"{resource.label} {message}.", each.why)
@@ -284,7 +287,7 @@ def _allowance_fault(allowance: Allowance) -> tuple[str, str] | None:
     return None
 
 
-def plan_advice(checked: CheckedPlan, environments: Sequence[str]) -> list[Problem]:
+def plan_advice(checked: CheckedPlan, environments: Sequence[str], searches: Searches) -> list[Problem]:
     plan = checked.plan
     changed = {change.key: change.resource for change in plan.of("create", "update")}
     if not changed or plan.desired.restoring:
@@ -295,6 +298,7 @@ def plan_advice(checked: CheckedPlan, environments: Sequence[str]) -> list[Probl
         plan.diagnostics.published,
         others={key: each for key, each in after.items() if key not in changed},
         environments=environments,
+        searches=searches,
     )
     return by_rule(unsilenced(plan.rules, [*found, *plan.rules.blocking(checked.validation_advice)]))
 

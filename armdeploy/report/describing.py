@@ -17,7 +17,7 @@ from armdeploy.report import document
 from armdeploy.report.flow import activity_at, flow_of
 from armdeploy.report.values import Edit, by_urgency, changed_values
 from armdeploy.secrets.masking import Redactor, mask
-from armdeploy.secrets.structure import SecureParameters
+from armdeploy.secrets.structure import Searches, SecureParameters
 from armdeploy.secrets.values import MASK, secrets_in
 from armdeploy.state.spelling import as_sent
 
@@ -25,18 +25,19 @@ _MOST_NAMES = 50
 _LIKENESS = 0.75
 
 
-def secure_parameters(plan: Plan) -> SecureParameters:
-    return SecureParameters([*plan.live.resources.values(), *plan.wanted.values(), *plan.scope.ignored.values()])
+def secure_parameters(plan: Plan, searches: Searches | None = None) -> SecureParameters:
+    resources = [*plan.live.resources.values(), *plan.wanted.values(), *plan.scope.ignored.values()]
+    return SecureParameters(resources, searches)
 
 
 class Describer:
-    def __init__(self, plan: Plan, redactor: Redactor) -> None:
+    def __init__(self, plan: Plan, redactor: Redactor, searches: Searches | None = None) -> None:
         self._plan, self._redactor = plan, redactor
         self._everything = join_globals({**plan.live.resources, **plan.wanted})
         self._deleted = {change.key for change in plan.arm_changes_of("delete")}
         self._users = referrers(self._everything.values())
         self._renames = _renames(plan)
-        self._parameters = secure_parameters(plan)
+        self._parameters = secure_parameters(plan, searches)
         self._values: list[document.ValueEntry] = []
         self.changes = list(map(self._describe, plan.arm_changes))
 

@@ -57,13 +57,21 @@ class NamedBody(Protocol):
     def text(self) -> str: ...
 
 
+Searches: TypeAlias = dict[int, "_Search"]
+"""By the id of the body: searches that hold in any factory in which nothing that they asked about is secret.
+
+Share one only while no body is changed in place.
+"""
+
+
 class SecureParameters:
     """Knows which parameters of a factory's resources take a secret, so that what is passed to them is one too.
 
     Give it both the live and the desired resources: a parameter that is secure on either side counts.
     """
 
-    def __init__(self, resources: Iterable[NamedBody] = ()) -> None:
+    def __init__(self, resources: Iterable[NamedBody] = (), searches: Searches | None = None) -> None:
+        self.searches = searches
         self._resources = list(resources)
         self._passing = Passing()
 
@@ -94,7 +102,7 @@ class SecureParameters:
                 unnamed = Slot(ANY, "parameters", parameter.lower())
                 self._passing.connect(unnamed, unnamed._replace(owner=name))
         self._passing.connect(_returned_by(ANY), _returned_by(name))
-        return search.called
+        return {slot.owner for slot in search.asked}
 
     @cached_property
     def _returning(self) -> list[str]:
@@ -132,13 +140,19 @@ def locate_secrets(
     Without the resource's `name`, a return value is secret if any pipeline's under that key is.
     """
     parameters, passing = parameters or SecureParameters(), Passing()
-    for member in parameters.returned_secrets(name):
+    returned = parameters.returned_secrets(name)
+    searches = {} if returned or parameters.searches is None else parameters.searches
+    if (earlier := searches.get(id(body))) and not any(map(parameters.secret_members, earlier.asked)):
+        return _with_repeats(earlier, parameters.defaults)
+    for member in returned:
         passing.mark(_returned_by(""), member)
     search = _Search(body, parameters, passing, secure_inputs=secure_inputs)
     # A parameter or variable may come before the activity that shows what it holds.
     if search.has_learnt:
         search = _Search(body, parameters, passing, secure_inputs=secure_inputs, naming=search.naming)
-    return _with_repeats(body, search, parameters.defaults)
+    elif search.is_general:
+        searches[id(body)] = search
+    return _with_repeats(search, parameters.defaults)
 
 
 def typed_in_secrets(
@@ -160,7 +174,7 @@ def typed_in_secrets(
             yield from ((tuple(path), value[start:end]) for start, end in spans)
 
 
-def _with_repeats(body: Json, search: "_Search", defaults: KnownSecrets) -> list[Located]:
+def _with_repeats(search: "_Search", defaults: KnownSecrets) -> list[Located]:
     """Adds the places where a secret is typed again, with nothing there that gives it away."""
     typed = (
         value[start:end]
@@ -169,15 +183,22 @@ def _with_repeats(body: Json, search: "_Search", defaults: KnownSecrets) -> list
         for start, end in spans or [(0, len(value))]
     )
     own = KnownSecrets([*search.marked, *filter(is_more_than_a_word, typed)])
-    pending: list[tuple[_Steps, Json]] = [((), body)] if own or defaults else []
+    found = dict(search.found)
+    pending: list[tuple[_Steps, Json]] = [((), search.body)] if own or defaults else []
     while pending:
         steps, value = pending.pop()
         if isinstance(value, str) and not (steps and steps[-1] in _NEVER_REPEATS):
-            search.add_spans(steps, value, [*own.spans(value), *defaults.spans(value)])
-        elif isinstance(value, dict | list) and steps not in search.found:
+            _add_spans(found, steps, value, [*own.spans(value), *defaults.spans(value)])
+        elif isinstance(value, dict | list) and steps not in found:
             members = value.items() if isinstance(value, dict) else enumerate(value)
             pending += reversed([((*steps, step), child) for step, child in members])
-    return list(search.found.values())
+    return list(found.values())
+
+
+def _add_spans(found: dict[_Steps, Located], steps: _Steps, text: str, spans: list[Span]) -> None:
+    earlier = found[steps].spans if steps in found else ()
+    if earlier is not None and spans:
+        found[steps] = Located(steps, text, tuple(merged([*earlier, *spans])))
 
 
 def _returned_by(pipeline: str) -> Slot:
@@ -212,10 +233,14 @@ class _Search:
         naming: Iterable[Slot] = (),
     ) -> None:
         self._parameters, self._passing, self._owner, self._secure_inputs = parameters, passing, owner, secure_inputs
+        self.body = body
         self.found: dict[_Steps, Located] = {}
         self.marked: list[str] = []
         """The texts in secure parameters and variables."""
-        self.called: set[str] = set()
+        self.asked: list[Slot] = []
+        """The slots of other resources about which it asked."""
+        self.is_general = True
+        """False once the factory or `secure_inputs` may have changed what it finds."""
         self.naming = set(naming)
         """The slots that name a secret in Key Vault."""
         self._secure_from: int | None = None
@@ -229,15 +254,11 @@ class _Search:
         self._visit(body, (), Suspicion.NONE)
         self.has_learnt = passing.count + len(self.naming) > known
 
-    def add_spans(self, steps: _Steps, text: str, spans: list[Span]) -> None:
-        earlier = self.found[steps].spans if steps in self.found else ()
-        if earlier is not None and spans:
-            self.found[steps] = Located(steps, text, tuple(merged([*earlier, *spans])))
-
     def _secret_members(self, slot: Slot) -> Set[str]:
         if slot.owner != self._owner:
-            self.called.add(slot.owner)
+            self.asked.append(slot)
             for member in self._parameters.secret_members(slot):
+                self.is_general = False
                 self._passing.mark(slot, member)
         return self._passing.secret_members(slot)
 
@@ -354,7 +375,7 @@ class _Search:
                 if (spans := member_spans(value, member)) is None:
                     self._visit_marked(value, steps)
                     break
-                self.add_spans(steps, value, spans)
+                _add_spans(self.found, steps, value, spans)
         else:
             for step, child, label in _members_of(value):
                 self._visit_members(child, (*steps, step), targets, secret, (*labels, label.lower()))
@@ -362,6 +383,7 @@ class _Search:
     def _is_name(self, value: Json, target: Slot) -> bool:
         """Whether the factory uses a value as the name of a secret in Key Vault. Its look cannot tell."""
         is_named_so = target.name.endswith("secret") and isinstance(value, str)
+        self.is_general &= not is_named_so
         return target in self.naming or (is_named_so and value in self._parameters.vault_names)
 
     def _visit_declarations(self, entries: dict[str, Json], steps: _Steps) -> None:
@@ -398,6 +420,7 @@ class _Search:
         if called := _called_by(settings):
             self._passing.connect(_returned_by(called), self._output)
         if _is_secure_activity(holder):
+            self.is_general = False
             self._secure_from = len(steps) if self._secure_inputs else None
             if isinstance(variable := settings.get("variableName"), str):
                 self._passing.mark(Slot(self._owner, "variables", variable.lower()))
