@@ -83,7 +83,9 @@ class Tour:
         yield from self._review(latest)
         if earlier:
             yield from self._release_changes(earlier, latest)
-        yield from self._operate(latest)
+        yield from self._operate(earlier or latest)
+        if earlier:
+            yield self._recover(latest)
 
     def _begin(self, first: Publish) -> Iterator[Measurement]:
         init = ("init", "prod", "--source", SOURCE, *_TARGET, "--groups")
@@ -126,25 +128,19 @@ class Tour:
         yield from self._run("rollback", *rollback, leaves=earlier)
         yield from self._run("release", api=f"release(project.plan('prod', allow={latest.allow}))", leaves=latest)
         yield from self._run("rollback", api=f"rollback('prod', allow={latest.allow})", leaves=earlier)
-        running = self.factory.running()
-        self._kill(release)
-        recovery = self._command("recover", "prod", "--yes", "--allow", "takeover")
-        off = sorted(running - self.factory.running())
-        yield self.subject.measured("recover", recovery, f"{off[0]} is still off" if off else "")
-        self._command(*release).must_succeed()
 
-    def _operate(self, latest: Publish) -> Iterator[Measurement]:
+    def _operate(self, deployed: Publish) -> Iterator[Measurement]:
         project = self.project
         yield from self._run("history", "history", "prod", api="history('prod')")
         yield from self._run("pause", "pause", "prod", "--yes")
-        yield from self._run("resume", "resume", "prod", "--yes", leaves=latest)
+        yield from self._run("resume", "resume", "prod", "--yes", leaves=deployed)
         yield from self._run("pause", api="pause('prod')")
-        yield from self._run("resume", api="resume('prod')", leaves=latest)
+        yield from self._run("resume", api="resume('prod')", leaves=deployed)
 
         self.sandbox.add_factory(SUBSCRIPTION, GROUP, _STAGING)
         group = (project.root / "variable_groups/prod.yml").read_text(encoding="utf-8")
         project.write("variable_groups/staging.yml", group.replace(FACTORY, _STAGING))
-        yield from self._run("plan --from, first", "plan", "staging", "--from", "prod", *latest.flags)
+        yield from self._run("plan --from, first", "plan", "staging", "--from", "prod", *deployed.flags)
         (project.root / "variable_groups/staging.yml").unlink()
 
         yield from self._run("render --out", "render", "prod", "--out", _RENDERED)
@@ -154,11 +150,11 @@ class Tour:
         project.commit(files)
         export = f"export('exported', source={files!r})"
         yield from self._run(
-            "export", "export", "--source", files, "--out", "exported", api=export, may_refuse=not latest.is_sound
+            "export", "export", "--source", files, "--out", "exported", api=export, may_refuse=not deployed.is_sound
         )
         project.write("git_groups/prod.yml", group_for(project, files))
-        plan = ("plan", "prod", "--groups", "git_groups", "--allow", "same-factory", *latest.flags)
-        yield from self._run("plan, Git-mode", *plan, may_refuse=not latest.is_sound)
+        plan = ("plan", "prod", "--groups", "git_groups", "--allow", "same-factory", *deployed.flags)
+        yield from self._run("plan, Git-mode", *plan, may_refuse=not deployed.is_sound)
 
         for name, body in self._pipelines(share=100).items():
             self.factory.put("pipelines", name, {**body, "description": "A hotfix"})
@@ -166,6 +162,14 @@ class Tour:
         yield from self._run("pull", "pull", "prod", "--out", files)
         project.git("restore", files)
         yield from self._run("pull", api=f"pull('prod', out={files!r})")
+
+    def _recover(self, latest: Publish) -> Measurement:
+        running = self.factory.running()
+        was_killed = self._kill((*RELEASE, *latest.flags, "--allow=drift"))
+        recovery = self._command("recover", "prod", "--yes", "--allow", "takeover")
+        off = sorted(running - self.factory.running())
+        fault = f"{off[0]} is still off" if off else "" if was_killed else "The release was not killed"
+        return self.subject.measured("recover", recovery, fault)
 
     def _run(
         self, title: str, *arguments: str, api: str = "", leaves: Publish | None = None, may_refuse: bool = False
@@ -191,7 +195,7 @@ class Tour:
         listed = self.factory.documents.listed("pipelines")
         return {each.address.name: each.written for each in list(listed)[::share]}
 
-    def _kill(self, release: tuple[str, ...]) -> None:
+    def _kill(self, release: tuple[str, ...]) -> bool:
         """At its deployment's first write, when its triggers are stopped."""
         killed, project, quiet = threading.Lock(), self.project, subprocess.DEVNULL
         command = [sys.executable, "-m", "armdeploy", *release]
@@ -200,6 +204,7 @@ class Tour:
         self.sandbox.on_write = None
         self.sandbox.wait_until_idle()
         self.sandbox.advance_clock(_SECONDS_BETWEEN)
+        return killed.locked()
 
 
 def group_for(project: Project, source: str, parameter_file: Path | None = None) -> str:
