@@ -52,7 +52,7 @@ if TYPE_CHECKING:
 
 
 _SECONDS_FOR_LISTENER_AFTER_CANCEL = 1
-_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
+_OBJECTS_BETWEEN_COLLECTIONS = 5_000_000
 
 _Result = TypeVar("_Result")
 _Path: TypeAlias = str | os.PathLike[str]
@@ -89,6 +89,21 @@ class _Arguments(PlanOptions, total=False):
 _ARGUMENTS = TypeAdapter(_Arguments)
 
 
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """A factory is millions of small objects and no garbage. By default, a third of a call goes on looking for some."""
+    usual = gc.get_threshold()
+    # Zero is off. Of calls that overlap, only the first changes it, so the program gets its own setting back.
+    is_changed = 0 < usual[0] < _OBJECTS_BETWEEN_COLLECTIONS
+    try:
+        if is_changed:
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        yield
+    finally:
+        if is_changed:
+            gc.set_threshold(*usual)
+
+
 @dataclass(frozen=True)
 class _Reported:
     report: Report = field(repr=False)
@@ -102,11 +117,11 @@ class _Reported:
     def problems(self) -> list[Finding]:
         return list(self.report.problems)
 
+    @_collecting_seldom()
     def render(self, form: Format = "text") -> str:
         if form not in FORMATS:
             raise WrongUsage(Problem("usage", f"There is no format '{form}'.", f"Use {', '.join(FORMATS)}."))
-        with _collecting_seldom():
-            return render(self.report, form)
+        return render(self.report, form)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.report.environment or self.report.command}: {self.report.headline}>"
@@ -290,10 +305,11 @@ class Project:
         action = partial(render_json, environment=environment, out=None if out is None else Path(out))
         return list(json.loads(self._run("render", flags, action))["resources"])
 
+    # Around the whole method, so that the first collection after it finds the context unused, and frees the factory.
+    @_collecting_seldom()
     def _run(self, command: str, flags: Flags, action: Callable[[Context], _Result]) -> _Result:
         cancelled, connections = threading.Event(), Connections(self._sign_in)
         with (
-            _collecting_seldom(),
             _cleaning_up_before_exit(cancelled),
             self._callbacks(cancelled) as callbacks,
             Context(command, self._groups, flags, self._environ, self._sandbox, callbacks, connections) as context,
@@ -327,21 +343,6 @@ class Project:
         except BaseException:
             # Even after sys.exit, the listener gets the later steps.
             logging.getLogger("armdeploy").exception("on_step failed")
-
-
-@contextmanager
-def _collecting_seldom() -> Iterator[None]:
-    """A factory is millions of small objects and no garbage. By default, a third of a call goes on looking for some."""
-    usual = gc.get_threshold()
-    # Zero is off. Of calls that overlap, only the first changes it, so the program gets its own setting back.
-    is_changed = 0 < usual[0] < _OBJECTS_BETWEEN_COLLECTIONS
-    try:
-        if is_changed:
-            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-        yield
-    finally:
-        if is_changed:
-            gc.set_threshold(*usual)
 
 
 @contextmanager
