@@ -26,7 +26,7 @@ def add_options(parser: ArgumentParser) -> None:
         metavar="DIR",
         help="real ones: a subfolder for each, with its publishes or with its Git-mode files in source/",
     )
-    parser.add_argument("--largest", type=int, default=3, metavar="N", help="how many factories are taken from a DIR")
+    parser.add_argument("--largest", type=int, default=2, metavar="N", help="how many factories are taken from a DIR")
     parser.add_argument("--sections", nargs="*", choices=_SECTIONS, default=_SECTIONS)
     parser.add_argument("--repeats", type=int, default=3, help="the run with the least CPU counts")
     parser.add_argument("--out", type=Path, default=figures.SCRATCH / "scale.json")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from armdeploy.core.jsonvalues import Json
 from benchmarks.project import TARGET
+from benchmarks.scale.call import REFUSED
 from benchmarks.scale.measurement import Measurement, Subject
 from benchmarks.scale.tour import empty_project
 
@@ -18,7 +19,6 @@ _TEMPLATE_NAME = "ARMTemplateForFactory.json"
 _TEMPLATE, _GROUP = f"publish/{_TEMPLATE_NAME}", "variable_groups/prod.yml"
 _SOUND_GROUP = f"{TARGET}source: publish\ninherit: ['*']\n"
 _HEADER = "type,name,path,value"
-_REFUSED = 3
 _PATIENCE_SECONDS = 30
 
 
@@ -46,7 +46,7 @@ def floods() -> Iterator[Measurement]:
                     project.write(project.root / kind.path / inside, content)
                 cost = project.armdeploy(*kind.command, seconds=_PATIENCE_SECONDS, megabytes=MOST_MEGABYTES)
             fault = "" if flood.message in cost.output else f"It does not say '{flood.message}': {cost.output[:500]}"
-            yield Subject(FLOODS, title).measured(name, cost, fault, code=_REFUSED)
+            yield Subject(FLOODS, title).measured(name, cost, fault, code=REFUSED)
 
 
 def _template(description: str = "HERE", variables: Json = None, count: int = 1) -> str:

@@ -17,6 +17,7 @@ from armdeploy.sources.export.layout import RENDER_MANIFEST
 from armdeploy.sources.locate import read_source
 from armdeploy.sources.template import load_template
 from benchmarks.project import FACTORY, GROUP, PLACE, RELEASE, SUBSCRIPTION, TARGET, Cost, Project
+from benchmarks.scale import call
 from benchmarks.scale.measurement import Measurement, Subject
 from benchmarks.scale.worker import Worker
 
@@ -27,7 +28,6 @@ SOURCE = "publish"
 _OLD, _NEW, _RENDERED, _STAGING = f"HEAD~1:{SOURCE}", f"HEAD:{SOURCE}", "factory", "adf-sales-staging"
 _TARGET = ("--subscription", SUBSCRIPTION, "--resource-group", GROUP, "--factory", FACTORY)
 _MADE_UP: dict[str, Json] = {"int": 1, "bool": False, "array": [], "object": {}, "secureobject": {}}
-_REFUSED = 3
 _SECONDS_BETWEEN = 10
 """Straight after another run, `pause`, `resume` and `recover` wait, and read the factory twice."""
 _LOAD_AND_IMPORT = """
@@ -72,7 +72,7 @@ class Tour:
     worker: Worker
     _: KW_ONLY
     with_start_up: bool
-    """Without it, a command runs in a fork of the worker, as a method of the API always does."""
+    """Without it, each run is a fork of the worker, and not a new program."""
 
     def take(self, earlier: Publish | None, latest: Publish) -> Iterator[Measurement]:
         """Without an earlier publish there are no changes to release, roll back or recover."""
@@ -93,9 +93,7 @@ class Tour:
         yield from self._run("init", *init, "new_groups")
         yield from self._run("check", "check", api="check()")
         yield from self._run("render", "render", "prod", api="render('prod')")
-        yield from self._run(
-            "plan, first, html", "plan", "prod", "--format", "html", *first.flags, api="plan('prod').render('html')"
-        )
+        yield from self._run("plan, first, html", "plan", "prod", "--format", "html", *first.flags)
         yield from self._run("release, first", *RELEASE, *first.flags, leaves=first)
         yield from self._run("release, no change", *RELEASE, *first.flags, leaves=first)
         yield from self._run("status", "status", "prod", "--exit-code", api="status('prod')")
@@ -157,7 +155,8 @@ class Tour:
         yield from self._run("plan, Git-mode", *plan, may_refuse=not deployed.is_sound)
 
         for name, body in self._pipelines(share=100).items():
-            self.factory.put("pipelines", name, {**body, "description": "A hotfix"})
+            if (project.root / files / "pipeline" / f"{name}.json").exists():
+                self.factory.put("pipelines", name, {**body, "description": "A hotfix"})
         yield from self._run("status --diff", "status", "prod", "--diff", api="hotfixes('prod')")
         yield from self._run("pull", "pull", "prod", "--out", files)
         project.git("restore", files)
@@ -177,13 +176,18 @@ class Tour:
         """Runs the command, if there are arguments, and then the method of `project` that `api` calls."""
         for is_api in [False] * bool(arguments) + [True] * bool(api):
             self.sandbox.advance_clock(_SECONDS_BETWEEN)
-            cost = self.worker.call(self.project, api) if is_api else self._command(*arguments)
+            cost = self._call(api) if is_api else self._command(*arguments)
             fault = "; ".join(leaves.faults(self.factory)[:5]) if leaves else ""
-            code = _REFUSED if may_refuse and cost.code == _REFUSED else 0
+            code = call.REFUSED if may_refuse and cost.code == call.REFUSED else 0
             yield self.subject.measured(title, cost, fault, code, is_api)
 
     def _command(self, *arguments: str) -> Cost:
         return self.project.armdeploy(*arguments) if self.with_start_up else self.worker.run(self.project, arguments)
+
+    def _call(self, method: str) -> Cost:
+        if self.with_start_up:
+            return self.project.python("-P", call.__file__, method)
+        return self.worker.call(self.project, method)
 
     def _publish(self, publish: Publish, *, is_new: bool = True) -> None:
         if is_new:

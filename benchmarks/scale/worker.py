@@ -9,19 +9,17 @@ import subprocess
 import sys
 import tempfile
 import time
-import traceback
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Self
 
-import armdeploy
 from armdeploy.core.jsonvalues import Json
 from benchmarks.project import Cost, Project, bare_environment
+from benchmarks.scale.call import call
 from benchmarks.stopwatch import cost_of
 
 _PRELOADED = ("project", "cli.app", "azure.connection", "report.differences", "report.html")
-_FAILED, _REFUSED = 1, 3
 _PATIENCE_SECONDS = 3600
 
 
@@ -37,9 +35,8 @@ class Worker:
     def run(self, project: Project, arguments: Sequence[str]) -> Cost:
         return self._ask(project, arguments=arguments)
 
-    def call(self, project: Project, call: str) -> Cost:
-        """`call` is a method of the API's `project` with its arguments, such as `plan('prod')`."""
-        return self._ask(project, call=call)
+    def call(self, project: Project, method: str) -> Cost:
+        return self._ask(project, method=method)
 
     def _ask(self, project: Project, **request: Json) -> Cost:
         assert self._process.stdin
@@ -69,20 +66,15 @@ def _serve() -> None:
 
 
 def _carry_out(request: Json) -> int:
-    """Returns the exit code, or the one that the command would give for a method's result."""
     os.chdir(request["folder"])
     os.environ.update(request["environment"])
+    if "method" in request:
+        return call(request["method"])
     try:
-        if "arguments" in request:
-            import_module("armdeploy.cli.app").main(request["arguments"])
-        result = eval(f"project.{request['call']}", {"project": armdeploy.Project()})
+        import_module("armdeploy.cli.app").main(request["arguments"])
     except SystemExit as end:
         return int(end.code or 0)
-    except Exception as error:
-        traceback.print_exc()
-        return _REFUSED if isinstance(error, armdeploy.Refused) else _FAILED
-    print(*(problems := getattr(result, "problems", ())))
-    return _REFUSED if problems else 0
+    return 0
 
 
 if __name__ == "__main__":

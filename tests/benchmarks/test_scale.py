@@ -1,7 +1,7 @@
 """The scale benchmark on its smallest factory, and the page that shows the figures."""
 
 from benchmarks import page
-from benchmarks.scale import subjects
+from benchmarks.scale import call, subjects
 from benchmarks.scale.measurement import Measurement
 from benchmarks.scale.tables import tables
 from benchmarks.scale.tour import BASELINE, PLAN, empty_project, imports_of
@@ -17,7 +17,8 @@ def test_every_command_runs_and_leaves_the_right_factory():
 def test_a_method_that_raises_or_finds_problems_does_not_count():
     with Worker() as worker, empty_project() as (project, _, _):
         project.group("source: nowhere/")
-        assert [worker.call(project, call).code for call in ("plan('prod')", "render('prod')", "typo()")] == [3, 3, 1]
+        assert [worker.call(project, each).code for each in ("plan('prod')", "render('prod')", "typo()")] == [3, 3, 1]
+        assert project.python("-P", call.__file__, "check()").code == 3
 
 
 def test_help_and_check_load_no_azure_sdk():
