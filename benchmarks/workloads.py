@@ -13,8 +13,8 @@ SIZE = 500
 # Edited pipelines and datasets, edited triggers and deletions, in a factory of SIZE.
 _COUNTS = {"nothing": (0, 0, 0), "typical": (6, 1, 1), "busy": (60, 8, 5)}
 WORKLOADS = (*_COUNTS, "first")
-SEEDED = ("typical", "busy")
-"""Those whose time depends on where the edits fall."""
+SEEDED = ("nothing", "typical", "busy")
+"""Those that run once for each seed. `first` takes the rivals too long, and has no edits to place."""
 
 _SERVICE_FIELDS = ("runtimeState", "encryptedCredential")
 

@@ -41,6 +41,7 @@ from armdeploy.state.fingerprint_v2 import fingerprint
 from armdeploy.state.history import rebuild_history
 from armdeploy.state.lock import lock_conflict
 from armdeploy.state.record import Record, StateSnapshot
+from armdeploy.state.stored import Model, StoredFormat
 from armdeploy.state.transitions import was_inherited
 
 _STALE = "stale-override"
@@ -146,9 +147,11 @@ def prepare_plan(
     )
     preflight.ask_about(edited, (each for each in triggers if each.key not in running))
     if clients.records.is_slow:
-        # Both are kept, and a plan with changes needs them.
+        # Each of these is done once and kept.
         import_module("deepdiff")
         referrers(expected)
+        for model in (*Model.__subclasses__(), *StoredFormat.__subclasses__()):
+            model.model_rebuild()
 
 
 def runs_in_progress(context: Context, clients: FactoryClients) -> Future[list[PipelineRun]] | None:

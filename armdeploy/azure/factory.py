@@ -22,13 +22,13 @@ from armdeploy.adf.resources import Key, Resource, Resources, Target, global_par
 from armdeploy.azure.client import AzureError, Client, segment
 from armdeploy.azure.event_subscriptions import SubscriptionChange
 from armdeploy.azure.monitor import Monitor
-from armdeploy.azure.preflight import Preflight
 from armdeploy.core.jsonvalues import Json, dig, without_nulls
 from armdeploy.core.problems import ArmdeployError
 from armdeploy.core.threads import parallel_map, spawn
 from armdeploy.secrets.values import map_secrets
 
 if TYPE_CHECKING:
+    from armdeploy.azure.preflight import Preflight
     from armdeploy.azure.runs import PipelineRun
 
 LISTED = [name for name, kind in FACTORY_KINDS.items() if not kind.parent_type and name != GLOBAL_PARAMETERS]
@@ -49,7 +49,7 @@ class LiveFactory:
     """When the factory was created. It changes if the factory is deleted and made again."""
     identity: str = ""
     """The id of its managed identity, which only someone who can read the factory knows."""
-    preflight: Preflight | None = None
+    preflight: "Preflight | None" = None
     runs: "Future[list[PipelineRun]] | None" = None
     """The runs in progress, which are queried beside the listing."""
     paused: frozenset[Key] = frozenset()

@@ -14,7 +14,7 @@ from armdeploy.state.lock import Lock
 
 # In seconds. The requests take at least about this long in public recordings.
 START, WRITE, DELETE = 7, 1.2, 0.8
-_MARGIN = 0.03
+_MARGIN = 0.02
 _OLDEST = 30
 _TRIES = 4
 # For a whole run, so that these reads leave enough of Azure's quota.

@@ -21,7 +21,6 @@ from armdeploy.core.progress import Progress, Step
 from armdeploy.core.threads import spawn
 from armdeploy.state.record import Record, StateSnapshot
 from armdeploy.state.store import RecordStore
-from armdeploy.state.triggers import with_paused
 
 _MOST_LISTINGS = 3
 _PAGE_SIZE = 50
@@ -142,6 +141,8 @@ class FactoryClients:
         Of the monitoring, it reads what the record knows and what is among `expected`.
         `on_record` gets a first look at the record while the listing goes on.
         """
+        from armdeploy.state.triggers import with_paused  # `read_ahead` must not wait for its imports.
+
         self._monitoring.update(keyed(each for each in expected if not (each.kind.in_factory or self.ignores(each))))
         with progress.step(f"Read {self.target.factory}") as step:
             for _ in range(_MOST_LISTINGS):

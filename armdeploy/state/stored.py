@@ -18,7 +18,13 @@ class Model(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     def changed(self, **fields: object) -> Self:
-        """Returns a copy with these fields replaced. Unlike `model_copy`, it drops cached properties."""
+        """Returns the model with these fields replaced. Unlike `model_copy`, a copy has no cached properties."""
+        # Most resources come through a release unchanged.
+        if all(
+            value is (old := getattr(self, name)) or (isinstance(value, str | tuple) and value == old)
+            for name, value in fields.items()
+        ):
+            return self
         copy = self.model_copy(update=fields)
         for name in vars(copy).keys() - type(self).model_fields.keys():
             del vars(copy)[name]

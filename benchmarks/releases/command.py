@@ -21,7 +21,7 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     parser.add_argument("--widths", nargs="+", type=int, default=[ASSUMED_WIDTH, 4, 64], help="ARM's writes at once")
-    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3, 4, 5], help="nothing and first take one")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3, 4, 5], help="first takes one")
     parser.add_argument("--time-scale", type=float, default=1, help="multiplies delays, but not throttling or az")
     parser.add_argument("--size", type=int, default=SIZE, help="resources in the factory, from 20")
     parser.add_argument("--out", type=Path, default=figures.SCRATCH / "releases.json")
