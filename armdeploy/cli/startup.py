@@ -6,12 +6,12 @@ from contextlib import suppress
 from armdeploy.actions.connections import Connections
 from armdeploy.ci.sign_in import sign_in
 from armdeploy.cli.options import SharedOptions
-from armdeploy.cli.terminal import Display
+from armdeploy.cli.terminal import Display, can_ask
 from armdeploy.config.folder import GroupFolder
 from armdeploy.config.group import Flags, load_group
 from armdeploy.config.rules import Selection
 
-_READING_AHEAD = ("plan", "release", "rollback")
+_WRITING = ("release", "rollback")
 
 
 class Startup:
@@ -23,7 +23,8 @@ class Startup:
             options.source, *repeated, not options.no_delete, selection, not options.no_verify, options.promoted_from
         )
         self.connections = Connections(sign_in, self._log_request)
-        if environment and command in _READING_AHEAD and not options.sandbox:
+        will_run = command == "plan" or (command in _WRITING and (options.yes or can_ask()))
+        if environment and will_run and not options.sandbox:
             # The command loads the group again, and reports whatever is wrong.
             with suppress(Exception):
                 group = load_group(GroupFolder.open(options.groups), environment, self.flags, os.environ)

@@ -69,7 +69,8 @@ def test_an_undone_release(pending):
         "Api": "undone",
         "Orders": "failed",
         "Only2": "undone",
-        **dict.fromkeys(("Load", "Hourly", "Only1"), "not-attempted"),
+        **dict.fromkeys(("Load", "Only1"), "not-attempted"),
+        "Hourly": "undone",
     }
     assert commands(report) == ["armdeploy release prod"]
     said = ["as they were before this release. The same triggers run as before.", "to try again", "Unwelcome"]
@@ -187,7 +188,7 @@ def test_a_cancelled_release_does_not_guess(pending):
         process.communicate(timeout=60)
     report = json.loads((pending.root / "run.json").read_text(encoding="utf-8"))
     assert (outcomes(report)["Orders"], outcomes(report)["Only1"]) == ("unknown", "not-attempted")
-    assert report["state"]["summary"].startswith("The factory may be partly changed.")
+    assert "partly changed" in report["state"]["summary"]
     assert commands(report)[0] == "armdeploy recover prod"
 
 

@@ -14,7 +14,7 @@ import pathlib, sys, threading
 from armdeploy.sandbox import Sandbox
 sandbox = Sandbox(state_file=pathlib.Path(sys.argv[1]))
 sandbox.add_factory(*sys.argv[2:])
-sandbox.on_write = lambda key, properties: threading.Event().wait()
+sandbox.on_write = lambda key, properties: threading.Event().wait() if key == "pipelines/held" else None
 print(sandbox.url, flush=True)
 sys.stdin.read()
 """
