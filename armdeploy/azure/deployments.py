@@ -60,6 +60,8 @@ class Submission:
     """Set once Azure has accepted it."""
     is_repeated: bool = False
     """Whether it was sent more than once, so that a copy may still land."""
+    status_url: str | None = None
+    """Where Azure reports on this one, even after its name is reused."""
     has_ended: bool = False
 
     def is_shown_by(self, body: Json) -> bool:
@@ -126,6 +128,10 @@ class Deployments:
 
     def end(self, submission: Submission) -> None:
         """Cancels a submission whose end was not seen, and waits for it. Raises if it may still write."""
+        if submission.status_url and not submission.has_ended:
+            with suppress(AzureError):
+                status = self.client.send("GET", submission.status_url, "read the deployment's status").body
+                submission.has_ended = state_of(status) in OVER
         if submission.has_ended:
             return
         # One that Azure refused outright is looked for only briefly.
@@ -159,7 +165,8 @@ class Deployments:
         self, submission: Submission, accepted: Reply, operation: str, round_trip: float, on_poll: Callable[[], None]
     ) -> Json:
         link = accepted.headers.get("azure-asyncoperation")
-        url = link and not submission.is_repeated and self.client.trusted_url(link, operation)
+        url = self.client.trusted_url(link, operation) if link and not submission.is_repeated else None
+        submission.status_url = url
         began = time.monotonic()
 
         def ending() -> Json:

@@ -150,6 +150,10 @@ class Deployer:
     def may_still_write(self) -> bool:
         return bool(self._submission and self._submission.correlation_id and not self._submission.has_ended)
 
+    @property
+    def is_writing_directly(self) -> bool:
+        return self._writing_directly.locked()
+
     def changes_ended_at(self) -> Json:
         """Asks Azure when the last deployment of changes ended."""
         return self._last_of_changes and self._clients.deployments.ended_at(self._last_of_changes)
@@ -166,7 +170,7 @@ class Deployer:
                 deployments.end(self._submission)
 
     def cancel(self, deployments: Deployments) -> None:
-        """Cancels the running deployment, and waits for direct writes. Call it from another thread, after a halt."""
+        """Cancels the running deployment, and lets direct writes end. Call it from another thread, after a halt."""
         # With a full history, any deployment may have been sent under the first name.
         names = {self._submission.purpose, CHANGES} if self._submission and not self._submission.has_ended else set()
         is_in_flight = not self._submitting.acquire(timeout=0.3)
@@ -175,7 +179,8 @@ class Deployer:
             # The cancel may have arrived before the submission.
             self._submitting.acquire()
             parallel_map(names, deployments.cancel)
-        self._writing_directly.acquire()
+        if self._writing_directly.acquire(timeout=WRITE):
+            self._writing_directly.release()
 
     def _note(self, more: WriteLog) -> None:
         with self._logging:

@@ -173,6 +173,8 @@ def cancel_run(
     message = "Cancelled midway."
     if not cancelling.done():
         message += " Its deployment may still be running."
+    if deployer and deployer.is_writing_directly:
+        message += " A write has had no answer, and may still take effect."
     if unsure := due():
         message += f" The start of {some_of((each.label for each in unsure), 20)} is not confirmed."
     return Problem("cancelled", message, RECOVER)

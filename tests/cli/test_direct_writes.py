@@ -2,6 +2,7 @@
 
 import json
 import random
+import signal
 import threading
 import time
 
@@ -226,3 +227,14 @@ def test_a_resend_whose_answer_was_lost_succeeds(project, status):
     project.release(env={"PASSWORD": "second-secret"})
     assert "second-secret" in str(project.factory.contents())
     project.run("status", "prod", "--exit-code")
+
+
+def test_a_cancel_restarts_the_trigger_and_names_a_write_that_has_no_answer(project):
+    with_edited_pipeline_and_trigger(project)
+    hold = Hold()
+    project.sandbox.before = lambda request: hold if is_trigger_write(request) else None
+    with project.fork("release", "prod", "--yes") as process:
+        assert hold.wait()
+        process.send_signal(signal.SIGINT)
+        assert "may still take effect" in " ".join(process.communicate()[0].split())
+    assert (project.factory.running(), hold.land().status) == ({"t"}, 400)

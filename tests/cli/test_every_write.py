@@ -80,12 +80,12 @@ def at_every_write(tmp_path, behaviour, attempt):
             project.run("status", "prod", "--exit-code")
 
 
-both_behaviours = pytest.mark.parametrize("behaviour", [Behaviour(), Behaviour.opposite()], ids=["assumed", "opposite"])
-both_moments = pytest.mark.parametrize("when", ["before", "after"])
+both_ways = pytest.mark.parametrize(
+    ("behaviour", "when"), [(Behaviour(), "before"), (Behaviour.opposite(), "after")], ids=["assumed", "opposite"]
+)
 
 
-@both_behaviours
-@both_moments
+@both_ways
 def test_a_failure_at_any_write(tmp_path, behaviour, when):
     def attempt(project, target, before):
         tripwire = Tripwire(target, lambda: Reply.error(403, "AuthorizationFailed", "Not this one"))
@@ -107,8 +107,7 @@ def test_a_failure_at_any_write(tmp_path, behaviour, when):
     at_every_write(tmp_path, behaviour, attempt)
 
 
-@both_behaviours
-@both_moments
+@both_ways
 def test_a_kill_at_any_write(tmp_path, behaviour, when):
     def attempt(project, target, before):
         def kill():

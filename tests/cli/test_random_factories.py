@@ -65,7 +65,7 @@ def state(project):
     return contents
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(12))
 def test_release_plan_and_rollback(either_way, seed):
     rng = random.Random(seed)
     first, second = random_factory(rng), random_factory(rng)

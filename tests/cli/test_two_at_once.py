@@ -16,21 +16,18 @@ SECOND = {**FIRST, "BUILD_BUILDID": "102"}
 
 @contextmanager
 def held_midway(project, env=FIRST, time_scale="1", *, is_fork=True):
-    """A release that has stopped its trigger, written two pipelines and is writing its triggers."""
+    """A release that has stopped and written its trigger, written two pipelines, and is writing a new trigger."""
     project.released(r.pipeline("p"), r.trigger("t", "p"))
     project.publish(
         r.pipeline("p", r.call("new")), r.pipeline("new"), r.trigger("t", "p", interval=2), r.trigger("t2", "new")
     )
     reached, go = threading.Event(), threading.Event()
 
-    waiting = {"triggers/t", "triggers/t2"}
-
     def hold(key, _):
-        """The edited trigger is written directly, and the new one by the deployment."""
-        if key in waiting:
-            waiting.discard(key)
-            if not waiting:
-                reached.set()
+        if key == "triggers/t2" and not reached.is_set():
+            while not {"write triggers/t", "write pipelines/p"} <= set(project.events()) and not go.wait(0.01):
+                pass
+            reached.set()
             go.wait(60)
 
     project.sandbox.on_write = hold
