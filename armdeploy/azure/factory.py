@@ -12,10 +12,12 @@ from armdeploy.adf.kinds import (
     ALERTS,
     API_VERSION,
     CDCS,
+    DATASETS,
     ENDPOINTS,
     FACTORY_KINDS,
     GLOBAL_PARAMETERS,
     NETWORKS,
+    PIPELINES,
     TRIGGERS,
 )
 from armdeploy.adf.resources import Key, Resource, Resources, Target, global_parameters, keyed
@@ -84,14 +86,16 @@ class Factory:
     """The monitoring that is read with the factory. Azure cannot list it, as it belongs to the resource group."""
 
     def read(self, on_item: OnItem | None = None) -> LiveFactory:
+        # These usually have the most pages, so they go first.
+        order = dict.fromkeys((DATASETS, PIPELINES, *LISTED))
+        listings = {name: spawn(partial(self._list_with_children, name, on_item)) for name in order}
         head = spawn(self._read_head)
-        listings = spawn(lambda: parallel_map(LISTED, partial(self._list_with_children, on_item=on_item)))
         monitor = Monitor(self.client, self.target)
         monitoring = spawn(partial(monitor.read, list(self.monitoring.values())))
         # The factory's own answer comes first, as it explains best why a listing failed.
         with self.explaining_absence():
             live = head.result()
-        listed = keyed(resource for found in listings.result().values() for resource in found)
+        listed = keyed(resource for name in LISTED for resource in listings[name].result())
         return replace(live, resources={**live.resources, **listed, **monitoring.result()}, monitor=monitor)
 
     def read_after_writes(self) -> LiveFactory:

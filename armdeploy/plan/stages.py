@@ -144,8 +144,12 @@ def _stages_with_short_pauses(plan: Plan, writes: dict[Key, Resource], blocking:
         later |= waiting
         first -= {write for key in waiting for write in blocking[key]}
     all_needed = set[Key]().union(*needed.values())
+    second = all_needed - first
+    if second and all(second.isdisjoint(blocking[key]) for key in later):
+        # No trigger must be off for this deployment, so a few other writes come along and save a later round.
+        second |= set(sorted(first - all_needed)[: max(_FEW - len(second), 0)])
     stages, left = [], dict(writes)
-    for triggers, keys in ((blocking.keys() - later, all_needed & first), (later, all_needed - first)):
+    for triggers, keys in ((blocking.keys() - later, all_needed & first), (later, second)):
         taken = [left.pop(key) for key in writes if key in triggers or key in keys]
         stages.append(Stage(taken, set(triggers), set(triggers)))
     return [each for each in (*stages, Stage(list(left.values()))) if each.writes]
