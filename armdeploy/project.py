@@ -35,7 +35,7 @@ from armdeploy.actions.validate import validate
 from armdeploy.config.group import Flags
 from armdeploy.config.rules import Selection
 from armdeploy.core.files import DEFAULT_GROUPS
-from armdeploy.core.jsonvalues import Json
+from armdeploy.core.jsonvalues import OBJECTS_BETWEEN_COLLECTIONS, Json
 from armdeploy.core.problems import ArmdeployError, Exit, Location, Problem, Refused, WrongUsage
 from armdeploy.core.progress import BackgroundListener, Step
 from armdeploy.core.threads import CANCELLING
@@ -52,7 +52,6 @@ if TYPE_CHECKING:
 
 
 _SECONDS_FOR_LISTENER_AFTER_CANCEL = 1
-_OBJECTS_BETWEEN_COLLECTIONS = 5_000_000
 
 _Result = TypeVar("_Result")
 _Path: TypeAlias = str | os.PathLike[str]
@@ -91,13 +90,13 @@ _ARGUMENTS = TypeAdapter(_Arguments)
 
 @contextmanager
 def _collecting_seldom() -> Iterator[None]:
-    """A factory is millions of small objects and no garbage. By default, a third of a call goes on looking for some."""
+    """Raises the garbage collector's threshold for one call. By default, collecting takes a third of the call."""
     usual = gc.get_threshold()
     # Zero is off. Of calls that overlap, only the first changes it, so the program gets its own setting back.
-    is_changed = 0 < usual[0] < _OBJECTS_BETWEEN_COLLECTIONS
+    is_changed = 0 < usual[0] < OBJECTS_BETWEEN_COLLECTIONS
     try:
         if is_changed:
-            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+            gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         yield
     finally:
         if is_changed:

@@ -8,6 +8,7 @@ from importlib import import_module
 
 from armdeploy.cli.registration import app
 from armdeploy.cli.terminal import as_process
+from armdeploy.core.jsonvalues import OBJECTS_BETWEEN_COLLECTIONS
 
 # Importing a module registers its commands. The help lists them in this order.
 for _module in ("authoring", "validating", "comparing", "sources", "releasing", "sandbox"):
@@ -16,8 +17,7 @@ for _module in ("authoring", "validating", "comparing", "sources", "releasing", 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Runs a command, by default the process's own, and exits."""
-    # A factory is millions of small objects and no garbage. By default, half the run is spent looking for some.
-    gc.set_threshold(5_000_000)
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     # Otherwise a thread that talks to Azure waits 5 ms at each step while another computes.
     sys.setswitchinterval(0.0002)
     atexit.register(gc.freeze)

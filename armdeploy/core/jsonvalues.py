@@ -9,6 +9,8 @@ Json: TypeAlias = Any
 """A JSON value. In a desired body, a leaf may also be a `Secret`."""
 ABSENT: Json = object()
 """Stands for no value, where None would be JSON's null."""
+OBJECTS_BETWEEN_COLLECTIONS = 5_000_000
+"""For the garbage collector. A factory is millions of small objects and no garbage, so looking for some is wasted."""
 _NESTING = (dict, list, tuple)
 
 

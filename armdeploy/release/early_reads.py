@@ -12,7 +12,7 @@ from armdeploy.core.threads import spawn
 from armdeploy.state.clients import FactoryClients
 from armdeploy.state.lock import Lock
 
-# In seconds. The requests take at least about this long in public recordings.
+# In seconds. About how long these requests take in public recordings and reports.
 START, WRITE, DELETE = 7, 1.2, 0.8
 _MARGIN = 0.02
 _OLDEST = 30

@@ -171,7 +171,7 @@ def _read_until(
 
     def read() -> list[Resource]:
         nonlocal resources
-        # The record is written next.
+        # The lock is checked before whatever is written next.
         run.lock.check_ahead()
         fresh, attempt = run.clients.factory.read_some(resources), next(attempts)
         seen.update({each.key: fresh.get(each.key) for each in resources})
