@@ -142,11 +142,13 @@ class _Merge:
         while edits := {path: data for each in pulled.values() for path, data in each.edits.items()}:
             files = self._checkout.with_edits(edits)
             after = self._built(files)
-            judged = dict(self._lost(pulled, released, after)) | dict(self._broken(pulled, after))
+            judged = dict(self._with_live_values(pulled, files, after)) or (
+                dict(self._lost(pulled, released, after)) | dict(self._broken(pulled, after))
+            )
             pulled |= judged
             if all(each.edits for each in judged.values()):
                 self._note_new_problems(after)
-                return pulled | dict(self._with_live_values(pulled, after)), files
+                return pulled, files
         return pulled, self._checkout
 
     def _built(self, checkout: Checkout) -> Environment:
@@ -226,15 +228,16 @@ class _Merge:
         if problems:
             raise Refused(*dict.fromkeys(problems))
 
-    def _with_live_values(self, pulled: Mapping[Key, Pulled], after: Environment) -> Iterator[tuple[Key, Pulled]]:
-        """Finds the parameters of new resources. Nothing says what dev's values are, so the file has the live ones."""
-        for key in pulled.keys() & after.desired.resources.keys() - self._before.desired.resources.keys():
-            origins, secrets = after.desired.origins.get(key, {}), after.desired.resources[key].secrets
-            if paths := [
-                format_path(at) for at, one in origins.items() if at and not one.decided and at not in secrets
-            ]:
-                reason = f"the file has the live value at {some_of(paths)}. If dev needs another, put it there"
-                yield key, replace(pulled[key], left=(*pulled[key].left, reason))
+    def _with_live_values(
+        self, pulled: Mapping[Key, Pulled], files: Checkout, after: Environment
+    ) -> Iterator[tuple[Key, Pulled]]:
+        for key, each in pulled.items():
+            if (
+                each.edits
+                and key in self._live.resources
+                and (held := self._puller.with_live_values(key, files, after))
+            ):
+                yield key, held
 
     def _note_new_problems(self, after: Environment) -> None:
         """Says what the variable group now lacks, such as a value for the parameter of a new linked service."""

@@ -15,6 +15,7 @@ from armdeploy.release.triggers import unsubscribed_triggers
 from armdeploy.report.build import findings
 from armdeploy.report.document import Report
 from armdeploy.report.hotfixes import Hotfixes, report_of_status, report_of_statuses
+from armdeploy.report.next_steps import with_environment
 from armdeploy.report.status import Statuses
 from armdeploy.state.drift import Status, drift_left_in_place, drift_since_release
 from armdeploy.state.lock import lock_conflict
@@ -114,6 +115,13 @@ def _status_of(context: Context, group: Group, *, with_live: bool = False) -> St
         lock_conflict(snapshot, context.owner) is not None,
         paused=tuple(labels_of(live.resources[key] for key in live.paused)),
         live=live.resources if with_live else {},
+        recover_command=with_environment(
+            "`armdeploy recover`",
+            group.environment,
+            group.target,
+            context.report.invocation,
+            sandbox=context.in_sandbox,
+        ),
     )
 
 

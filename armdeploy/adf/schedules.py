@@ -1,11 +1,29 @@
-"""A trigger's schedules: each pipeline that it runs, with the arguments that it passes."""
+"""A trigger's schedules: each pipeline that it runs, with the arguments that it passes, and between which dates."""
 
 from collections.abc import Iterable
+from datetime import UTC
+from math import inf
+from typing import Literal, NamedTuple
 
 from armdeploy.adf.kinds import TRIGGERS
+from armdeploy.adf.normalization import parse_time
 from armdeploy.adf.resources import Resource
 from armdeploy.core.jsonvalues import Json, dig, lower_keys
-from armdeploy.core.paths import PropertyPath, blanked
+from armdeploy.core.paths import PropertyPath, blanked, value_at
+
+_HOUR = 3600
+_DAY = 24 * _HOUR
+_SECONDS = {"minute": 60, "hour": _HOUR, "week": 7 * _DAY, "month": 31 * _DAY}
+_MOST_AHEAD_OF_UTC = 14 * _HOUR
+
+
+class TriggerDate(NamedTuple):
+    time: float
+    """Read as UTC if it names no offset. Infinite if the trigger has no such date."""
+    text: str
+    path: PropertyPath
+    is_local: bool
+    """Whether it is in the trigger's own time zone, so that `time` may be some hours off."""
 
 
 def pipeline_calls(trigger: Resource, secret_paths: Iterable[PropertyPath] = ()) -> list[tuple[str, Json]]:
@@ -17,3 +35,32 @@ def pipeline_calls(trigger: Resource, secret_paths: Iterable[PropertyPath] = ())
     calls = [*(several if isinstance(several, list) else ()), body.get("pipeline")]
     named = ((dig(call, "pipelineReference", "referenceName"), call) for call in calls)
     return [(name, lower_keys(dig(call, "parameters"))) for name, call in named if isinstance(name, str)]
+
+
+def date_of(trigger: Resource, name: Literal["startTime", "endTime"]) -> TriggerDate:
+    path = (*_timing_path(trigger), name)
+    text = value_at(trigger.properties, path)
+    if (time := parse_time(text.strip().upper() if isinstance(text, str) else None)) is None:
+        return TriggerDate(inf if name == "endTime" else -inf, "", path, is_local=False)
+    zone = dig(trigger.properties, *_timing_path(trigger), "timeZone") or "UTC"
+    is_local = time.tzinfo is None and str(zone).upper() != "UTC"
+    return TriggerDate(time.replace(tzinfo=time.tzinfo or UTC).timestamp(), text, path, is_local)
+
+
+def period_of(trigger: Resource) -> int:
+    """Returns the seconds from one run to the next, or 0 if the trigger does not say. A month counts as 31 days."""
+    interval, frequency = (dig(trigger.properties, *_timing_path(trigger), name) for name in ("interval", "frequency"))
+    return int(interval) * _SECONDS.get(str(frequency).lower(), _DAY) if str(interval).isdecimal() else 0
+
+
+def idle_by(trigger: Resource, now: float) -> TriggerDate | None:
+    """Returns the date that keeps a started trigger from firing: a past end, or a start that skips runs."""
+    start, end = date_of(trigger, "startTime"), date_of(trigger, "endTime")
+    if end.time - end.is_local * _MOST_AHEAD_OF_UTC <= now:
+        return end
+    return start if start.time > now + max(period_of(trigger), _DAY) else None
+
+
+def _timing_path(trigger: Resource) -> tuple[str, ...]:
+    has_recurrence = dig(trigger.properties, "typeProperties", "recurrence") is not None
+    return ("typeProperties", "recurrence") if has_recurrence else ("typeProperties",)

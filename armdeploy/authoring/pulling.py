@@ -3,14 +3,13 @@
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from armdeploy.adf.addresses import address_spans
 from armdeploy.adf.key_order import in_studio_order
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS
 from armdeploy.adf.merging import is_same, merge
 from armdeploy.adf.normalization import hides_secret
 from armdeploy.adf.resources import Key, Resource, Resources
 from armdeploy.authoring.carrying import Carrier
-from armdeploy.authoring.dev_form import DevForm, NotForDev
+from armdeploy.authoring.dev_form import DevForm, NotForDev, addresses_in
 from armdeploy.core.jsonvalues import Json, canonical
 from armdeploy.core.paths import PropertyPath, format_path
 from armdeploy.core.problems import Location, Problem, Refused, some_of
@@ -21,6 +20,7 @@ from armdeploy.sources.checkout import Checkout, Edits
 from armdeploy.state.record import Record
 
 CONFLICT = "pull-conflict"
+LIVE_VALUE = "live-value"
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,22 @@ class Puller:
         if wanted is None and released and not self.is_new_to_files(key):
             raise self._conflict(resource, f"Someone changed {resource.label}, and the files no longer have it.", None)
         return self._changed(hotfix, wanted, file_key, has_base) if wanted else self._added(hotfix)
+
+    def with_live_values(self, key: Key, files: Checkout, after: Environment) -> Pulled | None:
+        """Takes back an edit that would give dev a server or a value that only the live factory has."""
+        live = self._live[key]
+        file = files.resources[self._dev.with_dev_names(live).key]
+        origins = {} if key in self._environment.desired.resources else after.desired.origins.get(key, {})
+        paths = self._dev.live_values(file, live, [at for at, one in origins.items() if at and not one.replaced])
+        if not paths or self._environment.scope.rules.allows(live.problem(LIVE_VALUE, "", "")):
+            return None
+        name = self._environment.name
+        reason = (
+            f"at {mask_text(some_of(map(format_path, paths)))}, it has an address or a value that none of dev's files "
+            f"has, so it may be {name}'s own. Give dev's word for it under `replace`, or make the change in dev. "
+            f"If dev should use it too, pass --allow '{LIVE_VALUE}:{live.label}'"
+        )
+        return Pulled(left=(reason,))
 
     def _why_not_a_file(self, resource: Resource, wanted: Resource | None, file_key: Key) -> str | None:
         name, file = self._environment.name, self._checkout.resource_files.get(file_key)
@@ -133,7 +149,7 @@ class Puller:
 
     def _converted(self, key: Key, secrets: Redactor, value: Json, path: PropertyPath, old: Json, file: Json) -> Json:
         origin = self._environment.desired.origins.get(key, {}).get(path)
-        if origin and origin.replaced and not _addresses(old, path) <= _addresses(value, path):
+        if origin and origin.replaced and not addresses_in(old, path) <= addresses_in(value, path):
             raise NotForDev(f"the address comes from {origin.description}. Change it there")
         return self._dev.value(value, path, file, secrets)
 
@@ -170,7 +186,3 @@ class Puller:
             "commit, and pull again. Or name the other resources to pull."
         )
         return Refused(resource.problem(CONFLICT, message, hint, where))
-
-
-def _addresses(text: Json, path: PropertyPath) -> set[str]:
-    return {text[start:end].lower() for start, end in address_spans(text, path)} if isinstance(text, str) else set()

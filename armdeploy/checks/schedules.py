@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator
 from armdeploy.adf.graph import pipelines_of, upstream_of
 from armdeploy.adf.kinds import PIPELINES, TRIGGERS
 from armdeploy.adf.resources import Key, Resource, Resources
+from armdeploy.adf.schedules import idle_by
+from armdeploy.core.paths import format_path, overlap
 from armdeploy.core.problems import Problem
 from armdeploy.plan.model import Plan
-from armdeploy.plan.schedules import pipelines_reached, renamed_pipelines
+from armdeploy.plan.schedules import pipelines_reached, renamed_pipelines, schedules_after, schedules_before
 from armdeploy.state.fingerprint_v2 import schedule_fingerprint
 from armdeploy.state.triggers import is_lost
 
@@ -36,6 +38,49 @@ def lost_schedule(plan: Plan) -> Iterator[Problem]:
                 f"{trigger.label} would run it, but would stay stopped."
             )
             yield _problem("lost-schedule", message, trigger)
+
+
+def ended_by_dates(plan: Plan) -> Iterator[Problem]:
+    """Refuses dev's start or end time where it would keep a running schedule from firing."""
+    if plan.desired.restoring:
+        return
+    now, live = plan.live.time, plan.live.resources
+
+    def fires_before(key: Key) -> bool:
+        return plan.runs_before(key) and not idle_by(live[key], now)
+
+    written = [each.key for each in plan.of("create", "update") if each.key.type == TRIGGERS]
+    running = {key: plan.afterwards[key] for key in (*written, *plan.trigger_changes) if plan.runs_afterwards(key)}
+    idle = {key: date for key, each in running.items() if (date := idle_by(each, now))}
+    if not idle:
+        return
+    pairs = [(each, each) for key in idle for each in schedules_before(plan, key)]
+    pairs += [(each.old, each.new) for each in plan.successions if each.new.trigger.key in idle]
+    # A window is often replaced by ending the old one, and adding one that starts there.
+    firing = running.keys() - idle.keys()
+    beginning = (key for key in firing if not fires_before(key))
+    taken_over = {(each.pipeline, each.arguments) for key in beginning for each in schedules_after(plan, key)}
+    succeeded = {id(each.old) for each in plan.successions if each.new.trigger.key in firing}
+    lost = {
+        new.trigger.key: old
+        for old, new in pairs
+        if fires_before(old.trigger.key)
+        and plan.rules.state_for(old.trigger) != "stopped"
+        and id(old) not in succeeded
+        and (old.pipeline, old.arguments) not in taken_over
+    }
+    for key, old in lost.items():
+        trigger, date = running[key], idle[key]
+        origins = plan.desired.origins.get(key, {})
+        if any(one.decided and not one.replaced and at and overlap(at, date.path) for at, one in origins.items()):
+            continue
+        when = f"ends at {date.text}" if date.path[-1] == "endTime" else f"does not start until {date.text}"
+        message = f"{old.trigger.label} runs {old.pipeline_name} now. After the release, {trigger.label} {when}."
+        hint = (
+            f"Correct the date in dev, or set {format_path(date.path)} with a patch. "
+            f"If this is intended, pass --allow 'lost-schedule:{trigger.label}'."
+        )
+        yield Problem("lost-schedule", message, hint, None, (trigger.label, old.trigger.label), trigger.folder)
 
 
 def waiting_window(plan: Plan) -> Iterator[Problem]:

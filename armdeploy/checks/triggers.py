@@ -1,11 +1,12 @@
 """Guards against starting a trigger that cannot run, or that would run far too much."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from math import inf
 
 from armdeploy.adf.graph import trigger_type, upstream_of
-from armdeploy.adf.normalization import parse_time
 from armdeploy.adf.resources import Key, Resource
+from armdeploy.adf.schedules import date_of, period_of
 from armdeploy.core.jsonvalues import canonical, dig
 from armdeploy.core.problems import Problem, counted
 from armdeploy.plan.model import Plan
@@ -14,7 +15,7 @@ from armdeploy.state.fingerprint_v2 import schedule_fingerprint
 MOST_PAST_WINDOWS = 24
 
 _TUMBLING = "tumblingwindowtrigger"
-_SECONDS = {"minute": 60, "hour": 3600}
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def backfill(plan: Plan) -> Iterator[Problem]:
@@ -45,8 +46,7 @@ def _already_run(plan: Plan) -> dict[Key, tuple[str, float]]:
         old = each.old.trigger
         state = plan.state_of(old.key)
         if plan.runs_before(old.key) or state.has_run or not state.released:
-            end = _instant(old, "endTime") or _instant(old, "recurrence", "endTime")
-            found[each.new.trigger.key] = old.label, min(plan.live.time, end.timestamp()) if end else plan.live.time
+            found[each.new.trigger.key] = old.label, min(plan.live.time, date_of(old, "endTime").time)
     created = [change.resource for change in plan.of("create") if trigger_type(change.resource) == _TUMBLING]
     by_schedule = {each.schedule: (str(key), each.time) for key, each in plan.removed_triggers.items()}
     for trigger in created:
@@ -94,18 +94,13 @@ def stopped_upstream(plan: Plan) -> Iterator[Problem]:
                 )
 
 
-def _instant(trigger: Resource, *path: str) -> datetime | None:
-    time = parse_time(dig(trigger.properties, "typeProperties", *path))
-    return time.replace(tzinfo=time.tzinfo or UTC) if time else None
-
-
 def _past_windows(trigger: Resource, until: float) -> int:
-    window, now = dig(trigger.properties, "typeProperties"), datetime.fromtimestamp(until, UTC)
-    start, end = _instant(trigger, "startTime"), _instant(trigger, "endTime")
-    interval, frequency = str(dig(window, "interval")), str(dig(window, "frequency")).lower()
-    if start is None or not interval.isdecimal() or not int(interval):
+    start, end = date_of(trigger, "startTime").time, min(until, date_of(trigger, "endTime").time)
+    if not -inf < start < end or not (period := period_of(trigger)):
         return 0
-    end = min(now, end) if end else now
-    if frequency == "month":
-        return ((end.year - start.year) * 12 + end.month - start.month - (end.day < start.day)) // int(interval)
-    return int((end - start).total_seconds() // (_SECONDS.get(frequency, 86400) * int(interval)))
+    window = dig(trigger.properties, "typeProperties")
+    if str(window.get("frequency")).lower() != "month":
+        return int((end - start) // period)
+    first, last = (_EPOCH + timedelta(seconds=each) for each in (start, end))
+    months = (last.year - first.year) * 12 + last.month - first.month - (last.day < first.day)
+    return months // int(window["interval"])

@@ -38,11 +38,15 @@ def schedules_before(plan: Plan, key: Key) -> list[Schedule]:
     return _schedules_of(plan, as_sent(live, plan.state_of(key).spelling)) if live else []
 
 
+def schedules_after(plan: Plan, key: Key) -> list[Schedule]:
+    return _schedules_of(plan, plan.afterwards[key])
+
+
 def schedule_changes(plan: Plan) -> Iterator[ScheduleChange]:
     touched = {*plan.trigger_changes, *(change.key for change in plan.of("update", "delete"))}
     for key in sorted((key for key in touched if key.type == TRIGGERS), key=report_order):
         before = schedules_before(plan, key) if plan.runs_before(key) else []
-        after = _schedules_of(plan, plan.afterwards[key]) if plan.runs_afterwards(key) else []
+        after = schedules_after(plan, key) if plan.runs_afterwards(key) else []
         ended, begun = _unmatched(before, after, lambda each: (each.pipeline, each.arguments))
         gone, new = _unmatched(ended, begun, lambda each: each.pipeline)
         added = set(map(id, new))
@@ -107,7 +111,7 @@ class _Matcher:
             return
         for key in keys:
             before = [] if plan.is_new(key) else schedules_before(plan, key)
-            after = [] if key in gone else _schedules_of(plan, plan.afterwards[key])
+            after = [] if key in gone else schedules_after(plan, key)
             leaving, arriving = _unmatched(*_unmatched(before, after, self._call), self._pipeline)
             self._leaving += leaving
             self._arriving += arriving

@@ -1,24 +1,15 @@
 """Lists the schedules that begin or end, also where only a trigger's dates make them do so."""
 
 from collections.abc import Iterator
-from datetime import UTC
-from math import inf
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from armdeploy.adf.kinds import TRIGGERS
-from armdeploy.adf.normalization import parse_time
 from armdeploy.adf.resources import Resource
-from armdeploy.core.jsonvalues import dig
+from armdeploy.adf.schedules import date_of
 from armdeploy.plan.model import Plan
 from armdeploy.plan.schedules import schedule_changes, schedules_before
 from armdeploy.report.document import ScheduleEntry
 from armdeploy.secrets.masking import Redactor
-
-
-class _Date(NamedTuple):
-    time: float
-    text: str
-    """As the trigger has it, which may be in its own time zone."""
 
 
 def schedule_entries(plan: Plan, redactor: Redactor) -> list[ScheduleEntry]:
@@ -46,8 +37,8 @@ def schedule_entries(plan: Plan, redactor: Redactor) -> list[ScheduleEntry]:
 
 def _by_dates(old: Resource, new: Resource, now: float) -> Iterator[tuple[Literal["begin", "end"], str]]:
     """`now` is 0 in a diff of two sources, which has no clock."""
-    old_start, start = (_date(each, "startTime", -inf) for each in (old, new))
-    old_end, end = (_date(each, "endTime", inf) for each in (old, new))
+    old_start, start = (date_of(each, "startTime") for each in (old, new))
+    old_end, end = (date_of(each, "endTime") for each in (old, new))
     if old_end.time <= now:
         if end.time > now:
             yield "begin", f"from {start.text}" if start.time > now else "again, as its end time is no longer past"
@@ -58,10 +49,3 @@ def _by_dates(old: Resource, new: Resource, now: float) -> Iterator[tuple[Litera
         yield "end", f"until {start.text}"
     elif now and start.time <= now < min(old_start.time, end.time):
         yield "begin", f"now, and not from {old_start.text}"
-
-
-def _date(trigger: Resource, name: str, otherwise: float) -> _Date:
-    settings = dig(trigger.properties, "typeProperties")
-    text = dig(settings, "recurrence", name) or dig(settings, name)
-    time = parse_time(text)
-    return _Date(time.replace(tzinfo=time.tzinfo or UTC).timestamp() if time else otherwise, str(text))

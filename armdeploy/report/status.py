@@ -163,7 +163,7 @@ def about_the_last_run(status: Status) -> str:
         who = f"A {pending.run.action} by {pending.run.who}"
         if status.is_locked:
             return f"{who} is under way, with its last heartbeat {age:.0f} s ago."
-        return f"{who} never finished. Run `armdeploy recover`."
+        return f"{who} never finished. Run {status.recover_command}."
     if record.half_deployed:
         return "The last run failed, and was not wholly undone. Release again, or roll back."
     if record.last is None:

@@ -31,6 +31,8 @@ class Status:
     """The triggers that `resume` will start."""
     live: Resources = field(default_factory=dict, repr=False, compare=False)
     """The live resources, unmasked. Only a status that a report is made from has them."""
+    recover_command: str = field(default="", repr=False, compare=False)
+    """How to call `recover` for this factory, in backquotes."""
 
     @property
     def is_clean(self) -> bool:

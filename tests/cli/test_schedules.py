@@ -365,3 +365,60 @@ def test_backfill_goes_by_when_the_predecessor_ran(project):
     project.publish(P, r.window("new", "p", start=hours_ago(9)))
     assert "4 windows" in project.refused().err
     project.released(P, r.window("new", "p", start=old["properties"]["typeProperties"]["endTime"]))
+
+
+def dated(name, pipeline="p", **recurrence):
+    made = trigger(name, pipeline)
+    made["properties"]["typeProperties"]["recurrence"] |= recurrence
+    return made
+
+
+PAST = hours_ago(2)
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        dated("t", endTime=PAST),
+        dated("t", startTime=hours_ago(-48)),
+        dated("t", endTime=hours_ago(-5)[:-1], timeZone="Tokyo Standard Time"),
+        dated("renamed", endTime=PAST),
+    ],
+)
+def test_devs_dates_may_not_keep_a_running_schedule_from_firing(project, new):
+    project.group("triggers: {'*': started}")
+    project.released(P, dated("t"))
+    project.publish(P, new)
+    assert project.refused().codes == ["lost-schedule"]
+    assert project.plan("--allow", "lost-schedule:triggers/t").json["problems"] == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "group"),
+    [
+        (dated("t"), dated("t", endTime=hours_ago(-48), startTime=hours_ago(-3)), ""),
+        (dated("t"), dated("t", frequency="Week", startTime=hours_ago(-100)), ""),
+        (dated("t", endTime=hours_ago(9)), dated("t", endTime=PAST), ""),
+        (stopped("t", "p"), dated("t", endTime=PAST), ""),
+        (dated("t"), dated("t", endTime=PAST), "triggers: {t: stopped}"),
+        (
+            dated("t"),
+            dated("t"),
+            f"patches: [{{resource: triggers/t, path: typeProperties.recurrence.endTime, add: true, value: '{PAST}'}}]",
+        ),
+    ],
+)
+def test_dates_that_lose_no_run_or_that_the_group_chose_pass(project, old, new, group):
+    project.released(P, old)
+    project.group(group)
+    project.publish(P, new)
+    assert project.plan().changes == ["update triggers/t"]
+
+
+def test_a_window_may_end_where_a_new_one_takes_over(project):
+    start = hours_ago(9)
+    project.released(P, Q, r.window("old", "p", start=start))
+    ended = r.window("old", "p", start=start, endTime=PAST)
+    project.publish(P, Q, ended, r.window("new", "q", start=PAST))
+    assert project.refused().codes == ["lost-schedule"]
+    project.released(P, Q, ended, r.window("new", "p", start=PAST))

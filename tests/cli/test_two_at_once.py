@@ -86,6 +86,8 @@ def test_recover_after_a_kill(either_way, how):
         either_way.run("recover", "prod", "--yes", code=3, env=SECOND)
         either_way.sandbox.advance_clock(301 if how == "silence" else 0)
         env = {"same job": FIRST, "same terminal": {}}.get(how, SECOND)
+        if how == "silence":
+            assert "Run `armdeploy recover prod`." in either_way.run("status", "prod", env=env).out
         result = either_way.run("recover", "prod", "--yes", *(["--allow", "takeover"] * (how == "takeover")), env=env)
     assert "release again" in result.out
     assert either_way.factory.running() == {"t"}

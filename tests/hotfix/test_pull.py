@@ -79,7 +79,7 @@ def test_a_file_that_cannot_be_written_takes_the_others_back(team):
     team.release(load())
     team.add(r.linked_service("Api"), r.dataset("Rows", "Api"))
     team.project.write("adf/dataset", "A file, where the folder should be.")
-    assert team.refused().codes == ["unwritable-file"]
+    assert team.refused("--allow", "live-value").codes == ["unwritable-file"]
 
 
 @echoing

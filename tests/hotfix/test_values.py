@@ -1,5 +1,7 @@
 """Dev's values and the file's own secrets stay, and neither prod's values nor its secrets reach the files."""
 
+import pytest
+
 from tests.hotfix.team import differences, left, load, named, settings, studio_text, waits
 from tests.monitoring import builders as m
 from tests.support import resources as r
@@ -138,12 +140,59 @@ def test_a_new_linked_service_comes_without_its_secret(team):
     team.project.group("")
     team.release(load())
     team.add(r.linked_service("Api", "RestService", url="https://example.com", password=r.secure_string(KEY)))
-    result = team.pull()
+    result = team.pull("--allow", f"live-value:{API}")
     assert result.changes == ["create linkedServices/Api"]
     assert KEY not in all_text(team) and "encryptedCredential" not in all_text(team)
     assert "Azure hides its secret" in left(result)[0]
-    assert "the live value at typeProperties.url" in left(result)[1]
     assert any(note.startswith("Before the next release") for note in result.json["notes"])
+
+
+def sql(name, server, database):
+    return r.linked_service(name, "AzureSqlDatabase", connectionString=f"Server={server};Database={database}")
+
+
+def rest(name, host):
+    return r.linked_service(name, "RestService", url=f"https://{host}")
+
+
+@pytest.mark.parametrize(
+    ("added", "group"),
+    [
+        ([rest("New", "live.contoso.com"), r.dataset("Rows", "New")], ""),
+        ([rest("New", "api.contoso.com")], ""),
+        (
+            [rest("New", "live.contoso.com")],
+            "parameters: {New_properties_typeProperties_url: https://live.contoso.com}",
+        ),
+        ([sql("New", "sql-live", "sales")], ""),
+        ([sql("New", "sql-shared", "live_sales")], ""),
+        ([r.pipeline("New", r.web("Call", "https://live.contoso.com/orders"))], ""),
+    ],
+)
+def test_a_server_or_value_that_only_prod_has_stays_out(team, added, group):
+    team.release(load(), rest("Old", "dev.api.contoso.com"), sql("Sql", "sql-shared", "sales"))
+    if group:
+        team.project.group(group)
+        team.commit()
+    team.add(*added)
+    team.hotfix(LOAD, waits("First", 10))
+
+    result = team.pull("--exit-code", code=4)
+
+    assert result.changes == ["update pipelines/Load"] and len(left(result)) == len(added)
+    assert team.changed_lines() == ['-"waitTimeInSeconds": 1', '+"waitTimeInSeconds": 10']
+    team.commit()
+    allowed = team.pull("--allow", "live-value:*/New")
+    assert (left(allowed), len(allowed.changes)) == ([], len(added))
+
+
+def test_a_new_address_is_pulled_if_dev_has_it_or_replace_gives_devs(team):
+    team.project.group('inherit: "*"\nreplace: {api-dev: api-prod}')
+    team.release(load(), rest("Old", "shared.contoso.com"), rest("Sales", "api-dev.contoso.com/sales"))
+    team.add(rest("Shared", "SHARED.contoso.com"), rest("Stock", "api-prod.contoso.com/stock"))
+    team.hotfix(LOAD, lambda body: body.update(description="See https://wiki.contoso.com"))
+    assert left(team.pull()) == []
+    assert team.file("linkedServices/Stock")["typeProperties"] == {"url": "https://api-dev.contoso.com/stock"}
 
 
 def test_a_hotfix_of_an_alert_is_shown_and_left_to_its_template(team):
@@ -169,7 +218,7 @@ def test_a_hotfix_of_an_alert_is_shown_and_left_to_its_template(team):
 def test_a_word_of_prod_in_the_file_excuses_no_address_or_argument(team):
     team.project.group("replace: {dev: prod}")
     team.release(load(r.web("Call", "https://api-dev.example.com", body="Not for prod")))
-    argument = r.web("Argument", "https://example.com", headers={"type": "https://kv-prod.example.com"})
+    argument = r.web("Argument", "u", headers={"type": "https://kv-prod.example.com"})
     team.hotfix(LOAD, lambda body: body["activities"].extend([r.web("More", "https://kv-prod.example.com"), argument]))
     assert left(team.pull()) == []
     assert all_text(team).count("https://kv-dev.example.com") == 2
@@ -226,7 +275,7 @@ def test_a_new_password_beside_a_visible_change_is_not_overwritten(team):
 def test_an_expression_in_a_secrets_place_is_pulled(team):
     team.release(load())
     read = "@{pipeline().RunId}"
-    call = r.web("Call", "u", body=f"Server=x;Password={read}", headers={"Authorization": f"Bearer {read}"})
+    call = r.web("Call", "u", body=f"User=x;Password={read}", headers={"Authorization": f"Bearer {read}"})
     team.hotfix(LOAD, lambda body: body["activities"].append(call))
     assert left(team.pull()) == []
     assert settings(team.file(LOAD), "Call") == call["typeProperties"]

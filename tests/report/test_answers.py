@@ -217,7 +217,7 @@ def test_a_triggers_dates_begin_and_end_its_schedule(project, old, new, said):
 
     project.released(*dated(old))
     project.publish(*dated(new))
-    forms = plan_in_every_form(project)
+    forms = plan_in_every_form(project, "--allow", "lost-schedule")
     assert [(each["action"], each["when"]) for each in json.loads(forms["json"])["schedules"]] == said
     assert_all_say(forms, said[0][1] if said else "No schedules begin or end.")
 
