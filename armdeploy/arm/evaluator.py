@@ -1,5 +1,6 @@
 """Evaluates a template's expressions against its parameters and variables."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -10,6 +11,7 @@ from typing import NamedTuple, TypeAlias
 from armdeploy.arm.calls import apply, find_function, read_member
 from armdeploy.arm.errors import MAX_CHAIN, Budget, BudgetSpent, ExpressionError, over_limit, quoted
 from armdeploy.arm.syntax import Call, Node, is_bracketed, is_copy_key, is_copy_loop, literal, parse
+from armdeploy.arm.text_functions import from_units
 from armdeploy.arm.values import GROUP_LOCATION, DeploymentScope, find_key, member, refuse_unknown_offline, type_name
 from armdeploy.core.jsonvalues import Json, strings_in
 from armdeploy.secrets.values import Secret, map_secrets
@@ -20,6 +22,9 @@ JsonPath: TypeAlias = tuple[str | int, ...]
 _READ_COST = 4
 _STEP_COST = 64
 _ERROR_COST = 2048
+_MAY_CHANGE = frozenset((str, dict, list))
+# Studio writes every name and dependency in this form, so a factory has tens of thousands.
+_PREFIXED = re.compile(r"\[concat\(((?:parameters|variables)\('\w{1,99}'\)), '([^']{0,999})'\)\]")
 
 
 class Outcome(NamedTuple):
@@ -54,16 +59,15 @@ class Walk:
         return self._trace
 
     def _visit(self, value: Json, path: JsonPath) -> Json:
-        copy: Json
+        """Copies only the objects and lists in which something changes."""
         members: Iterable[tuple[str | int, Json]]
+        result = value
         if type(value) is dict:
-            copy = value.copy()
             if not self._plain_keys.issuperset(value) and not self._has_plain_keys(value):
-                copy = self._with_evaluated_keys(value, path)
-            members = copy.items()
+                result = self._with_evaluated_keys(value, path)
+            members = result.items()
         elif type(value) is list:
-            copy = value.copy()
-            members = enumerate(copy)
+            members = enumerate(value)
         else:
             result = self._text(value, path, path) if type(value) is str else value
             length = len(result) if type(result) is str else max(map(len, strings_in(result)), default=0)
@@ -72,14 +76,13 @@ class Walk:
         # Most of a template is plain text, which this loop passes without a call.
         for step, child in members:
             kind = type(child)
-            if kind is str:
-                if child and child[0] == "[":
-                    copy[step] = self._visit(child, (*path, step))
-                elif len(child) > self._trace.longest:
+            if kind is str and (not child or child[0] != "["):
+                if len(child) > self._trace.longest:
                     self._trace.longest = len(child)
-            elif kind is dict or kind is list:
-                copy[step] = self._visit(child, (*path, step)) if child else kind()
-        return copy
+            elif child and kind in _MAY_CHANGE and (new := self._visit(child, (*path, step))) is not child:
+                result = value.copy() if result is value else result
+                result[step] = new
+        return result
 
     def _has_plain_keys(self, holder: dict[str, Json]) -> bool:
         self._plain_keys.update(key for key in holder if "[" not in key and not is_copy_key(key, []))
@@ -145,18 +148,21 @@ class Evaluator:
         values: Mapping[str, Json],
         scope: DeploymentScope | None,
         budget: Budget | None = None,
+        literals: dict[int, Trace] | None = None,
     ) -> None:
+        """`literals` keeps the objects in which nothing is evaluated. Evaluators of one template can share it."""
         self._declared = {section: _by_lower_case(member(template, section)) for section in ("parameters", "variables")}
         self._values = {name.lower(): value for name, value in values.items()}
         self._scope = scope
         self._budget = budget or Budget()
         self._outcomes: dict[str, Outcome] = {}
+        self._literals = {} if literals is None else literals
         self._plain_keys: set[str] = set()
         self._open: list[str] = []
         self._reads: set[str] = set()
 
     def evaluate(self, value: Json) -> Json:
-        """Returns a copy with every expression evaluated. Raises the first ExpressionError."""
+        """Returns the value with every expression evaluated. Raises the first ExpressionError."""
         trace = self.trace(value)
         self._reads.update(*trace.reads.values())
         if trace.errors:
@@ -167,8 +173,14 @@ class Evaluator:
         """Evaluates a value, collecting errors and the parameters read at each path. Raises only BudgetSpent.
 
         With `defers_location`, a value that is the resource group's location, and nothing more, is GROUP_LOCATION.
+        The result shares its unchanged parts with the template, so never change it in place.
         """
-        return Walk(self._place_or_location if defers_location else self._place, self._plain_keys).over(value)
+        if known := self._literals.get(id(value)):
+            return known
+        trace = Walk(self._place_or_location if defers_location else self._place, self._plain_keys).over(value)
+        if trace.value is value and type(value) is dict:
+            self._literals[id(value)] = trace
+        return trace
 
     def parameter(self, name: str) -> Json:
         return self.evaluate(f"[parameters({literal(name)})]")
@@ -180,7 +192,7 @@ class Evaluator:
         return self.evaluate(member(declaration, "defaultValue"))
 
     def _place(self, text: str) -> Outcome:
-        outcome = self._outcomes.get(text) or self._remember(text, partial(self._expression, text))
+        outcome = self._outcomes.get(text) or self._prefixed(text) or self._evaluated(text)
         self._budget.spend((_ERROR_COST if outcome.error else _STEP_COST) + _READ_COST * len(outcome.reads))
         try:
             self._budget.spend_on(outcome.value)
@@ -192,6 +204,17 @@ class Evaluator:
             # Each path gets its own copy.
             return outcome._replace(value=map_secrets(outcome.value, lambda secret: secret))
         return outcome
+
+    def _evaluated(self, text: str) -> Outcome:
+        return self._remember(text, partial(self._expression, text))
+
+    def _prefixed(self, text: str) -> Outcome | None:
+        """Joins a parameter or variable to a literal without parsing, if that is all that the expression does."""
+        if not (found := _PREFIXED.fullmatch(text)):
+            return None
+        start = f"[{found[1]}]"
+        prefix = self._outcomes.get(start) or self._evaluated(start)
+        return Outcome(from_units(prefix.value + found[2]), prefix.reads) if type(prefix.value) is str else None
 
     def _place_or_location(self, text: str) -> Outcome:
         outcome = self._place(text)

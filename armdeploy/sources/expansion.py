@@ -61,7 +61,8 @@ class TemplateEvaluator(Evaluator):
         """`factory` is the parameter that names the factory."""
         self.document, self._factory_parameter = document, factory
         self.location = Location(document.file)
-        super().__init__(document.content, {name: self._guard(name, values[name]) for name in values}, scope, budget)
+        guarded = {name: self._guard(name, values[name]) for name in values}
+        super().__init__(document.content, guarded, scope, budget, document.literals)
 
     def default_of(self, name: str, declaration: Json) -> Json:
         if not self.document.parameters[name.lower()].has_default:

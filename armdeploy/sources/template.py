@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS, find_kind
 from armdeploy.adf.resources import GLOBALS, Key, key_of
 from armdeploy.arm.errors import BudgetSpent, ExpressionError, quoted
-from armdeploy.arm.evaluator import Evaluator
+from armdeploy.arm.evaluator import Evaluator, Trace
 from armdeploy.arm.values import find_key, identity, member
 from armdeploy.core.files import MEGABYTE, decode
 from armdeploy.core.jsontext import JsonLines, parse_json
@@ -104,6 +104,8 @@ class Document:
     """For an export, the Git-mode file of each resource."""
     declares: dict[str, Parameter] = field(default_factory=dict)
     """For a file under `templates:`, its own parameters. `parameters` has those of all templates."""
+    literals: dict[int, Trace] = field(default_factory=dict, repr=False, compare=False)
+    """The bodies that hold no expression. They are the same in every environment, and are walked once."""
 
     @cached_property
     def lines(self) -> JsonLines:
