@@ -239,11 +239,17 @@ class Plan(Goal):
         return {key: list(triggers.values()) for key, triggers in found.items()}
 
     @cached_property
+    def edited_triggers(self) -> set[Key]:
+        """The triggers that are paused for their own update."""
+        paused = {key for key, change in self.trigger_changes.items() if change.action == "pause"}
+        return paused.intersection(change.key for change in self.of("update"))
+
+    @cached_property
     def handovers(self) -> dict[Key, list[Resource]]:
-        """For each trigger that stops for good, the triggers that start in its place."""
+        """For each trigger that stops for good, the triggers that start in its place, or restart after an edit."""
         actions = {key: change.action for key, change in self.trigger_changes.items()}
         found = {
-            key: [new for new in triggers if actions.get(new.key) == "start"]
+            key: [new for new in triggers if actions.get(new.key) == "start" or new.key in self.edited_triggers]
             for key, triggers in self.successors.items()
             if actions.get(key) == "stop"
         }

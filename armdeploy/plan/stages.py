@@ -189,10 +189,12 @@ def _with_early_subscriptions(plan: Plan, stages: list[Stage], starts: set[Key])
 def _writes_that_need_it_stopped(plan: Plan, key: Key, writes: Collection[Key]) -> set[Key]:
     """Returns the writes during which this trigger must be stopped."""
     change = plan.trigger_changes[key]
+    # An edited successor restarts as soon as it is written, and the two must not run side by side.
+    successors = plan.edited_triggers.intersection(keyed(plan.handovers.get(key, ())))
     if plan.rules.pauses(change.resource):
-        return reach([key], plan.dependencies).intersection(writes)
+        return reach([key], plan.dependencies).intersection(writes) | successors
     if key not in writes and (change.running_after or key in plan.handovers):
-        return set()
+        return successors
     return {key, *pipelines_of(change.resource), *pipelines_of(plan.live.resources[key])}.intersection(writes)
 
 

@@ -101,11 +101,16 @@ class Deployer:
             try:
                 factory.write(resource, etag)
             except AzureError as error:
-                if not etag or error.is_transient or error.status in (401, 403):
-                    raise
+                # A start that got no answer may have landed after the stop.
+                runs_again = resource.key in plan.trigger_changes and error.code == "TriggerEnabledCannotUpdate"
                 # The etag may be old, or an unanswered copy of this request has changed it. Azure's status for that
                 # is not known.
+                has_other_etag = etag and not (error.is_transient or error.status in (401, 403))
+                if not (runs_again or has_other_etag):
+                    raise
                 self._lock.check()
+                if runs_again and resource.key not in plan.live.paused:
+                    factory.stop(resource)
                 factory.write(resource)
 
         def write_one(key: Key) -> None:

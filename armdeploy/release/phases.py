@@ -98,12 +98,6 @@ def drop_global_parameters(run: RunContext, state: RunState) -> RunState:
     return state
 
 
-def edited_triggers(plan: Plan) -> set[Key]:
-    """Returns the triggers that are paused for their own update."""
-    paused = {key for key, change in plan.trigger_changes.items() if change.action == "pause"}
-    return paused.intersection(change.key for change in plan.of("update"))
-
-
 def _deletions(run: RunContext) -> list[Resource]:
     return [change.resource for change in run.plan.arm_changes_of("delete")]
 
@@ -114,7 +108,7 @@ def _in_arm_form(run: RunContext, keys: Collection[Key]) -> set[Key]:
 
 def _reserved(run: RunContext, state: RunState) -> set[Key]:
     """Returns the triggers that may have to run as before, all that they need, and what pipeline runs need."""
-    at_risk = {*run.plan.handovers, *edited_triggers(run.plan)}
+    at_risk = {*run.plan.handovers, *run.plan.edited_triggers}
     needed = reach(at_risk, run.plan.dependencies) if at_risk and not run.is_undo and _deletions(run) else set()
     return needed | _in_arm_form(run, state.needed_by)
 

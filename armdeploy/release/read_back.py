@@ -24,8 +24,9 @@ def reading_back_beside(*phases: Phase) -> Phase:
     """Returns a phase that runs these, and meanwhile reads back what is deployed. The rest is read at the end."""
 
     def read_deployed(run: RunContext, state: RunState) -> RunState:
-        direct = run.deployer.log.direct
-        changes = [each for each in _unread_changes(run, state) if each.action != "delete" and each.key not in direct]
+        # Until a trigger runs again, a late write of it can still land.
+        later = run.deployer.log.direct | (run.plan.trigger_changes.keys() & run.plan.live.resources.keys())
+        changes = [each for each in _unread_changes(run, state) if each.action != "delete" and each.key not in later]
         if not changes:
             return state
         with run.progress.step("Read the result back"):
@@ -53,6 +54,11 @@ def read_back(run: RunContext, state: RunState) -> RunState:
 
 def read_resources_back(run: RunContext, state: RunState) -> RunState:
     return _read_changes_back(run, state, _unread_changes(run, state))
+
+
+def read_back_after_starts(run: RunContext, state: RunState) -> RunState:
+    run.triggers.wait()
+    return read_resources_back(run, state)
 
 
 def read_back_before_dropping(run: RunContext, state: RunState) -> RunState:
@@ -143,7 +149,13 @@ def read_triggers_back(run: RunContext, state: RunState) -> RunState:
     def is_right(key: Key, seen: Resource | None, attempt: int) -> bool:
         return bool(seen and seen.running) == should_run[key] and (attempt > 1 or key not in log.repeated_stops)
 
-    wrong = _read_until(run, [changes[key].resource for key in should_run if key not in skipped], is_right)[1]
+    seen, wrong = _read_until(run, [changes[key].resource for key in should_run if key not in skipped], is_right)
+    # The undo saw no change in these. A direct write that got no answer may have landed since.
+    untouched = (run.deployer.log.direct & seen.keys()) - state.written.keys() if state.undone else ()
+    if late := [seen[key] for key in sorted(untouched) if seen[key].text != run.plan.live.resources[key].text]:
+        message = f"A write of {some_of(each.label for each in late)} took effect after the undo."
+        problem = Problem("not-restored", message, "Release again to complete it, or run `armdeploy rollback`.")
+        state = replace(state.with_problems([problem]), undone=False)
     # A stop that got no answer may have landed after the start.
     if overtaken := [each for each in wrong if each.key in log.repeated_stops and should_run[each.key]]:
         run.triggers.start(overtaken)

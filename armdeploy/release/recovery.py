@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from armdeploy.adf.resources import Resource, Resources, parse_label
@@ -104,6 +104,12 @@ class Recovery:
         self._to_start = [each for each in due if each.key in is_off and self._rules.state_for(each) != "stopped"]
         self._triggers.start(self._to_start, resubscribe=set(map(parse_label, pending.writes)))
         self._triggers.wait()
+        with collecting(problems):
+            # A direct write of the dead run cannot be cancelled. It can land until its trigger runs again.
+            rewritten = set(map(parse_label, pending.writes)).intersection(self._triggers.log.started)
+            seen = self._clients.factory.read_some([live[key] for key in rewritten])
+            live = {**live, **{key: replace(each, state=live[key].state) for key, each in seen.items()}}
+            has_written = has_written or transitions.has_written(record, live)
         handovers = [
             (old, self._managed(news, live))
             for label, news in pending.successors.items()

@@ -1,5 +1,6 @@
 """Waits for pipeline runs: before a deployment for a drain, and before a deletion that they may need."""
 
+import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -45,6 +46,8 @@ def find_runs(run: RunContext, state: RunState) -> RunState:
     keys = {each.key for each in plan.of("delete") if can_affect_runs(each.resource)}
     if not keys or not state.may_delete:
         return state
+    client = run.clients.client
+    client.sleep(_QUERY_LAG - (time.monotonic() - run.triggers.last_stop) / client.time_scale)
     run.lock.check_ahead()
     try:
         runs = run.clients.runs.in_progress()

@@ -1,6 +1,8 @@
 """Stops, starts and subscribes triggers. Dependents stop first and start last."""
 
+import math
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import Future, wait
@@ -72,6 +74,8 @@ class TriggerController:
         self._reasons: dict[Key, str] = {}
         self._refused: set[Key] = set()
         self._repeated_stops: set[Key] = set()
+        self.last_stop = -math.inf
+        """When the last stop ended, by `time.monotonic`."""
 
     @property
     def log(self) -> TriggerLog:
@@ -108,6 +112,7 @@ class TriggerController:
                 self._started.discard(key)
                 client = replace(self._factory.client, before_retry=partial(self._repeated_stops.add, key))
                 replace(self._factory, client=client).stop(by_key[key])
+                self.last_stop = time.monotonic()
             if key in unsubscribe:
                 self._factory.set_subscription(by_key[key], enabled=False)
             step.advance()

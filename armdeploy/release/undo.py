@@ -17,14 +17,14 @@ from armdeploy.plan.stages import make_stages
 from armdeploy.release import phases
 from armdeploy.release.context import Phase, RunContext, RunState, run_phase
 from armdeploy.release.outcome import collecting
-from armdeploy.release.read_back import read_resources_back
+from armdeploy.release.read_back import read_back_after_starts
 from armdeploy.secrets.classifier import find_typed_secrets
 
 _UNDO_PHASES: tuple[Phase, ...] = (
     phases.start_triggers,
     phases.delete_resources,
     phases.drop_global_parameters,
-    read_resources_back,
+    read_back_after_starts,
 )
 
 
@@ -103,20 +103,30 @@ def _still_unverified(run: RunContext, state: RunState) -> Iterator[Problem]:
 
 
 def restart_predecessors(run: RunContext, state: RunState) -> RunState:
-    """Starts each old trigger again whose successors all failed to start."""
+    """Starts each old trigger again whose successors all failed to start. An edited one is restored instead."""
     run.triggers.wait()
-    handovers = [(run.plan.live.resources[key], news) for key, news in run.plan.handovers.items()]
-    back = run.triggers.fall_back(handovers)
+    plan = run.plan
+    handovers = [(plan.live.resources[key], news) for key, news in plan.handovers.items()]
+    back = run.triggers.fall_back(
+        (old, news) for old, news in handovers if plan.edited_triggers.isdisjoint(keyed(news))
+    )
     return replace(state.with_problems(back.problems), fallen_back=back.restarted, abandoned=back.abandoned)
 
 
 def restore_edited_triggers(run: RunContext, state: RunState) -> RunState:
     """Gives a trigger its earlier body back if Azure refuses to start it with the new one."""
     plan, log = run.plan, run.triggers.log
-    if not (refused := phases.edited_triggers(plan) & log.refused):
+    if not (refused := plan.edited_triggers & log.refused):
         return state
     # A window that depends on one of them could not start either.
     off = {plan.trigger_changes[key].resource.label: True for key in log.refused if plan.runs_before(key)}
+    # With its earlier body, a successor no longer runs what it took over.
+    predecessors = {
+        key
+        for key, news in plan.handovers.items()
+        if not refused.isdisjoint(keyed(news)) and keyed(news).keys() <= log.failures.keys()
+    }
+    off |= {plan.live.resources[key].label: True for key in predecessors}
     result = _take_back(run, run.clients.factory.read(), refused, off)
     run.triggers.wait()
     restored = refused & result.written.keys()
@@ -127,7 +137,7 @@ def restore_edited_triggers(run: RunContext, state: RunState) -> RunState:
     ]
     state = state.with_problems([*problems, *result.problems])
     written, read = {**state.written, **result.written}, state.read | refused
-    return replace(state, written=written, read=read, fallen_back=state.fallen_back | restored)
+    return replace(state, written=written, read=read, fallen_back=state.fallen_back | restored | predecessors)
 
 
 def _take_back(run: RunContext, live: LiveFactory, keys: Collection[Key], was_running: dict[str, bool]) -> RunState:

@@ -16,11 +16,11 @@ from armdeploy.azure.deployments import Deployments
 from armdeploy.azure.factory import LISTED, Factory, LiveFactory
 from armdeploy.azure.monitor import Monitor
 from armdeploy.azure.runs import PipelineRuns
-from armdeploy.core.problems import ArmdeployError
+from armdeploy.core.problems import ArmdeployError, Problem, Refused
 from armdeploy.core.progress import Progress, Step
 from armdeploy.core.threads import spawn
 from armdeploy.state.record import Record, StateSnapshot
-from armdeploy.state.store import RecordStore
+from armdeploy.state.store import SLOW_READ, RecordStore, order_of
 
 _MOST_LISTINGS = 3
 _PAGE_SIZE = 50
@@ -32,8 +32,9 @@ _HEAD_START = 0.03
 class _Reading:
     """Lists a factory in the background, and reads its record beside the first page and beside the last."""
 
-    def __init__(self, factory: Factory, records: RecordStore) -> None:
-        self._records = records
+    def __init__(self, factory: Factory, records: RecordStore, earlier: Record | None = None) -> None:
+        """`earlier` is a record that was read before this began."""
+        self._records, self._earlier, self._began = records, earlier, time.monotonic()
         self._arriving: SimpleQueue[Resource | None] = SimpleQueue()
         self._listed = Counter[str]()
         self._progress = threading.Condition()
@@ -71,6 +72,10 @@ class _Reading:
 
     def _read_record_again(self) -> tuple[StateSnapshot, bool]:
         first = self.first_record.result()
+        # The first read is sent beside the listing. If it is slow, a rival may have ended between the two.
+        waited = time.monotonic() - self._began
+        may_be_later = first.record and order_of(first.record) != order_of(self._earlier) and waited > SLOW_READ
+        is_before_listing = not (may_be_later and first.age < waited)
         # So late, the read also serves as the check that comes before the lock.
         known = Counter(key.type for key in (first.record.by_key if first.record else ()) if key.type in LISTED)
 
@@ -81,7 +86,7 @@ class _Reading:
             self._progress.wait_for(is_at_last_page)
         snapshot, is_steady = self._records.read_twice(first)
         if snapshot.record:
-            return snapshot, is_steady
+            return snapshot, is_steady and is_before_listing
         # A record that is new can stay invisible for longer than one that is replaced.
         trace, snapshot = spawn(self._records.find_trace), self._records.read()
         return (snapshot, False) if snapshot.record else (replace(snapshot, trace=trace.result()), is_steady)
@@ -145,17 +150,21 @@ class FactoryClients:
 
         self._monitoring.update(keyed(each for each in expected if not (each.kind.in_factory or self.ignores(each))))
         with progress.step(f"Read {self.target.factory}") as step:
+            record = None
             for _ in range(_MOST_LISTINGS):
-                reading = self._next_reading()
+                reading = self._next_reading(record)
                 monitoring = spawn(partial(Monitor(self.client, self.target).read, list(self._monitoring.values())))
                 # If this read fails, the listing's error says best why.
                 with suppress(ArmdeployError):
                     on_record(reading.first_record.result().record)
                 live, snapshot, is_steady = reading.result(step)
                 live = replace(live, resources={**live.resources, **monitoring.result()})
+                record = snapshot.record
                 if is_steady:
                     break
-            record = snapshot.record
+            else:
+                message = f"Other runs changed {self.target.factory} each time that it was read."
+                raise Refused(Problem("takeover", message, "Run this again when they are over."))
             known = self.read_monitoring(record.entries if record else (), record)
             return with_paused(replace(live, resources={**live.resources, **known}), record), snapshot
 
@@ -177,7 +186,7 @@ class FactoryClients:
         self._monitoring.update(more)
         return found
 
-    def _next_reading(self) -> _Reading:
+    def _next_reading(self, earlier: Record | None = None) -> _Reading:
         if self._ahead and (reading := self._ahead.pop()).is_fresh:
             return reading
-        return _Reading(Factory(self.client, self.target), self.records)
+        return _Reading(Factory(self.client, self.target), self.records, earlier)

@@ -17,7 +17,7 @@ RECORD, COPY = "record", "copy"
 """A request that lands late overwrites one of these. The other still has the newer record."""
 
 # In seconds.
-_SLOW_READ = 0.2
+SLOW_READ = 0.2
 SHORTEST_RUN = 2
 """No rival can take over and finish in so short a time."""
 
@@ -86,7 +86,7 @@ class RecordStore:
     @property
     def is_slow(self) -> bool:
         """Whether a request takes so long that it is worth sending two side by side."""
-        return self.round_trip > _SLOW_READ
+        return self.round_trip > SLOW_READ
 
     def write(self, name: str, record: Record, before_retry: Callable[[], object]) -> bool:
         """Writes one copy. Returns whether the request was repeated, so that it may land again."""

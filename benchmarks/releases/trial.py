@@ -71,6 +71,8 @@ def run_trial(contender: str, case: Case, on_ready: Callable[[], None] = lambda:
         release = CONTENDERS[contender](arena)
         startup = arena.project.python("-c", _LIBRARIES).must_succeed().wall if contender == ARMDEPLOY else 0
         sandbox.wait_until_idle()
+        # Within a second of another release, armdeploy lists the factory twice.
+        sandbox.advance_clock(60)
         wrong_start = [f"At the start, {fault}" for fault in faults(factory, workload.before)]
         sandbox.requests.clear()
         factory.events.clear()

@@ -238,3 +238,89 @@ def test_a_cancel_restarts_the_trigger_and_names_a_write_that_has_no_answer(proj
         process.send_signal(signal.SIGINT)
         assert "may still take effect" in " ".join(process.communicate()[0].split())
     assert (project.factory.running(), hold.land().status) == ({"t"}, 400)
+
+
+TIMEOUT = Reply.error(504, "GatewayTimeout", "No answer.")
+
+
+def interval(project):
+    return project.factory.contents()["triggers/t"]["typeProperties"]["recurrence"]["interval"]
+
+
+def landing_before_the_start(hold, otherwise=lambda request: None):
+    def before(request):
+        if not request.path.endswith("/start"):
+            return otherwise(request)
+        time.sleep(0.3)
+        hold.land()
+        return None
+
+    return before
+
+
+@pytest.mark.parametrize("retry", ["refused", "written"])
+def test_undone_is_not_said_if_a_write_lands_between_the_undo_and_the_restart(project, retry):
+    project.released(r.pipeline("p"), r.trigger("t", "p"))
+    project.publish(r.pipeline("p", *(EDITED if retry == "written" else ())), r.trigger("t", "p", interval=2))
+    hold, written = Hold(TIMEOUT), threading.Event()
+
+    def answer(request):
+        if is_trigger_write(request):
+            return hold if not hold.request else REFUSED if retry == "refused" else written.set()
+        return None
+
+    project.sandbox.before = landing_before_the_start(hold, answer)
+    project.sandbox.on_write = lambda key, _: written.wait(30) and REFUSED if key == "pipelines/p" else None
+    assert (project.release(code=1).json["verdict"], interval(project)) == ("failed", 2)
+    project.sandbox.before = project.sandbox.on_write = None
+    project.rollback("--allow", "drift")
+    assert (interval(project), project.factory.running()) == (1, {"t"})
+
+
+def test_recover_sees_a_write_that_lands_before_the_restart(project):
+    project.released(r.pipeline("p"), r.trigger("t", "p"))
+    project.publish(r.pipeline("p"), r.trigger("t", "p", interval=2))
+    hold = Hold()
+    project.sandbox.before = lambda request: hold if is_trigger_write(request) else None
+    with project.fork("release", "prod", "--yes") as process:
+        assert hold.wait()
+        process.send_signal(signal.SIGKILL)
+        process.communicate()
+    project.sandbox.before = landing_before_the_start(hold)
+    project.run("recover", "prod", "--yes")
+    assert (project.history()[0]["outcome"], interval(project)) == ("failed", 2)
+    project.sandbox.before = None
+    project.rollback()
+    assert (interval(project), project.factory.running()) == (1, {"t"})
+
+
+def test_a_late_write_over_the_next_releases_trigger_fails_that_release(project):
+    project.released(r.pipeline("p"), r.trigger("t", "p"))
+    hold = Hold(TIMEOUT)
+    project.sandbox.before = lambda request: hold if is_trigger_write(request) else None
+    project.released(r.pipeline("p"), r.trigger("t", "p", interval=2))
+    project.publish(r.pipeline("p"), r.pipeline("new"), r.trigger("t", "new", interval=3))
+    project.sandbox.before = landing_before_the_start(hold)
+    assert project.release(code=1).codes == ["mismatch"]
+    project.sandbox.before = None
+    project.release()
+    assert interval(project) == 3
+
+
+def test_an_undo_stops_a_trigger_again_that_a_late_start_has_started(project):
+    project.released(r.pipeline("p"), r.pipeline("bad"), r.trigger("t", "p"))
+    project.publish(r.pipeline("p"), r.pipeline("bad", *EDITED), r.trigger("t", "p", interval=2))
+    hold, started, writes = Hold(TIMEOUT), threading.Event(), []
+
+    def before(request):
+        if request.path.endswith("/start"):
+            return hold if not hold.request else started.set()
+        writes.extend([request] * is_trigger_write(request))
+        if is_trigger_write(request) and len(writes) == 2:
+            hold.land()
+        return None
+
+    project.sandbox.before = before
+    project.sandbox.on_write = lambda key, _: started.wait(30) and REFUSED if key == "pipelines/bad" else None
+    assert project.release(code=1).json["verdict"] == "undone"
+    assert (interval(project), project.factory.running()) == (1, {"t"})

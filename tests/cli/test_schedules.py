@@ -422,3 +422,36 @@ def test_a_window_may_end_where_a_new_one_takes_over(project):
     project.publish(P, Q, ended, r.window("new", "q", start=PAST))
     assert project.refused().codes == ["lost-schedule"]
     project.released(P, Q, ended, r.window("new", "p", start=PAST))
+
+
+@pytest.fixture(params=[[], PADDING], ids=["small", "large"])
+def taking_over(project, request):
+    """The running trigger t is edited to take over from old."""
+    project.released(P, Q, trigger("t", "q"), trigger("old", "p"))
+    project.publish(P, Q, r.pipeline("other"), *request.param, trigger("t", "p"))
+    return project
+
+
+def test_an_edited_successor_starts_after_its_predecessor_has_stopped(taking_over):
+    taking_over.release()
+    events = [each for each in taking_over.events() if "triggers/" in each]
+    assert events[2:] == ["write triggers/t", "start triggers/t", "delete triggers/old"]
+
+
+def test_a_predecessor_runs_on_if_its_edited_successor_cannot_start(taking_over):
+    def refuse_new_body(request):
+        is_new = "'p'" in str(taking_over.factory.contents()["triggers/t"])
+        return refuse("/t/start")(request) if is_new else None
+
+    taking_over.sandbox.before = refuse_new_body
+    assert set(taking_over.release(code=1).codes) == {"trigger-restored", "not-deleted"}
+    assert taking_over.factory.running() == {"t", "old"}
+    taking_over.sandbox.before = None
+    taking_over.release()
+    assert taking_over.factory.running() == {"t"}
+
+
+def test_a_predecessor_runs_again_if_its_edited_successor_is_undone(taking_over):
+    taking_over.sandbox.on_write = lambda key, _: Reply.error(400, "No", "No way") if key == "pipelines/other" else None
+    assert taking_over.release(code=1).json["verdict"] == "undone"
+    assert taking_over.factory.running() == {"t", "old"}

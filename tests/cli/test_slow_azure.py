@@ -18,6 +18,7 @@ UNHURRIED = {"ARMDEPLOY_TIME_SCALE": "1"}
 def edited(project):
     project.released(r.pipeline("p"), r.trigger("t", "p"))
     project.publish(r.pipeline("p"), r.trigger("t", "p", interval=2))
+    project.sandbox.advance_clock(60)
     project.sandbox.settings = SLOW
     return project
 

@@ -3,7 +3,9 @@
 import shutil
 import signal
 import threading
+import time
 from contextlib import contextmanager
+from itertools import count
 
 import pytest
 
@@ -326,3 +328,47 @@ def test_a_killed_rotation_does_not_count_as_deployed(project):
     project.env["URL"] = "second-secret"
     signalled(project, signal.SIGKILL, "-changes", "release")
     assert "had changed no resource" in project.run("recover", "prod", "--yes", env=FIRST).out
+
+
+def is_slow_read_of_record(request):
+    return request.token == "slow" and request.method == "GET" and request.path.endswith(("-record", "-copy"))
+
+
+def slow_release(project):
+    """Releases what is published now, whatever is published later."""
+    (project.root / "publish").rename(project.root / "mine")
+    return project.fork("release", "prod", "--yes", "--source", "mine", env={"ARMDEPLOY_TOKEN": "slow"})
+
+
+def test_a_listing_from_before_a_rivals_release_is_made_again(project):
+    project.released(r.pipeline("p"))
+    go, listed = threading.Event(), threading.Event()
+    project.sandbox.before = lambda request: go.wait(30) and None if is_slow_read_of_record(request) else None
+    project.sandbox.after = lambda request: listed.set() if request.path.endswith("/pipelines") else None
+    with slow_release(project) as slow:
+        assert listed.wait(30)
+        project.released(r.pipeline("p", r.wait(seconds=2)))
+        time.sleep(0.3)
+        go.set()
+        assert "1 updated" in slow.communicate(timeout=60)[0]
+    project.run("status", "prod", "--exit-code")
+
+
+def test_a_release_gives_up_if_a_rival_ends_during_every_listing(project):
+    project.released(r.pipeline("p"))
+    waiting, go = threading.Semaphore(0), threading.Semaphore(0)
+
+    def hold_until_a_rival_has_released(request):
+        if is_slow_read_of_record(request) and request.path.endswith("-record"):
+            waiting.release()
+            go.acquire(timeout=30)
+
+    project.sandbox.before = hold_until_a_rival_has_released
+    with slow_release(project) as slow:
+        seconds = count(2)
+        while slow.poll() is None:
+            if waiting.acquire(timeout=0.1):
+                project.released(r.pipeline("p", r.wait(seconds=next(seconds))))
+                go.release()
+        assert "each time that it was read" in slow.communicate()[0]
+    assert slow.returncode == 3

@@ -1,5 +1,6 @@
 """Runs in progress: in the plan, before a deletion, and in a drain."""
 
+import threading
 from dataclasses import replace
 
 import pytest
@@ -220,3 +221,13 @@ def test_other_triggers_that_change_run_on_during_a_drain(project):
     project.factory.runs.begin("p", trigger="night")
     project.release(code=1)
     assert project.events() == ["stop triggers/night", "start triggers/night"]
+
+
+def test_a_run_that_shows_only_after_its_trigger_stopped_is_waited_for(project):
+    project.released(r.pipeline("other"), r.pipeline("p"), r.trigger("t", "p"))
+    project.publish(r.pipeline("other"))
+    project.group("wait_for_runs: 0")
+    showing = threading.Timer(0.5, lambda: project.factory.runs.begin("p", trigger="t"))
+    project.sandbox.after = lambda request: showing.start() if request.path.endswith("/stop") else None
+    project.release(env={"ARMDEPLOY_TIME_SCALE": "1"})
+    assert "pipelines/p" in project.factory.contents()
