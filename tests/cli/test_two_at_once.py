@@ -347,7 +347,8 @@ def test_a_listing_from_before_a_rivals_release_is_made_again(project):
     project.sandbox.after = lambda request: listed.set() if request.path.endswith("/pipelines") else None
     with slow_release(project) as slow:
         assert listed.wait(30)
-        project.released(r.pipeline("p", r.wait(seconds=2)))
+        project.publish(r.pipeline("p", r.wait(seconds=2)))
+        project.release()
         time.sleep(0.3)
         go.set()
         assert "1 updated" in slow.communicate(timeout=60)[0]
@@ -368,7 +369,8 @@ def test_a_release_gives_up_if_a_rival_ends_during_every_listing(project):
         seconds = count(2)
         while slow.poll() is None:
             if waiting.acquire(timeout=0.1):
-                project.released(r.pipeline("p", r.wait(seconds=next(seconds))))
+                project.publish(r.pipeline("p", r.wait(seconds=next(seconds))))
+                project.release()
                 go.release()
         assert "each time that it was read" in slow.communicate()[0]
     assert slow.returncode == 3
