@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING
 
 from armdeploy.azure.client import segment
 from armdeploy.ci.service import Service, Severity, one_line, wrong_input
+from armdeploy.ci.sign_in import CONNECTION_VARIABLE
 from armdeploy.report.lines import escape_control
 from armdeploy.state.lock import Job
 
 if TYPE_CHECKING:
     from armdeploy.report.document import Finding
 
-CONNECTION_VARIABLE = "ARMDEPLOY_SERVICE_CONNECTION"
-"""Set by the task, to the id of the service connection to sign in with."""
 
 # A job's id alone repeats from run to run.
 _JOB = (

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -20,6 +21,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     # Otherwise a thread that talks to Azure waits 5 ms at each step while another computes.
     sys.setswitchinterval(0.0002)
+    # Searching for pydantic's plugins is slow, and one that logs would see every secret.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     atexit.register(gc.freeze)
     with as_process():
         app(arguments, prog_name="armdeploy", windows_expand_args=False)

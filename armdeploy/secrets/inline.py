@@ -33,7 +33,6 @@ _BY_CONTEXT = {
     ): rf"sp_add(?:(?:login|approle)\b{_SQL_ARGUMENT},|linkedsrvlogin\b(?:{_SQL_ARGUMENT},){{4}}){_SQL_SECRET}",
     ("identified",): r"""\bidentified\s++(?:with\s++\w++\s++)?by\s++(?:'([^'\n]++)'|"([^"\n]++)"|([^\s;]++)(?=;|\Z))""",
 }
-_CONTEXTS = [(clues, re.compile(form, re.IGNORECASE)) for clues, form in _BY_CONTEXT.items()]
 _USER_AND_PASSWORD = re.compile(
     r"""\b(?:log[io]n|credentials?|creds|user(?:name)?\ ?/\ ?(?:password|pass|pwd?))
     (?:\ (?:for|of|to)(?:\ \S{1,40}+){1,3}?)? (?:\ (?:is|are|was|as|with):?|\ ?[:=])? \ ++
@@ -118,9 +117,9 @@ def merged(spans: Iterable[Span]) -> list[Span]:
 
 def _spans(text: str, by_look: bool) -> Iterator[Span]:
     lowered = lower_ascii(text)
-    for clues, pattern in _CONTEXTS:
+    for clues, form in _BY_CONTEXT.items():
         if any(map(lowered.__contains__, clues)):
-            yield from (match.span(match.lastindex or 0) for match in pattern.finditer(text))
+            yield from (match.span(match.lastindex or 0) for match in re.finditer(form, text, re.IGNORECASE))
     if any(clue in lowered for clue in ("login", "logon", "cred", "user")):
         yield from (pair.span(1) for pair in _USER_AND_PASSWORD.finditer(text) if is_more_than_a_word(pair[1]))
     yield from _named_spans(text, lowered)

@@ -20,10 +20,11 @@ class Model(BaseModel):
     def changed(self, **fields: object) -> Self:
         """Returns the model with these fields replaced. Unlike `model_copy`, a copy has no cached properties."""
         # Most resources come through a release unchanged.
-        if all(
-            value is (old := getattr(self, name)) or (isinstance(value, str | tuple) and value == old)
-            for name, value in fields.items()
-        ):
+        held = vars(self)
+        for name, value in fields.items():
+            if value is not held[name] and not (type(value) in (str, tuple) and value == held[name]):
+                break
+        else:
             return self
         copy = self.model_copy(update=fields)
         for name in vars(copy).keys() - type(self).model_fields.keys():

@@ -8,7 +8,7 @@ import pytest
 
 from armdeploy.adf.resources import Target
 from armdeploy.azure.connection import connect
-from armdeploy.ci.azure_pipelines import CONNECTION_VARIABLE
+from armdeploy.ci.sign_in import CONNECTION_VARIABLE
 from armdeploy.core.threads import parallel_map
 from armdeploy.sandbox import DROP, Reply, Sandbox
 from armdeploy.sandbox.tls import self_signed

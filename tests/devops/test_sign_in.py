@@ -3,8 +3,8 @@
 import pytest
 
 from armdeploy.azure.auth import may_sign_in
-from armdeploy.ci.azure_pipelines import CONNECTION_VARIABLE
 from armdeploy.ci.service_connection import ServiceConnection
+from armdeploy.ci.sign_in import CONNECTION_VARIABLE
 from tests.devops.token_service import CLIENT, CONNECTION, JOB_TOKEN, KEY, TENANT
 from tests.support.resources import pipeline
 
