@@ -4,34 +4,35 @@ import re
 from collections.abc import Iterator
 
 from armdeploy.core.paths import PropertyPath
+from armdeploy.core.regex import lazy_pattern
 
-HOST_ENDING = re.compile(
+HOST_ENDING = lazy_pattern(
     r"\.(?:com|net|org|io|cn|us|uk|de|eu|au|ca|gov|cloud|local|internal|corp|lan)\Z|\A[0-9.]{7,}\Z", re.IGNORECASE
 )
 ID_SEGMENT = r"""/[^/\s"'?;,\\]++"""
 """The pattern of one step in a resource id, with its slash."""
 
 _HOST = r"[\w-]++(?:\.[\w-]++)*+"
-_RESOURCE_ID = re.compile(rf"((?:/subscriptions|/resourcegroups)(?:{ID_SEGMENT})++)", re.IGNORECASE)
-_IN_URL = re.compile(rf"(?:://(?:[^\s/@'\"]++@)?|(?<![\w\\])\\\\|\btcp:)({_HOST})", re.IGNORECASE)
-_IN_CONNECTION = re.compile(
+_RESOURCE_ID = lazy_pattern(rf"((?:/subscriptions|/resourcegroups)(?:{ID_SEGMENT})++)", re.IGNORECASE)
+_IN_URL = lazy_pattern(rf"(?:://(?:[^\s/@'\"]++@)?|(?<![\w\\])\\\\|\btcp:)({_HOST})", re.IGNORECASE)
+_IN_CONNECTION = lazy_pattern(
     rf"""(?:\A|[;'"]) ?(?:server|data source|host|hostname|address) ?= ?(?!tcp:|\w++://)({_HOST})""", re.IGNORECASE
 )
-_DOTTED = re.compile(r"(?<![\w-])[\w-]++(?:\.[\w-]++)++")
-_CLOUD_ENDING = re.compile(
+_DOTTED = lazy_pattern(r"(?<![\w-])[\w-]++(?:\.[\w-]++)++")
+_CLOUD_ENDING = lazy_pattern(
     r"\.(?:windows|azure[\w-]*+|microsoft|\w++(?<=cloudapi)|dynamics|sharepoint|amazonaws|snowflakecomputing)"
     r"\.(?:net|com|io|us|cn)\Z",
     re.IGNORECASE,
 )
-_ALONE = re.compile(rf"\s*+({_HOST})(?:[:,][0-9]++|\\\w++)?(?:/\S*+)?\s*+")
-_SERVER_PROPERTY = re.compile(r"(?:host|server)(?:_?name)?\Z", re.IGNORECASE)
-_URL_PROPERTY = re.compile(r"(?:endpoint|domain|(?<!relative)ur[li]|fqdns)\Z", re.IGNORECASE)
-_DATA_PROPERTY = re.compile(r"table|schema|file|folder|path|procedure|column", re.IGNORECASE)
-_EMAIL = re.compile(r"(?<![\w.+-])(?<!://)([\w.+-]++)@([\w-]++(?:\.[\w-]++)++)")
-_TOP_LEVEL_DOMAIN = re.compile(
+_ALONE = lazy_pattern(rf"\s*+({_HOST})(?:[:,][0-9]++|\\\w++)?(?:/\S*+)?\s*+")
+_SERVER_PROPERTY = lazy_pattern(r"(?:host|server)(?:_?name)?\Z", re.IGNORECASE)
+_URL_PROPERTY = lazy_pattern(r"(?:endpoint|domain|(?<!relative)ur[li]|fqdns)\Z", re.IGNORECASE)
+_DATA_PROPERTY = lazy_pattern(r"table|schema|file|folder|path|procedure|column", re.IGNORECASE)
+_EMAIL = lazy_pattern(r"(?<![\w.+-])(?<!://)([\w.+-]++)@([\w-]++(?:\.[\w-]++)++)")
+_TOP_LEVEL_DOMAIN = lazy_pattern(
     r"\.([a-z]{2}|com|net|org|gov|edu|info|biz|dev|app|cloud|page|tech|site|online|live|team|tools)\Z", re.IGNORECASE
 )
-_SQL = re.compile(
+_SQL = lazy_pattern(
     r"""(?:\A|['"\n;(]|\*/)[ \t]*+(?:select|insert|update|delete|merge|truncate|exec|execute|call|create|alter|drop"""
     r"|declare|with|use|copy|grant)\s",
     re.IGNORECASE,

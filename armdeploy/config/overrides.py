@@ -14,6 +14,7 @@ from armdeploy.core.jsontext import json_spans, key_lines, parse_json
 from armdeploy.core.jsonvalues import Json, lower_keys
 from armdeploy.core.paths import walk
 from armdeploy.core.problems import Location, Problem, Refused, WrongUsage
+from armdeploy.core.regex import lazy_pattern
 from armdeploy.core.yamltext import Text, parse_yaml
 from armdeploy.secrets.classifier import inline_secrets, is_named_like_secret
 
@@ -25,13 +26,13 @@ LINKED_MASTER_PARAMETERS = ("containeruri", "containersastoken")
 FLAG = "--override-parameters"
 
 # A backslash or backtick at the end of a line continues the line in a shell.
-_GAP = re.compile(r"(?:\s|[\\`](?=[ \t]*\r?\n))*")
+_GAP = lazy_pattern(r"(?:\s|[\\`](?=[ \t]*\r?\n))*")
 _DASH_NAME = r"""-(?![0-9.]+(?:\s|\Z))([^\s"'()\[\]{}\\=]+)"""
-_NEXT_NAME = re.compile(rf"""{_DASH_NAME}(?:=|(?=\s|\Z))|-"[^"]+"(?=\s|\Z)""")
-_NAME = re.compile(rf"""(?:{_DASH_NAME}|-"([^"]+)"|"-([^"]+)")(=|(?=\s|\Z))|([\w.-]+)(=)""")
-_SECRET_WORD = re.compile(r"passw|pwd|secret|token|credential|connection_?string|key=|sig=", re.IGNORECASE)
-_TASK_KEY = re.compile(r"^[ \t]*+overrideParameters[ \t]*+:", re.IGNORECASE | re.MULTILINE)
-_YAML_SCALAR = re.compile(r"""\s*+(?:['"]\s*+-|[>|][+-]?\s)""")
+_NEXT_NAME = lazy_pattern(rf"""{_DASH_NAME}(?:=|(?=\s|\Z))|-"[^"]+"(?=\s|\Z)""")
+_NAME = lazy_pattern(rf"""(?:{_DASH_NAME}|-"([^"]+)"|"-([^"]+)")(=|(?=\s|\Z))|([\w.-]+)(=)""")
+_SECRET_WORD = lazy_pattern(r"passw|pwd|secret|token|credential|connection_?string|key=|sig=", re.IGNORECASE)
+_TASK_KEY = lazy_pattern(r"^[ \t]*+overrideParameters[ \t]*+:", re.IGNORECASE | re.MULTILINE)
+_YAML_SCALAR = lazy_pattern(r"""\s*+(?:['"]\s*+-|[>|][+-]?\s)""")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from armdeploy.core.files import MEGABYTE
 from armdeploy.core.problems import Location, Problem, Refused
+from armdeploy.core.regex import lazy_pattern
 from armdeploy.core.similarity import did_you_mean
 from armdeploy.core.yamltext import Text
 from armdeploy.secrets.classifier import has_secret_ending, inline_secrets, is_named_like_secret
@@ -18,10 +19,10 @@ MAX_LENGTH = MEGABYTE
 
 _IS_SECRET = "ARMDEPLOY_IS_SECRET_"
 
-MACRO = re.compile(r"\$\$\(|\$\(([^()\n]+)\)")
-_PART_START = re.compile(r"""(?:\A|[;?&])[\w .-]++=["'{]?\Z""")
-_PART_END = re.compile(r"""["'}]?(?:[;&]|\Z)""")
-_IS_COMPOSED = re.compile(r"=|://|\s")
+MACRO = lazy_pattern(r"\$\$\(|\$\(([^()\n]+)\)")
+_PART_START = lazy_pattern(r"""(?:\A|[;?&])[\w .-]++=["'{]?\Z""")
+_PART_END = lazy_pattern(r"""["'}]?(?:[;&]|\Z)""")
+_IS_COMPOSED = lazy_pattern(r"=|://|\s")
 NOW = "$(NOW)"
 """In a patch with `once`, the time of the release. It stays in the value until a plan is made."""
 

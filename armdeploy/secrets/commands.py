@@ -1,8 +1,8 @@
 """Finds the passwords that command lines pass by position or by a one-letter flag."""
 
-import re
 from collections.abc import Iterator
 
+from armdeploy.core.regex import lazy_pattern
 from armdeploy.secrets.looks import Span, is_more_than_a_word, is_secret_value
 from armdeploy.secrets.names import Suspicion, lower_ascii
 
@@ -23,11 +23,11 @@ _PASSWORD_AFTER = {
     "net use": rf"(?i:\s/u(?:ser)?):\S++\s++(?!/\w++:){_ARGUMENT}|\s\\\\\S++\s++(?!/\w++:){_ARGUMENT}",
     "convertto-securestring": rf"(?i:(?<=securestring)(?:\s++-(?:string|asplaintext|force))*+)\s++{_ARGUMENT}",
 }
-_BY_PROGRAM = {name: form for names, form in _PASSWORD_AFTER.items() for name in names.split("|")}
-_PROGRAM = re.compile(rf"(?<![\w-])(?:{'|'.join(_BY_PROGRAM)})(?=(?:\.exe)?\"?\s)")
-_COMMAND = re.compile(r"(?:[^\n\\^`]++|[\\^`]\r?\n?)++")
-_ANY_PROGRAM = re.compile(rf"(?<!\S)-[pP]\s++{_ARGUMENT}|(?<!\S)(?:-u|--user)\s++{_AFTER_USER}")
-_USER_FLAG = re.compile(r"(?<!\S)(?:-[uU]|--user(?:name)?)\s")
+_BY_PROGRAM = {name: lazy_pattern(form) for names, form in _PASSWORD_AFTER.items() for name in names.split("|")}
+_PROGRAM = lazy_pattern(rf"(?<![\w-])(?:{'|'.join(_BY_PROGRAM)})(?=(?:\.exe)?\"?\s)")
+_COMMAND = lazy_pattern(r"(?:[^\n\\^`]++|[\\^`]\r?\n?)++")
+_ANY_PROGRAM = lazy_pattern(rf"(?<!\S)-[pP]\s++{_ARGUMENT}|(?<!\S)(?:-u|--user)\s++{_AFTER_USER}")
+_USER_FLAG = lazy_pattern(r"(?<!\S)(?:-[uU]|--user(?:name)?)\s")
 
 
 def command_spans(text: str) -> Iterator[Span]:
@@ -40,7 +40,7 @@ def command_spans(text: str) -> Iterator[Span]:
         for program in _PROGRAM.finditer(lowered, start, end):
             programs.setdefault(program[0], program.end())
         for name, position in programs.items():
-            for match in re.compile(_BY_PROGRAM[name]).finditer(text, position, end):
+            for match in _BY_PROGRAM[name].finditer(text, position, end):
                 if is_secret_value(Suspicion.CERTAIN, match[match.lastindex or 0]):
                     yield match.span(match.lastindex or 0)
         if "-" in command[0]:

@@ -1,14 +1,13 @@
 """Parses connection strings."""
 
-import re
-
 from armdeploy.core.jsonvalues import Json
+from armdeploy.core.regex import lazy_pattern
 from armdeploy.secrets.classifier import is_secret_part
 from armdeploy.secrets.computed import is_computed
 from armdeploy.secrets.values import SECRET_GAP, Secret, is_asterisks, is_secure_string
 
 _VALUE = r""""(?:[^"]|"")*+"|'(?:[^']|'')*+'|\{(?:[^}]|\}\})*+\}|[^;]*+"""
-_PART = re.compile(rf"\s*+([A-Za-z][\w .-]{{0,60}}?)\s*+=\s*+({_VALUE})\s*+(?:;[\s;]*+|\Z)")
+_PART = lazy_pattern(rf"\s*+([A-Za-z][\w .-]{{0,60}}?)\s*+=\s*+({_VALUE})\s*+(?:;[\s;]*+|\Z)")
 
 # Only these are named: any other "name" may be a piece of a password that holds ; or =.
 _KNOWN = (

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from armdeploy.core.regex import lazy_pattern
 from armdeploy.secrets.commands import command_spans
 from armdeploy.secrets.literals import COMPUTED, typed_texts
 from armdeploy.secrets.looks import Span, generated_spans, is_more_than_a_word, is_secret_value, key_format_spans
@@ -33,19 +34,20 @@ _BY_CONTEXT = {
     ): rf"sp_add(?:(?:login|approle)\b{_SQL_ARGUMENT},|linkedsrvlogin\b(?:{_SQL_ARGUMENT},){{4}}){_SQL_SECRET}",
     ("identified",): r"""\bidentified\s++(?:with\s++\w++\s++)?by\s++(?:'([^'\n]++)'|"([^"\n]++)"|([^\s;]++)(?=;|\Z))""",
 }
-_USER_AND_PASSWORD = re.compile(
+_CONTEXTS = [(clues, lazy_pattern(form, re.IGNORECASE)) for clues, form in _BY_CONTEXT.items()]
+_USER_AND_PASSWORD = lazy_pattern(
     r"""\b(?:log[io]n|credentials?|creds|user(?:name)?\ ?/\ ?(?:password|pass|pwd?))
     (?:\ (?:for|of|to)(?:\ \S{1,40}+){1,3}?)? (?:\ (?:is|are|was|as|with):?|\ ?[:=])? \ ++
     [\w.@\\-]{1,80}+ (?:\ ?/\ ?|:) ([^\s/"'\0]{1,200}+)(?!/)""",
     re.IGNORECASE | re.VERBOSE,
 )
 
-_STEM = re.compile(STEMS)
-_NAME = re.compile(r"[\w.-]*+")
-_NAME_END = re.compile(r"(?<![\w.-])[\w.-]++\Z")
-_QUALIFIER = re.compile(r"\b[A-Za-z]++ \Z")
-_SETTER = re.compile(r"""(?:set|option|put|add|config)\w*+\(\\*+["']\Z""", re.IGNORECASE)
-_SEPARATOR = re.compile(
+_STEM = lazy_pattern(STEMS)
+_NAME = lazy_pattern(r"[\w.-]*+")
+_NAME_END = lazy_pattern(r"(?<![\w.-])[\w.-]++\Z")
+_QUALIFIER = lazy_pattern(r"\b[A-Za-z]++ \Z")
+_SETTER = lazy_pattern(r"""(?:set|option|put|add|config)\w*+\(\\*+["']\Z""", re.IGNORECASE)
+_SEPARATOR = lazy_pattern(
     r"""(?P<pair> \\*+["'] [\s,]{0,40}+ \\*+["']? value \\*+["']? \s{0,9}+ [=:] \s{0,9}+ )  # "name": "x", "value":
     | (?P<argument> \\*+["'] , \s{0,9}+ (?=\\*+["']) )
     | (?P<element> (?:\ [\w:]++="[^"<>]{0,200}+")*+ >
@@ -57,27 +59,27 @@ _SEPARATOR = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 # The first form ends one literal and starts the next, as in 'password=' + 'abc'.
-_OPENING_QUOTE = re.compile(r"""(?:(["'])\s?(?:\+|,|\|\|)\s?(?=\1))?[Nrf]?(?P<quote>''(?=\w)|\\*+["'])""")
-_JOINS_CODE = re.compile(r"\s*+(?:[+,&]|\|\|)(?:\s|[@$]|\w++[+(.])|\s++[+|]|\s*+[,)}\]]++\s*+\Z")
-SCHEME = re.compile(
+_OPENING_QUOTE = lazy_pattern(r"""(?:(["'])\s?(?:\+|,|\|\|)\s?(?=\1))?[Nrf]?(?P<quote>''(?=\w)|\\*+["'])""")
+_JOINS_CODE = lazy_pattern(r"\s*+(?:[+,&]|\|\|)(?:\s|[@$]|\w++[+(.])|\s++[+|]|\s*+[,)}\]]++\s*+\Z")
+SCHEME = lazy_pattern(
     r"(?:bearer|basic|token|digest|ntlm|apikey|sharedkey|sharedaccesssignature|ssws)\b ?", re.IGNORECASE
 )
 """What an Authorization header starts with."""
 
-_WORD = re.compile(r"""[^\s;&"'\\<\0]*+""")
-_PASSWORD_WORD = re.compile(r"(?:[^\s;&\0]++|&(?!\w++=))*+")
-_CDATA = re.compile(r"(?:[^\]]++|\](?!\]>))*+")
-_ELEMENT = re.compile(r"[^<\r\n]*+")
+_WORD = lazy_pattern(r"""[^\s;&"'\\<\0]*+""")
+_PASSWORD_WORD = lazy_pattern(r"(?:[^\s;&\0]++|&(?!\w++=))*+")
+_CDATA = lazy_pattern(r"(?:[^\]]++|\](?!\]>))*+")
+_ELEMENT = lazy_pattern(r"[^<\r\n]*+")
 _LONGEST_ELEMENT = 4000
-_DIGITS = re.compile(r"[0-9]*+")
-_BRACED = re.compile(r"\{((?:[^}\n]|\}\}){1,500}+)\}")
-_REST_OF_HEADER = re.compile(r"""[^\r\n"'\\\0]*+""")
-_NO_VALUE = re.compile(
+_DIGITS = lazy_pattern(r"[0-9]*+")
+_BRACED = lazy_pattern(r"\{((?:[^}\n]|\}\}){1,500}+)\}")
+_REST_OF_HEADER = lazy_pattern(r"""[^\r\n"'\\\0]*+""")
+_NO_VALUE = lazy_pattern(
     r"[(\[{|>]|(?:null|none|true|false|\?|%s|[@$][a-z_]++|\w+\.\[?\w*(?:password|pwd)\]?)(?:[,)]|\Z)", re.IGNORECASE
 )
-_VARIABLE = re.compile(r"[a-z_.]+[_.](?:password|pwd)[,)]?", re.IGNORECASE)
-_CALL = re.compile(r"[\w.]++[(\[]")
-_STARTS_A_SENTENCE = re.compile(
+_VARIABLE = lazy_pattern(r"[a-z_.]+[_.](?:password|pwd)[,)]?", re.IGNORECASE)
+_CALL = lazy_pattern(r"[\w.]++[(\[]")
+_STARTS_A_SENTENCE = lazy_pattern(
     r"(?:the|an?|see|in|is|from|to|of|for|not?|ask|use|used|set|get|same|this|your|name|stored|kept|read|required"
     r"|optional|string|key|please|must|should|will|comes|taken|provided|managed|n/a)\b[.,]?\Z",
     re.IGNORECASE,
@@ -86,14 +88,14 @@ _STARTS_A_SENTENCE = re.compile(
 # An unquoted value is told from code by what stands around it.
 _SURROUNDINGS = 2000
 _NEARBY = 200
-_SQL_STATEMENT = re.compile(r"\b(?:select\s|delete\s+from\s|update\s+(?:\S+\s+)?set\s|where\s)")
-_SQL_COLUMN = re.compile(r"(?:\b(?:set|where|and|or|on|when|not|select)\s|,)[\s(]*+[\w.@\[\]]*+\Z")
-_SQL_NAME = re.compile(r"(?:[a-z_:@][\w.]*+|\[)(?:[,()\w]|\Z)", re.IGNORECASE)
-_LATER_PART = re.compile(r"\s*+(?:[\w.-]++ ){0,2}\Z")
-_NEXT_PART = re.compile(r";\s*+[A-Za-z][\w .-]{0,60}+=")
-_NEXT_FIELD = re.compile(r"&\w++=[^;]{0,500}+\Z")
-_REST_OF_PART = re.compile(r"[^;\n\0]*+")
-_CLOSING_QUOTE = re.compile(r"""(?<!\\)\\*+(["'])\s*+[,)}\]]""")
+_SQL_STATEMENT = lazy_pattern(r"\b(?:select\s|delete\s+from\s|update\s+(?:\S+\s+)?set\s|where\s)")
+_SQL_COLUMN = lazy_pattern(r"(?:\b(?:set|where|and|or|on|when|not|select)\s|,)[\s(]*+[\w.@\[\]]*+\Z")
+_SQL_NAME = lazy_pattern(r"(?:[a-z_:@][\w.]*+|\[)(?:[,()\w]|\Z)", re.IGNORECASE)
+_LATER_PART = lazy_pattern(r"\s*+(?:[\w.-]++ ){0,2}\Z")
+_NEXT_PART = lazy_pattern(r";\s*+[A-Za-z][\w .-]{0,60}+=")
+_NEXT_FIELD = lazy_pattern(r"&\w++=[^;]{0,500}+\Z")
+_REST_OF_PART = lazy_pattern(r"[^;\n\0]*+")
+_CLOSING_QUOTE = lazy_pattern(r"""(?<!\\)\\*+(["'])\s*+[,)}\]]""")
 
 
 def inline_spans(text: str, *, by_look: bool = False) -> list[Span]:
@@ -117,9 +119,9 @@ def merged(spans: Iterable[Span]) -> list[Span]:
 
 def _spans(text: str, by_look: bool) -> Iterator[Span]:
     lowered = lower_ascii(text)
-    for clues, form in _BY_CONTEXT.items():
+    for clues, pattern in _CONTEXTS:
         if any(map(lowered.__contains__, clues)):
-            yield from (match.span(match.lastindex or 0) for match in re.finditer(form, text, re.IGNORECASE))
+            yield from (match.span(match.lastindex or 0) for match in pattern.finditer(text))
     if any(clue in lowered for clue in ("login", "logon", "cred", "user")):
         yield from (pair.span(1) for pair in _USER_AND_PASSWORD.finditer(text) if is_more_than_a_word(pair[1]))
     yield from _named_spans(text, lowered)

@@ -7,16 +7,17 @@ from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple, TypeAlias
 
+from armdeploy.core.regex import lazy_pattern
 from armdeploy.secrets.looks import Span
 
 COMPUTED = "\0"
 """Stands for a value that is worked out at run time."""
 
 _QUOTED = r"'(?:[^']++|'')*+'"
-_WHOLE_EXPRESSION = re.compile(r"@\s*+(?:\w++\s*+\(|')")
-_INTERPOLATION = re.compile(rf"(?<!@)@\{{(?:[^'}}@]++|{_QUOTED})*+\}}")
-_MEMBER = re.compile(rf"[\s?]*+(?:\.\s*+([\w-]++)|\[\s*+({_QUOTED}|[0-9]++)\s*+\])")
-_TOKEN = re.compile(
+_WHOLE_EXPRESSION = lazy_pattern(r"@\s*+(?:\w++\s*+\(|')")
+_INTERPOLATION = lazy_pattern(rf"(?<!@)@\{{(?:[^'}}@]++|{_QUOTED})*+\}}")
+_MEMBER = lazy_pattern(rf"[\s?]*+(?:\.\s*+([\w-]++)|\[\s*+({_QUOTED}|[0-9]++)\s*+\])")
+_TOKEN = lazy_pattern(
     rf"""(?P<literal>{_QUOTED})
     | (?: (?P<source>pipeline|dataset|linkedService|item) \s*+\(\s*+\)
         | (?P<kind>variables|activity|items) \s*+\(\s*+ (?P<name>{_QUOTED}) \s*+\)
@@ -27,14 +28,14 @@ _TOKEN = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 # These functions' arguments are a name, a format or something to compare with.
-_TAKES_NO_VALUE = re.compile(
+_TAKES_NO_VALUE = lazy_pattern(
     r"\[|activity|variables|parameters|items|equals|contains|startswith|endswith|indexof|utcnow|formatdatetime"
     r"|convert\w+|add\w+"
 )
-_KEEPS_THE_VALUE = re.compile(r"\(|concat|string|trim|json|base64|uricomponent|encodeuricomponent")
+_KEEPS_THE_VALUE = lazy_pattern(r"\(|concat|string|trim|json|base64|uricomponent|encodeuricomponent")
 # The parts of an activity's result that may hold what it was given.
 _OUTPUTS: tuple[list[str], ...] = ([], ["output"], ["output", "value"], ["output", "pipelinereturnvalue"])
-_PLACEHOLDER = re.compile(r"(?:[^\w\s]|_){1,3}+([A-Za-z][\w.-]{0,60}?)(?:[^\w\s]|_){0,3}")
+_PLACEHOLDER = lazy_pattern(r"(?:[^\w\s]|_){1,3}+([A-Za-z][\w.-]{0,60}?)(?:[^\w\s]|_){0,3}")
 
 # These keep the work in proportion to the text.
 _MOST_RESULTS = 12

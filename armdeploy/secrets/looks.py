@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import TypeAlias
 
+from armdeploy.core.regex import lazy_pattern
 from armdeploy.secrets.names import NAME_WORD, Suspicion, suspicion_of
 
 Span: TypeAlias = tuple[int, int]
 
 # Each has one group, the secret.
-_KEY_FORMATS = re.compile(
+_KEY_FORMATS = lazy_pattern(
     r"""BEGIN\ (?:[A-Z]++\ )?PRIVATE\ KEY(?:\ BLOCK)?-----((?:[^-]++|-(?!----))++)
     | (?<![\w-])(
         eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+                             # JSON web token
@@ -29,28 +30,28 @@ _KEY_FORMATS = re.compile(
     re.VERBOSE,
 )
 _SHORTEST_KEY = 16
-_TOKEN = re.compile(rf"[A-Za-z0-9+/_~-]{{{_SHORTEST_KEY},}}+(?:(?:=|%3[Dd]){{1,2}}+(?![\w'\"@]\w))?")
-_LONG_RUN = re.compile(rf"[A-Za-z0-9]{{{_SHORTEST_KEY},}}+")
-_SYLLABLES = re.compile(r"[A-Z]?[a-z]{3,}+")
-_VOWEL = re.compile(r"[aeiouyAEIOU]")
-_NAME_BEFORE = re.compile(r"""(?<![\w-])([\w-]++)(?:[\s\\"'\]=:(>/]++|\s++(?i:in)[\s('"]++)\Z""")
+_TOKEN = lazy_pattern(rf"[A-Za-z0-9+/_~-]{{{_SHORTEST_KEY},}}+(?:(?:=|%3[Dd]){{1,2}}+(?![\w'\"@]\w))?")
+_LONG_RUN = lazy_pattern(rf"[A-Za-z0-9]{{{_SHORTEST_KEY},}}+")
+_SYLLABLES = lazy_pattern(r"[A-Z]?[a-z]{3,}+")
+_VOWEL = lazy_pattern(r"[aeiouyAEIOU]")
+_NAME_BEFORE = lazy_pattern(r"""(?<![\w-])([\w-]++)(?:[\s\\"'\]=:(>/]++|\s++(?i:in)[\s('"]++)\Z""")
 
-_HEXADECIMAL = re.compile(r"(?=[0-9-]*+[a-fA-F])[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3,}+[0-9a-fA-F]*+")
-_BASE64 = re.compile(r"[A-Za-z0-9+/_-]{14,}+={1,2}")
-_MIXED = re.compile(r"[a-z][0-9]++[a-z]|[0-9][A-Za-z]++[0-9]++[A-Za-z]++[0-9]")
-_SYMBOL = re.compile(r"[!#$%^&*?@~+]")
-_ADDRESS = re.compile(r"(?:[a-z][a-z0-9+]*+://|/).*|[\w./@=-]+\.[a-z]{2,8}", re.DOTALL)
+_HEXADECIMAL = lazy_pattern(r"(?=[0-9-]*+[a-fA-F])[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3,}+[0-9a-fA-F]*+")
+_BASE64 = lazy_pattern(r"[A-Za-z0-9+/_-]{14,}+={1,2}")
+_MIXED = lazy_pattern(r"[a-z][0-9]++[a-z]|[0-9][A-Za-z]++[0-9]++[A-Za-z]++[0-9]")
+_SYMBOL = lazy_pattern(r"[!#$%^&*?@~+]")
+_ADDRESS = lazy_pattern(r"(?:[a-z][a-z0-9+]*+://|/).*|[\w./@=-]+\.[a-z]{2,8}", re.DOTALL)
 _COLUMN = r"[\[\"'`]?(?:[A-Z][A-Za-z_. ]*+|[a-z]++[A-Z_.][A-Za-z_.]*+|id|[0-9]{1,3})[\]\"'`]?"
-_COLUMNS = re.compile(rf"{_COLUMN}(?:[,;|] ?{_COLUMN})*+")
+_COLUMNS = lazy_pattern(rf"{_COLUMN}(?:[,;|] ?{_COLUMN})*+")
 _PIECE = r"""[^\s"'{}\[\]()<>,;:=&\\\0]"""
-_ONE_VALUE = re.compile(rf"(?![0-9]{{4}}-[0-9]{{2}}-){_PIECE}{{6,}}+")
-_STANDS_FOR_A_VALUE = re.compile(
+_ONE_VALUE = lazy_pattern(rf"(?![0-9]{{4}}-[0-9]{{2}}-){_PIECE}{{6,}}+")
+_STANDS_FOR_A_VALUE = lazy_pattern(
     r"""(?i:true|false|null|none) | \*++
     | \$\([\w. -]++\) | \$\{[^{}]++\} | \#\{[^{}]++\}\#? | \{\{[^{}]++\}\} | %\w++% | \$[A-Z_]++ | \$env:\w++
     | \$(?:\.[\w.]++|\['[^']++'\])++  # a JSON path""",
     re.VERBOSE,
 )
-_PLACEHOLDER = re.compile(
+_PLACEHOLDER = lazy_pattern(
     r"""(?:bearer|basic)?\W*+ | (?:(?:bearer|basic)\ )? (?:
         x++ | 0 | true | false | null | none | n/?a | todo | tbd | dummy | placeholder | change[-_ ]?me
         | (?:your|enter|insert|replace)[-_ ].*
@@ -59,8 +60,8 @@ _PLACEHOLDER = re.compile(
     )""",
     re.IGNORECASE | re.DOTALL | re.VERBOSE,
 )
-_ONE_KEY = re.compile(r"[A-Za-z0-9+/_~.-]{20,}={0,2}")
-_LONG_HEXADECIMAL = re.compile(r"[0-9a-fA-F]{32,}")
+_ONE_KEY = lazy_pattern(r"[A-Za-z0-9+/_~.-]{20,}={0,2}")
+_LONG_HEXADECIMAL = lazy_pattern(r"[0-9a-fA-F]{32,}")
 
 
 def is_placeholder(text: str) -> bool:

@@ -4,6 +4,8 @@ import re
 from enum import IntEnum
 from functools import lru_cache
 
+from armdeploy.core.regex import lazy_pattern
+
 
 class Suspicion(IntEnum):
     """How strongly a name or a position suggests a secret. The stronger it is, the less the value's look counts."""
@@ -20,13 +22,13 @@ class Suspicion(IntEnum):
     CERTAIN = 5
 
 
-NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
+NAME_WORD = lazy_pattern(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 STEMS = "pass|pw|secret|token|key|sig|code|auth|cred|cookie|session|pat|sas|pin|pfx|jwt|bearer"
 """Each name that is more than `Suspicion.NONE` holds one of these."""
 
-_PASSWORD = re.compile(r"password|passwd|passwort|pwd|passphrase|passcode")
+_PASSWORD = lazy_pattern(r"password|passwd|passwort|pwd|passphrase|passcode")
 # Hadoop's settings end in the storage account's host.
-_STORAGE_SETTING = re.compile(r"fs\.azure\.(?:account\.key|sas\.(?!token\.provider)|account\.oauth2\.client\.secret)")
+_STORAGE_SETTING = lazy_pattern(r"fs\.azure\.(?:account\.key|sas\.(?!token\.provider)|account\.oauth2\.client\.secret)")
 # Each is matched against the end of a name, without its punctuation. The first match decides.
 _ENDINGS = {
     r"(?:partition|sort|row|business|foreign|surrogate|natural|unique|merge|join|hash|public|idempotency|cache)keys?"
@@ -42,14 +44,14 @@ _ENDINGS = {
     r"|token|signature|credentials?|sessionid": Suspicion.LIKELY,
     r"keys?|code|secrets|tokens|passwords": Suspicion.WEAK,
 }
-_BY_ENDING = [(re.compile(rf"(?:{endings})(?:content)?\Z"), suspicion) for endings, suspicion in _ENDINGS.items()]
+_BY_ENDING = [(lazy_pattern(rf"(?:{endings})(?:content)?\Z"), suspicion) for endings, suspicion in _ENDINGS.items()]
 # Too short to be told from the end of another word.
 _BY_LAST_WORD = {
     "pw": Suspicion.CERTAIN,
     **dict.fromkeys(("pass", "pat", "sas", "sig", "pin", "creds", "jwt", "bearer"), Suspicion.LIKELY),
     **dict.fromkeys(("auth", "session"), Suspicion.WEAK),
 }
-_IDENTIFIES = re.compile(
+_IDENTIFIES = lazy_pattern(
     r"ids?|guid|names?|path|files?|folders?|directory|container|bucket|table|columns?|fields?|scope|type|version"
     r"|hash|checksum|md|sha|etag|commit|thumbprint|fingerprint|activity|user|account"
     # The collections whose members have random ids in the URLs of Google and Microsoft Graph.
@@ -58,7 +60,7 @@ _IDENTIFIES = re.compile(
 _ADDRESS_WORDS = ("url", "uri", "endpoint", "resource", "audience", "tenant", "issuer")
 # Before another word, as in `token_github`, these still suggest a secret.
 _LEADING_WORDS = frozenset(("secret", "token", "key", "pat", "sas", "pw", "pass", "jwt", "credential", "creds"))
-_SUFFIX = re.compile(
+_SUFFIX = lazy_pattern(
     r"[0-9]+|value|val|text|plain|str|string|base|encoded|header|param|var|old|new|dev|test|qa|uat|prod"
 )
 _LONGEST_NAME = 200

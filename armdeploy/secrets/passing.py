@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Set
 from typing import NamedTuple
 
+from armdeploy.core.regex import lazy_pattern
 from armdeploy.secrets.literals import COMPUTED, typed_texts
 from armdeploy.secrets.looks import Span, is_secret_value
 from armdeploy.secrets.names import Suspicion, suspicion_of
@@ -15,7 +16,7 @@ WHOLE = ""
 RETURN_VALUE = "pipelinereturnvalue"
 """The variable that a pipeline returns."""
 
-_LABEL = re.compile(r"""(?<![\w-])([\w-]++)[\\"']*+\ ?[=:]\ ?[\\"']*+\Z""")
+_LABEL = lazy_pattern(r"""(?<![\w-])([\w-]++)[\\"']*+\ ?[=:]\ ?[\\"']*+\Z""")
 _LONGEST_LABEL = 80
 
 

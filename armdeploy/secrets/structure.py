@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 from armdeploy.core.jsonvalues import Json, dig, strings_in
 from armdeploy.core.paths import PathStep, PropertyPath, item_steps
+from armdeploy.core.regex import lazy_pattern
 from armdeploy.secrets.commands import command_spans
 from armdeploy.secrets.inline import SCHEME, inline_spans, merged
 from armdeploy.secrets.literals import COMPUTED, typed_texts
@@ -31,11 +32,13 @@ _MAPPINGS = ("paginationRules", "columnMappings", "schemaMapping")
 _INPUTS = frozenset(
     ("body", "headers", "parameters", "baseParameters", "storedProcedureParameters", "extendedProperties", "arguments")
 )
-_STANDARD_HEADER = re.compile(r"content-.*|accept.*|user-agent|host|prefer|if-.*|x-ms-(?:version|date|blob-type)", re.I)
-_FLAG = re.compile(r"(?:--?|/)?[A-Za-z][\w.-]*+")
-_TYPED_PIECE = re.compile(rf"[^{COMPUTED}]++")
-_LABEL = re.compile(r"\W*+(?:\w[\w .-]*+[\"']?[=:]\W*+)?")
-_SECRET_NAME = re.compile(r'(?:"secretName": ?"|\.vault\.[\w.]++/secrets/)([A-Za-z0-9-]++)["/?]')
+_STANDARD_HEADER = lazy_pattern(
+    r"content-.*|accept.*|user-agent|host|prefer|if-.*|x-ms-(?:version|date|blob-type)", re.I
+)
+_FLAG = lazy_pattern(r"(?:--?|/)?[A-Za-z][\w.-]*+")
+_TYPED_PIECE = lazy_pattern(rf"[^{COMPUTED}]++")
+_LABEL = lazy_pattern(r"\W*+(?:\w[\w .-]*+[\"']?[=:]\W*+)?")
+_SECRET_NAME = lazy_pattern(r'(?:"secretName": ?"|\.vault\.[\w.]++/secrets/)([A-Za-z0-9-]++)["/?]')
 # The names that hold a factory together are shown everywhere, so hiding one here would hide nothing.
 _NEVER_REPEATS = ("name", "referenceName", "secretName", "activity", "type")
 

@@ -1,12 +1,13 @@
 """The addresses that an action group calls. Most are secret as a whole: whoever knows one can post to it."""
 
-import re
 from collections.abc import Sequence
+
+from armdeploy.core.regex import lazy_pattern
 
 _KEYS = ("serviceuri", "callbackurl", "httptriggerurl")
 # Words with an optional small number, as in https://ops.contoso.com/api/v2/adf-alerts.
 _WORD = r"(?:[A-Z]?[a-z]{1,15}+[0-9]{0,2}+|[0-9]{1,5}+)"
-_PLAIN_ADDRESS = re.compile(rf"https?://{_WORD}(?:[-_./:]{_WORD})*+/?")
+_PLAIN_ADDRESS = lazy_pattern(rf"https?://{_WORD}(?:[-_./:]{_WORD})*+/?")
 
 
 def has_receivers(body: object) -> bool:
