@@ -183,7 +183,11 @@ class SideProject:
             source = read_source(str(self._tree.top / path), self._tree.top, fetch=False)
             self.check_source(source)
         # Without a repository, no earlier commit is searched for dev's old values.
-        return load_template(replace(source, repository=None))
+        source, own = replace(source, repository=None), self.own
+        if own and source.data and source.data == own.source.data and not (own.links or source.rival):
+            # A group usually names the very template that is compared, and a large one is slow to parse.
+            return Template(source, replace(own.main, file=source.file), ())
+        return load_template(source)
 
     def check_source(self, source: Source) -> None:
         """Refuses a source in a folder if a link leads out of it. A commit's links are never followed."""

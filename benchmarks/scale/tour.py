@@ -85,7 +85,10 @@ class Tour:
             yield from self._release_changes(earlier, latest)
         yield from self._operate(earlier or latest)
         if earlier:
-            yield self._recover(latest)
+            yield self._recover(latest, is_api=False)
+            # The killed release's deployment went on, and the next one needs something to write.
+            self._command("rollback", "prod", "--yes", *latest.flags).must_succeed()
+            yield self._recover(latest, is_api=True)
 
     def _begin(self, first: Publish) -> Iterator[Measurement]:
         init = ("init", "prod", "--source", SOURCE, *_TARGET, "--groups")
@@ -106,10 +109,12 @@ class Tour:
     def _review(self, latest: Publish) -> Iterator[Measurement]:
         plan, project = ("plan", "prod", *latest.flags), self.project
         yield from self._run("validate", "validate", api="validate()", may_refuse=not latest.is_sound)
-        yield from self._run("validate --base", "validate", "--base", _OLD, may_refuse=not latest.is_sound)
+        base = ("validate", "--base", _OLD)
+        yield from self._run("validate --base", *base, api=f"validate(base={_OLD!r})", may_refuse=not latest.is_sound)
         yield from self._run("diff", "diff", _OLD, _NEW, api=f"diff({_OLD!r}, {_NEW!r})")
-        yield from self._run("diff, live", "diff", "prod", SOURCE)
-        yield from self._run("diff --environments", "diff", _OLD, _NEW, "--environments")
+        yield from self._run("diff, live", "diff", "prod", SOURCE, api=f"diff('prod', {SOURCE!r})")
+        each = f"diff({_OLD!r}, {_NEW!r}, environments=True)"
+        yield from self._run("diff --environments", "diff", _OLD, _NEW, "--environments", api=each)
         yield from self._run(PLAN, *plan, api=f"plan('prod', allow={latest.allow})")
         yield from self._run("plan, all formats", *plan, *(f"--report=plan.{end}" for end in ("json", "md", "html")))
         if self.with_start_up:
@@ -119,9 +124,12 @@ class Tour:
 
     def _release_changes(self, earlier: Publish, latest: Publish) -> Iterator[Measurement]:
         release, rollback = (*RELEASE, *latest.flags), ("rollback", "prod", "--yes", *latest.flags)
-        yield from self._run("plan --only", "plan", "prod", "--only", "pipelines/*", *latest.flags)
+        only = f"plan('prod', only='pipelines/*', allow={latest.allow})"
+        yield from self._run("plan --only", "plan", "prod", "--only", "pipelines/*", *latest.flags, api=only)
         yield from self._run("release --only", *release, "--only", "pipelines/*")
         yield from self._run("rollback --to", *rollback, "--to", "1", leaves=earlier)
+        yield from self._run("release --only", api=f"release(project.{only})")
+        yield from self._run("rollback --to", api=f"rollback('prod', to=1, allow={latest.allow})", leaves=earlier)
         yield from self._run("release", *release, leaves=latest)
         yield from self._run("rollback", *rollback, leaves=earlier)
         yield from self._run("release", api=f"release(project.plan('prod', allow={latest.allow}))", leaves=latest)
@@ -138,10 +146,12 @@ class Tour:
         self.sandbox.add_factory(SUBSCRIPTION, GROUP, _STAGING)
         group = (project.root / "variable_groups/prod.yml").read_text(encoding="utf-8")
         project.write("variable_groups/staging.yml", group.replace(FACTORY, _STAGING))
-        yield from self._run("plan --from, first", "plan", "staging", "--from", "prod", *deployed.flags)
+        promote = ("plan", "staging", "--from", "prod", *deployed.flags)
+        method = f"plan('staging', promote_from='prod', allow={deployed.allow})"
+        yield from self._run("plan --from, first", *promote, api=method)
         (project.root / "variable_groups/staging.yml").unlink()
 
-        yield from self._run("render --out", "render", "prod", "--out", _RENDERED)
+        yield from self._run("render --out", "render", "prod", "--out", _RENDERED, api="render('prod', out='rendered')")
         # Without its manifest, the folder passes for dev's own.
         (project.root / _RENDERED / RENDER_MANIFEST).unlink(missing_ok=True)
         files = _RENDERED if project.template_file.exists() else SOURCE
@@ -162,13 +172,14 @@ class Tour:
         project.git("restore", files)
         yield from self._run("pull", api=f"pull('prod', out={files!r})")
 
-    def _recover(self, latest: Publish) -> Measurement:
+    def _recover(self, latest: Publish, *, is_api: bool) -> Measurement:
         running = self.factory.running()
         was_killed = self._kill((*RELEASE, *latest.flags, "--allow=drift"))
-        recovery = self._command("recover", "prod", "--yes", "--allow", "takeover")
+        command = ("recover", "prod", "--yes", "--allow", "takeover")
+        recovery = self._call("recover('prod', allow='takeover')") if is_api else self._command(*command)
         off = sorted(running - self.factory.running())
         fault = f"{off[0]} is still off" if off else "" if was_killed else "The release was not killed"
-        return self.subject.measured("recover", recovery, fault)
+        return self.subject.measured("recover", recovery, fault, 0, is_api)
 
     def _run(
         self, title: str, *arguments: str, api: str = "", leaves: Publish | None = None, may_refuse: bool = False
