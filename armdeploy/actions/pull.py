@@ -8,8 +8,8 @@ from pathlib import Path
 from armdeploy.actions.context import Context
 from armdeploy.actions.plan import completed
 from armdeploy.actions.released import released_bodies, unknown_reason
-from armdeploy.adf.graph import reach, referrers
-from armdeploy.adf.kinds import GLOBAL_PARAMETERS
+from armdeploy.adf.graph import pipelines_of, reach, referrers
+from armdeploy.adf.kinds import GLOBAL_PARAMETERS, TRIGGERS
 from armdeploy.adf.resources import DEFAULT_RUNTIME, Key, Resource, Resources, keyed, parse_label, report_order
 from armdeploy.authoring.pulling import CONFLICT, Pulled, Puller
 from armdeploy.azure.factory import LiveFactory
@@ -142,7 +142,7 @@ class _Merge:
         while edits := {path: data for each in pulled.values() for path, data in each.edits.items()}:
             files = self._checkout.with_edits(edits)
             after = self._built(files)
-            judged = dict(self._with_live_values(pulled, files, after)) or (
+            judged = dict((*self._with_live_values(pulled, files, after), *self._replaced_by_left(pulled))) or (
                 dict(self._lost(pulled, released, after)) | dict(self._broken(pulled, after))
             )
             pulled |= judged
@@ -238,6 +238,15 @@ class _Merge:
                 and (held := self._puller.with_live_values(key, files, after))
             ):
                 yield key, held
+
+    def _replaced_by_left(self, pulled: Mapping[Key, Pulled]) -> Iterator[tuple[Key, Pulled]]:
+        """Keeps a deleted trigger's file while the trigger that runs its pipeline now stays out of the files."""
+        live, old = self._live.resources, self._before.desired.resources
+        left = (live[key] for key, each in pulled.items() if key in live and each.left and not each.edits)
+        by_pipeline = {key: each for each in left if each.type == TRIGGERS for key in pipelines_of(each)}
+        for key in (key for key in pulled.keys() - live.keys() if key.type == TRIGGERS and pulled[key].edits):
+            for pipeline in sorted(pipelines_of(old[key]) & by_pipeline.keys())[:1]:
+                yield key, Pulled(left=(f"{by_pipeline[pipeline].label} may replace it, and is left too",))
 
     def _note_new_problems(self, after: Environment) -> None:
         """Says what the variable group now lacks, such as a value for the parameter of a new linked service."""

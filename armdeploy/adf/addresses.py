@@ -11,6 +11,14 @@ HOST_ENDING = lazy_pattern(
 )
 ID_SEGMENT = r"""/[^/\s"'?;,\\]++"""
 """The pattern of one step in a resource id, with its slash."""
+# Microsoft's own endpoints, and the endings that an expression puts after a name. They belong to no environment.
+SHARED_HOST = lazy_pattern(
+    r"(?:(?:schema\.)?management|storage|vault|dev|monitor|cognitiveservices)\.azure\.(?:com|net)"
+    r"|(?:(?:management|blob|dfs|file|queue|table)\.core|core|database|analysis|login|accounts\.accesscontrol)\.windows\.net"
+    r"|(?:dev|sql)\.azuresynapse\.net"
+    r"|(?:login\.microsoftonline|graph\.microsoft|api\.powerbi)\.com|(?:www\.w3|json-schema|schema)\.org",
+    re.IGNORECASE,
+)
 
 _HOST = r"[\w-]++(?:\.[\w-]++)*+"
 _RESOURCE_ID = lazy_pattern(rf"((?:/subscriptions|/resourcegroups)(?:{ID_SEGMENT})++)", re.IGNORECASE)

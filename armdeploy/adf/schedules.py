@@ -15,6 +15,7 @@ _HOUR = 3600
 _DAY = 24 * _HOUR
 _SECONDS = {"minute": 60, "hour": _HOUR, "week": 7 * _DAY, "month": 31 * _DAY}
 _MOST_AHEAD_OF_UTC = 14 * _HOUR
+_DAY_LISTS = ("weekDays", "monthDays", "monthlyOccurrences")
 
 
 class TriggerDate(NamedTuple):
@@ -53,12 +54,21 @@ def period_of(trigger: Resource) -> int:
     return int(interval) * _SECONDS.get(str(frequency).lower(), _DAY) if str(interval).isdecimal() else 0
 
 
-def idle_by(trigger: Resource, now: float) -> TriggerDate | None:
-    """Returns the date that keeps a started trigger from firing: a past end, or a start that skips runs."""
-    start, end = date_of(trigger, "startTime"), date_of(trigger, "endTime")
-    if end.time - end.is_local * _MOST_AHEAD_OF_UTC <= now:
+def will_fire(trigger: Resource, now: float) -> bool:
+    """Whether its dates leave a started trigger any time in which to fire."""
+    return max(now, date_of(trigger, "startTime").time) < date_of(trigger, "endTime").time
+
+
+def date_that_loses_runs(old: Resource, new: Resource, now: float) -> TriggerDate | None:
+    """Returns the new date, if there is one, with which the next run of the old trigger may not happen."""
+    start, end = date_of(new, "startTime"), date_of(new, "endTime")
+    time_left = end.time - end.is_local * _MOST_AHEAD_OF_UTC - max(now, start.time)
+    if not will_fire(new, now) or (end.time < date_of(old, "endTime").time and time_left < period_of(new)):
         return end
-    return start if start.time > now + max(period_of(trigger), _DAY) else None
+    days = [dig(new.properties, *_timing_path(new), "schedule", name) for name in _DAY_LISTS]
+    runs_on_several_days = any(isinstance(each, list) and len(each) > 1 for each in days)
+    delay = start.time - max(now, date_of(old, "startTime").time)
+    return start if delay > (_DAY if runs_on_several_days else max(period_of(new), _DAY)) else None
 
 
 def _timing_path(trigger: Resource) -> tuple[str, ...]:

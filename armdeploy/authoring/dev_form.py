@@ -1,6 +1,6 @@
 """Turns a value from a live factory into the one that dev's files should hold, or says why they must not hold it."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from armdeploy.adf.addresses import address_spans
@@ -41,7 +41,6 @@ class DevForm:
         )
         self._parameters = SecureParameters([*live.values(), *environment.desired.resources.values()])
         self._is_in_dev: dict[str, bool] = {}
-        self._is_piece_in_files: dict[str, bool] = {}
 
     def with_dev_names(self, resource: Resource) -> Resource:
         """Undoes `rename`, in the resource's own name and in its references."""
@@ -69,7 +68,7 @@ class DevForm:
             )
         if secrets.redact_known(str(value)) != str(value) or (is_asterisks(value) and isinstance(old, str)):
             raise NotForDev("it holds a secret. Keep that in Key Vault, and make the change in dev", path)
-        if not isinstance(value, str) or _is_name_or_prose(path):
+        if not isinstance(value, str) or is_name_or_prose(path):
             return value
         return self._text(value, path, old, is_new)
 
@@ -87,28 +86,6 @@ class DevForm:
             raise NotForDev(f"it holds a value of {name}. Make the change in dev, and set that value for {name}", path)
         return dev
 
-    def live_values(self, file: Resource, live: Resource, parameters: Collection[PropertyPath]) -> list[PropertyPath]:
-        """Finds where a pulled file has an address or a parameter's value of the live factory, and no file had it."""
-        in_live = {each for path, leaf in leaves(live.properties) for each in _pieces(leaf, path)}
-        old = self._files.get(file.key)
-        in_live -= {each for path, leaf in leaves(old.properties) for each in _pieces(leaf, path)} if old else set()
-        found = []
-        for path, leaf in leaves(file.properties):
-            is_parameter = any(path[: len(at)] == at for at in parameters)
-            pieces = _pieces(leaf, path) if is_parameter else addresses_in(leaf, path)
-            if not all(map(self._is_in_files, in_live.intersection(pieces))):
-                found.append(path)
-        return found
-
-    def _is_in_files(self, piece: str) -> bool:
-        """Compares whole values, since `api.contoso.com` is a part of `dev.api.contoso.com`."""
-        if piece not in self._is_piece_in_files:
-            may_match = Replacer({piece: ""}).may_match
-            bodies = (each.properties for each in self._files.values() if may_match(each.text))
-            found = (piece in _pieces(leaf, path) for body in bodies for path, leaf in leaves(body))
-            self._is_piece_in_files[piece] = any(found)
-        return self._is_piece_in_files[piece]
-
     @cached_property
     def _renames(self) -> dict[Text, Text]:
         return {
@@ -125,7 +102,7 @@ class DevForm:
             *(each.properties[each.name] for each in self._live.values() if each.type == GLOBAL_PARAMETERS),
         ]
         texts = [leaf for each in given for path, leaf in leaves(each) if isinstance(leaf, str) and path != ("type",)]
-        words = {target.subscription, *_telling([target.resource_group, target.factory, *_with_parts(texts)])}
+        words = {target.subscription, *telling([target.resource_group, target.factory, *_with_parts(texts)])}
         return Replacer(dict.fromkeys(sorted(words), ""))
 
     def _dev_has(self, word: str) -> bool:
@@ -137,22 +114,7 @@ class DevForm:
         return self._is_in_dev[word]
 
 
-def addresses_in(text: Json, path: PropertyPath) -> set[str]:
-    """Returns the host names and resource ids in a value, in lower case. Those in a remark lead nowhere."""
-    if not isinstance(text, str) or _is_name_or_prose(path):
-        return set()
-    return {text[start:end].lower() for start, end in address_spans(text, path)}
-
-
-def _pieces(text: Json, path: PropertyPath) -> set[str]:
-    """Returns the addresses in a value, and the value itself or the parts of it if it is a connection string."""
-    if not isinstance(text, str) or is_asterisks(text) or _is_name_or_prose(path):
-        return set()
-    parts = (parts_of(text) or {"": text}).values()
-    return addresses_in(text, path) | {each.lower() for each in _telling(parts) if not is_asterisks(each)}
-
-
-def _is_name_or_prose(path: PropertyPath) -> bool:
+def is_name_or_prose(path: PropertyPath) -> bool:
     holder, key = ("", "", *(step for step in path if isinstance(step, str)))[-2:]
     return key in _NAMES_AND_PROSE and holder not in _WITH_USERS_KEYS
 
@@ -163,7 +125,7 @@ def _with_parts(texts: Iterable[str]) -> Iterator[str]:
         yield from (text, *(text[start:end] for start, end in address_spans(text)), *(parts_of(text) or {}).values())
 
 
-def _telling(texts: Iterable[str]) -> Iterator[str]:
+def telling(texts: Iterable[str]) -> Iterator[str]:
     """Leaves out numbers, times and flags, which any environment may have."""
     for text in texts:
         is_common = text.lower() in ("true", "false") or not text.strip("0123456789.,:+-TZ* ")

@@ -9,7 +9,8 @@ from armdeploy.adf.merging import is_same, merge
 from armdeploy.adf.normalization import hides_secret
 from armdeploy.adf.resources import Key, Resource, Resources
 from armdeploy.authoring.carrying import Carrier
-from armdeploy.authoring.dev_form import DevForm, NotForDev, addresses_in
+from armdeploy.authoring.dev_form import DevForm, NotForDev
+from armdeploy.authoring.live_values import LiveValues, addresses_in
 from armdeploy.core.jsonvalues import Json, canonical
 from armdeploy.core.paths import PropertyPath, format_path
 from armdeploy.core.problems import Location, Problem, Refused, some_of
@@ -39,6 +40,7 @@ class Puller:
         """`environment` is built from the checkout."""
         self._checkout, self._environment, self._live, self._record = checkout, environment, live, record
         self._dev = DevForm(environment, checkout.resources, live, redactor)
+        self._live_values = LiveValues(checkout.resources)
         self.spelling = KnownSpelling(record)
 
     def is_new_to_files(self, key: Key) -> bool:
@@ -72,8 +74,8 @@ class Puller:
         """Takes back an edit that would give dev a server or a value that only the live factory has."""
         live = self._live[key]
         file = files.resources[self._dev.with_dev_names(live).key]
-        origins = {} if key in self._environment.desired.resources else after.desired.origins.get(key, {})
-        paths = self._dev.live_values(file, live, [at for at, one in origins.items() if at and not one.replaced])
+        origins = after.desired.origins.get(key, {})
+        paths = self._live_values.paths_in(file, live, [at for at, one in origins.items() if at and not one.replaced])
         if not paths or self._environment.scope.rules.allows(live.problem(LIVE_VALUE, "", "")):
             return None
         name = self._environment.name

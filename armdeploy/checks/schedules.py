@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from armdeploy.adf.graph import pipelines_of, upstream_of
 from armdeploy.adf.kinds import PIPELINES, TRIGGERS
 from armdeploy.adf.resources import Key, Resource, Resources
-from armdeploy.adf.schedules import idle_by
+from armdeploy.adf.schedules import TriggerDate, date_of, date_that_loses_runs, period_of, will_fire
 from armdeploy.core.paths import format_path, overlap
 from armdeploy.core.problems import Problem
-from armdeploy.plan.model import Plan
+from armdeploy.plan.model import Plan, Schedule
 from armdeploy.plan.schedules import pipelines_reached, renamed_pipelines, schedules_after, schedules_before
 from armdeploy.state.fingerprint_v2 import schedule_fingerprint
 from armdeploy.state.triggers import is_lost
@@ -41,53 +41,62 @@ def lost_schedule(plan: Plan) -> Iterator[Problem]:
 
 
 def ended_by_dates(plan: Plan) -> Iterator[Problem]:
-    """Refuses dev's start or end time where it would keep a running schedule from firing."""
-    if plan.desired.restoring:
-        return
-    now, live = plan.live.time, plan.live.resources
-
-    def fires_before(key: Key) -> bool:
-        return plan.runs_before(key) and not idle_by(live[key], now)
-
-    written = [each.key for each in plan.of("create", "update") if each.key.type == TRIGGERS]
-    running = {key: plan.afterwards[key] for key in (*written, *plan.trigger_changes) if plan.runs_afterwards(key)}
-    idle = {key: date for key, each in running.items() if (date := idle_by(each, now))}
-    if not idle:
-        return
-    pairs = [(each, each) for key in idle for each in schedules_before(plan, key)]
-    pairs += [(each.old, each.new) for each in plan.successions if each.new.trigger.key in idle]
-    # A window is often replaced by ending the old one, and adding one that starts there.
-    firing = running.keys() - idle.keys()
-    beginning = (key for key in firing if not fires_before(key))
-    taken_over = {(each.pipeline, each.arguments) for key in beginning for each in schedules_after(plan, key)}
-    succeeded = {id(each.old) for each in plan.successions if each.new.trigger.key in firing}
-    lost = {
-        new.trigger.key: old
-        for old, new in pairs
-        if fires_before(old.trigger.key)
-        and plan.rules.state_for(old.trigger) != "stopped"
-        and id(old) not in succeeded
-        and (old.pipeline, old.arguments) not in taken_over
-    }
-    for key, old in lost.items():
-        trigger, date = running[key], idle[key]
-        origins = plan.desired.origins.get(key, {})
-        if any(one.decided and not one.replaced and at and overlap(at, date.path) for at, one in origins.items()):
+    """Refuses a start or end time that costs a schedule its next run, unless the variable group has set it."""
+    now, edited = plan.live.time, (each.key for each in plan.of("update") if each.key.type == TRIGGERS)
+    pairs = [(each, key) for key in edited for each in schedules_before(plan, key)]
+    pairs += [(each.old, each.new.trigger.key) for each in plan.successions]
+    judged = [
+        (old, key, date_that_loses_runs(old.trigger, plan.afterwards[key], now))
+        for old, key in pairs
+        if _fires_before(plan, old.trigger.key) and plan.runs_afterwards(key)
+    ]
+    carried_on = {id(old) for old, _, date in judged if date is None}
+    lost = {key: (old, date) for old, key, date in judged if date and id(old) not in carried_on}
+    by_call = _firing_afterwards(plan) if lost else {}
+    for key, (old, date) in lost.items():
+        trigger, origins = plan.afterwards[key], plan.desired.origins.get(key, {})
+        is_set = any(one.decided and not one.replaced and at and overlap(at, date.path) for at, one in origins.items())
+        others = (each for each in by_call.get((old.pipeline, old.arguments), ()) if each.key not in lost)
+        if is_set or any(_takes_over(plan, each, old, date) for each in others):
             continue
         when = f"ends at {date.text}" if date.path[-1] == "endTime" else f"does not start until {date.text}"
-        message = f"{old.trigger.label} runs {old.pipeline_name} now. After the release, {trigger.label} {when}."
-        hint = (
-            f"Correct the date in dev, or set {format_path(date.path)} with a patch. "
-            f"If this is intended, pass --allow 'lost-schedule:{trigger.label}'."
-        )
+        message = f"{old.trigger.label} runs {old.pipeline_name}. Afterwards it may not, as {trigger.label} {when}."
+        fix = "" if plan.desired.restoring else f"Correct the date in dev, or patch {format_path(date.path)}. "
+        hint = f"{fix}If this is intended, pass --allow 'lost-schedule:{trigger.label}'."
         yield Problem("lost-schedule", message, hint, None, (trigger.label, old.trigger.label), trigger.folder)
 
 
+def _fires_before(plan: Plan, key: Key) -> bool:
+    return plan.runs_before(key) and will_fire(plan.live.resources[key], plan.live.time)
+
+
+def _fires_afterwards(plan: Plan, key: Key) -> bool:
+    return plan.runs_afterwards(key) and will_fire(plan.afterwards[key], plan.live.time)
+
+
+def _firing_afterwards(plan: Plan) -> dict[tuple[Key, str], list[Resource]]:
+    """Groups the triggers that will fire by pipeline and arguments."""
+    found: dict[tuple[Key, str], list[Resource]] = {}
+    for key in (key for key in plan.afterwards if key.type == TRIGGERS and _fires_afterwards(plan, key)):
+        for each in schedules_after(plan, key):
+            found.setdefault((each.pipeline, each.arguments), []).append(each.trigger)
+    return found
+
+
+def _takes_over(plan: Plan, other: Resource, old: Schedule, date: TriggerDate) -> bool:
+    """A window is often replaced by ending the old one, and adding one that starts there."""
+    if date_that_loses_runs(old.trigger, other, plan.live.time):
+        return False
+    starts_there = abs(date_of(other, "startTime").time - date.time) <= period_of(old.trigger)
+    return starts_there or not _fires_before(plan, other.key)
+
+
 def waiting_window(plan: Plan) -> Iterator[Problem]:
-    """Refuses to stop a window that a running one depends on, since that one would wait for ever."""
+    """Refuses to stop or end a window that a running one depends on, since that one would wait for ever."""
     stopping = {key for key, change in plan.trigger_changes.items() if change.action == "stop"}
+    stopping |= {key for key in plan.edited_triggers if _fires_before(plan, key) and not _fires_afterwards(plan, key)}
     for key, trigger in plan.afterwards.items() if stopping else ():
-        if key.type == TRIGGERS and plan.runs_before(key) and plan.runs_afterwards(key):
+        if key.type == TRIGGERS and plan.runs_before(key) and _fires_afterwards(plan, key):
             for upstream in (plan.trigger_changes[each].resource for each in sorted(upstream_of(trigger) & stopping)):
                 message = f"{upstream.label} would stop, and the running {trigger.label} would wait for it for ever."
                 hint = (

@@ -77,7 +77,7 @@ def delete_reserved(run: RunContext, state: RunState) -> RunState:
     reserved = set() if held_by_lock(run.plan) else _reserved(run, state)
     deferred = _in_arm_form(run, state.deferred)
     waiting = [each for each in _deletions(run) if each.key in reserved and each.key not in deferred]
-    failed = run.triggers.log.failures.keys() | state.abandoned
+    failed = run.triggers.log.failures.keys() | state.abandoned | state.fallen_back
     unreplaced = [key for key, news in run.plan.handovers.items() if any(new.key in failed for new in news)]
     left = keyed(_deletions(run)).keys() - reserved - run.deployer.log.deleted
     needed = reach([*state.fallen_back, *unreplaced, *left], run.plan.dependencies) if waiting else set()

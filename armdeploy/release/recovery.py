@@ -6,7 +6,7 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
 from typing import Any
 
-from armdeploy.adf.resources import Resource, Resources, parse_label
+from armdeploy.adf.resources import Resource, Resources, keyed, parse_label
 from armdeploy.azure.client import Interrupted
 from armdeploy.config.rules import Rules
 from armdeploy.core.problems import ArmdeployError, Problem, Refused, some_of
@@ -18,6 +18,7 @@ from armdeploy.release.triggers import TriggerController
 from armdeploy.release.verifying import cancel_smoke_run
 from armdeploy.state import transitions
 from armdeploy.state.clients import FactoryClients
+from armdeploy.state.drift import is_as_intended
 from armdeploy.state.history import read_backup
 from armdeploy.state.lock import Lock
 from armdeploy.state.record import Outcome, Owner, Record
@@ -100,22 +101,28 @@ class Recovery:
         if not goes_on:
             self._triggers.keep_paused(factory.paused)
         due = self._managed(pending.starts if goes_on else (*pending.stops, *self._record.failed_starts), live)
+        handovers = [
+            (old, self._managed(news, live))
+            for label, news in pending.successors.items()
+            for old in self._managed([label], live)
+        ]
+        # An edited trigger restarts with the body that it has now. With the new one, it does its predecessor's work.
+        edited = set(map(parse_label, set(pending.stops).intersection(pending.writes))) & live.keys()
+        rewritten = {key for key in edited if is_as_intended(live[key], record.state_of(key), record)}
+        replaced = {old.key for old, news in handovers if news and keyed(news).keys() <= rewritten}
+        due = [each for each in due if each.key not in replaced]
         is_off = {each.key for each in due if not each.running} | self._triggers.log.stopped.keys()
         self._to_start = [each for each in due if each.key in is_off and self._rules.state_for(each) != "stopped"]
         self._triggers.start(self._to_start, resubscribe=set(map(parse_label, pending.writes)))
         self._triggers.wait()
         with collecting(problems):
             # A direct write of the dead run cannot be cancelled. It can land until its trigger runs again.
-            rewritten = set(map(parse_label, pending.writes)).intersection(self._triggers.log.started)
-            seen = self._clients.factory.read_some([live[key] for key in rewritten])
+            seen = self._clients.factory.read_some([live[key] for key in edited & self._triggers.log.started])
             live = {**live, **{key: replace(each, state=live[key].state) for key, each in seen.items()}}
             has_written = has_written or transitions.has_written(record, live)
-        handovers = [
-            (old, self._managed(news, live))
-            for label, news in pending.successors.items()
-            for old in self._managed([label], live)
-        ]
-        back = self._triggers.fall_back(handovers if goes_on else ())
+        back = self._triggers.fall_back(
+            (old, news) for old, news in handovers if goes_on and edited.isdisjoint(keyed(news))
+        )
         self._to_start = [
             *(each for each in self._to_start if each.key not in back.abandoned),
             *map(live.__getitem__, sorted(back.restarted)),

@@ -135,6 +135,12 @@ def restore_edited_triggers(run: RunContext, state: RunState) -> RunState:
         each.problem("trigger-restored", f"{each.label} has its earlier settings back. {log.reasons[each.key]}", hint)
         for each in (plan.wanted[key] for key in sorted(restored))
     ]
+    problems += [
+        old.problem("trigger-restored", f"Part of the work of the stopped {old.label} now has no trigger.", hint)
+        for key, news in plan.handovers.items()
+        if key not in predecessors and not restored.isdisjoint(keyed(news))
+        for old in [plan.live.resources[key]]
+    ]
     state = state.with_problems([*problems, *result.problems])
     written, read = {**state.written, **result.written}, state.read | refused
     return replace(state, written=written, read=read, fallen_back=state.fallen_back | restored | predecessors)

@@ -45,7 +45,7 @@ def _by_dates(old: Resource, new: Resource, now: float) -> Iterator[tuple[Litera
         return
     if end.time < old_end.time:
         yield "end", f"after {end.text}"
-    if now and old_start.time <= now < start.time:
+    if now and max(now, old_start.time) < start.time:
         yield "end", f"until {start.text}"
     elif now and start.time <= now < min(old_start.time, end.time):
         yield "begin", f"now, and not from {old_start.text}"

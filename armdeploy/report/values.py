@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from armdeploy.adf.addresses import address_spans
+from armdeploy.adf.addresses import SHARED_HOST, address_spans
 from armdeploy.adf.kinds import CREDENTIALS, ENDPOINTS, LINKED_SERVICES
 from armdeploy.adf.resources import GLOBALS, Resource
 from armdeploy.core.jsonvalues import ABSENT, Json, dig, keys_and_strings, strings_in
@@ -21,14 +21,6 @@ from armdeploy.secrets.masking import Redactor
 
 _REMARKS = {"description", "annotations", "folder", "userProperties"}
 _CONNECTIONS = (LINKED_SERVICES, CREDENTIALS, ENDPOINTS)
-# Microsoft's own endpoints, and the endings that an expression puts after a name. They belong to no environment.
-_SHARED_HOST = re.compile(
-    r"(?:(?:schema\.)?management|storage|vault|dev|monitor|cognitiveservices)\.azure\.(?:com|net)"
-    r"|(?:(?:management|blob|dfs|file|queue|table)\.core|core|database|analysis|login|accounts\.accesscontrol)\.windows\.net"
-    r"|(?:dev|sql)\.azuresynapse\.net"
-    r"|(?:login\.microsoftonline|graph\.microsoft|api\.powerbi)\.com|(?:www\.w3|json-schema|schema)\.org",
-    re.IGNORECASE,
-)
 _MAY_BE_ADDRESS = re.compile(r"[./\\=]")
 
 
@@ -133,4 +125,4 @@ def _redirects(resource: Resource, edit: Edit) -> bool:
 def _addresses(value: Json, path: PropertyPath) -> list[str]:
     texts = filter(_MAY_BE_ADDRESS.search, strings_in(value))
     found = (text[start:end] for text in texts for start, end in address_spans(text, path))
-    return [each for each in dict.fromkeys(found) if "@" not in each and not _SHARED_HOST.fullmatch(each)]
+    return [each for each in dict.fromkeys(found) if "@" not in each and not SHARED_HOST.fullmatch(each)]

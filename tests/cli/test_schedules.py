@@ -1,10 +1,11 @@
 """After a release the factory has the same schedules, unless the source or the variable group changed them."""
 
+import signal
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from armdeploy.sandbox import Reply
+from armdeploy.sandbox import Hold, Reply
 from tests.support import resources as r
 from tests.support.project import FACTORY, GROUP, SUBSCRIPTION
 
@@ -382,12 +383,14 @@ PAST = hours_ago(2)
         dated("t", endTime=PAST),
         dated("t", startTime=hours_ago(-48)),
         dated("t", endTime=hours_ago(-5)[:-1], timeZone="Tokyo Standard Time"),
+        dated("t", frequency="Month", endTime=hours_ago(-1)),
+        dated("t", frequency="Week", schedule={"weekDays": ["Monday", "Friday"]}, startTime=hours_ago(-160)),
         dated("renamed", endTime=PAST),
     ],
 )
 def test_devs_dates_may_not_keep_a_running_schedule_from_firing(project, new):
-    project.group("triggers: {'*': started}")
     project.released(P, dated("t"))
+    project.group(f"triggers: {{'*': stopped, {'renamed' if 'renamed' in new['name'] else 't'}: started}}")
     project.publish(P, new)
     assert project.refused().codes == ["lost-schedule"]
     assert project.plan("--allow", "lost-schedule:triggers/t").json["problems"] == []
@@ -421,7 +424,49 @@ def test_a_window_may_end_where_a_new_one_takes_over(project):
     ended = r.window("old", "p", start=start, endTime=PAST)
     project.publish(P, Q, ended, r.window("new", "q", start=PAST))
     assert project.refused().codes == ["lost-schedule"]
-    project.released(P, Q, ended, r.window("new", "p", start=PAST))
+    project.publish(P, Q, ended, new := r.window("new", "p", start=PAST))
+    assert project.plan().json["problems"] == []
+    project.released(P, Q, r.window("old", "p", start=start), new)
+    project.released(P, Q, ended, new)
+
+
+def test_a_window_may_not_end_under_one_that_waits_for_it(project):
+    start = hours_ago(9)
+    waiting = r.window("waiting", "q", start=start, after="old")
+    project.released(P, Q, r.window("old", "p", start=start), waiting)
+    project.publish(P, Q, r.window("old", "p", start=start, endTime=PAST), r.window("new", "p", start=PAST), waiting)
+    assert "would wait for it for ever" in project.refused().text
+
+
+def test_a_schedule_that_is_about_to_begin_is_kept_too(project):
+    project.released(P, dated("t", startTime=hours_ago(-30)))
+    project.publish(P, dated("t", startTime="2099-01-01T00:00:00Z"))
+    refused = project.refused()
+    assert (refused.codes, len(refused.json["schedules"])) == (["lost-schedule"], 1)
+
+
+def test_a_rollback_to_an_end_time_that_has_passed_since_is_refused(project):
+    project.released(P, dated("t", endTime=hours_ago(-24)))
+    project.released(P, dated("t"))
+    project.sandbox.advance_clock(3 * DAY)
+    assert project.rollback(code=3).codes == ["lost-schedule"]
+    project.rollback("--allow", "lost-schedule")
+
+
+def refusing_the_new_body(project):
+    return lambda request: (
+        refuse("/t/start")(request) if "'p'" in str(project.factory.contents()["triggers/t"]) else None
+    )
+
+
+def stopped_at(project, ending, how):
+    hold = Hold()
+    project.sandbox.before = lambda request: hold if request.path.endswith(ending) and not hold.request else None
+    with project.fork("release", "prod", "--yes") as process:
+        assert hold.wait()
+        process.send_signal(how)
+        process.communicate()
+    project.sandbox.before = None
 
 
 @pytest.fixture(params=[[], PADDING], ids=["small", "large"])
@@ -439,11 +484,7 @@ def test_an_edited_successor_starts_after_its_predecessor_has_stopped(taking_ove
 
 
 def test_a_predecessor_runs_on_if_its_edited_successor_cannot_start(taking_over):
-    def refuse_new_body(request):
-        is_new = "'p'" in str(taking_over.factory.contents()["triggers/t"])
-        return refuse("/t/start")(request) if is_new else None
-
-    taking_over.sandbox.before = refuse_new_body
+    taking_over.sandbox.before = refusing_the_new_body(taking_over)
     assert set(taking_over.release(code=1).codes) == {"trigger-restored", "not-deleted"}
     assert taking_over.factory.running() == {"t", "old"}
     taking_over.sandbox.before = None
@@ -455,3 +496,37 @@ def test_a_predecessor_runs_again_if_its_edited_successor_is_undone(taking_over)
     taking_over.sandbox.on_write = lambda key, _: Reply.error(400, "No", "No way") if key == "pipelines/other" else None
     assert taking_over.release(code=1).json["verdict"] == "undone"
     assert taking_over.factory.running() == {"t", "old"}
+
+
+def test_a_split_keeps_the_predecessor_if_an_edited_successor_is_restored(project):
+    project.released(P, Q, r.pipeline("other"), trigger("t", "q"), trigger("old", "p", "other"))
+    project.publish(P, Q, r.pipeline("other"), trigger("t", "q", "p"), trigger("new", "other"))
+    project.sandbox.before = refusing_the_new_body(project)
+    assert "now has no trigger" in project.release(code=1).text
+    assert "triggers/old" in project.factory.contents()
+    project.sandbox.before = None
+    project.release()
+    assert project.factory.running() == {"t", "new"}
+
+
+def test_recover_tries_an_edited_successor_again(project):
+    project.released(P, Q, trigger("t", "q"), trigger("old", "p"))
+    project.publish(P, Q, trigger("t", "q", "p"))
+    stopped_at(project, "/t/start", signal.SIGKILL)
+    project.sandbox.before = refusing_the_new_body(project)
+    project.run("recover", "prod", "--yes", code=1)
+    project.sandbox.before = None
+    project.run("recover", "prod", "--yes")
+    assert project.factory.running() == {"t"}
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_a_run_that_ends_in_its_smoke_test_starts_no_predecessor_beside_its_edited_successor(project, how):
+    project.released(P, Q, trigger("t", "q"), trigger("old", "p"))
+    project.group("verify: [{pipeline: q}]")
+    project.publish(P, Q, trigger("t", "q", "p"))
+    stopped_at(project, "/createRun", how)
+    project.run("recover", "prod", "--yes")
+    assert project.factory.running() == {"t"}
+    project.rollback()
+    assert project.factory.running() == {"t", "old"}

@@ -151,6 +151,12 @@ def sql(name, server, database):
     return r.linked_service(name, "AzureSqlDatabase", connectionString=f"Server={server};Database={database}")
 
 
+def passing(name, **arguments):
+    dataset = r.dataset(name, "Old")
+    dataset["properties"]["linkedServiceName"]["parameters"] = arguments
+    return dataset
+
+
 def rest(name, host):
     return r.linked_service(name, "RestService", url=f"https://{host}")
 
@@ -164,13 +170,18 @@ def rest(name, host):
             [rest("New", "live.contoso.com")],
             "parameters: {New_properties_typeProperties_url: https://live.contoso.com}",
         ),
+        ([passing("New", srv="live")], ""),
+        ([r.linked_service("New", "Lakehouse", workspaceId="one", artifactId="two")], ""),
+        ([r.pipeline("New", r.web("Call", "u", body="DefaultEndpointsProtocol=https;AccountName=stlive"))], ""),
         ([sql("New", "sql-live", "sales")], ""),
         ([sql("New", "sql-shared", "live_sales")], ""),
         ([r.pipeline("New", r.web("Call", "https://live.contoso.com/orders"))], ""),
     ],
 )
 def test_a_server_or_value_that_only_prod_has_stays_out(team, added, group):
-    team.release(load(), rest("Old", "dev.api.contoso.com"), sql("Sql", "sql-shared", "sales"))
+    old = rest("Old", "dev.api.contoso.com")
+    old["properties"]["parameters"] = {"srv": {"type": "string"}}
+    team.release(load(), old, sql("Sql", "sql-shared", "sales"))
     if group:
         team.project.group(group)
         team.commit()
@@ -193,6 +204,28 @@ def test_a_new_address_is_pulled_if_dev_has_it_or_replace_gives_devs(team):
     team.hotfix(LOAD, lambda body: body.update(description="See https://wiki.contoso.com"))
     assert left(team.pull()) == []
     assert team.file("linkedServices/Stock")["typeProperties"] == {"url": "https://api-dev.contoso.com/stock"}
+
+
+def test_a_new_setting_of_a_linked_service_stays_out(team):
+    team.release(load(), sql("Api", "sql-shared", "sales"))
+    team.hotfix(API, lambda body: body.update(typeProperties={"server": "sql-shared", "database": "live"}))
+    assert "at typeProperties.database, it has" in team.refused().json["problems"][0]["message"]
+
+
+def test_replace_gives_a_first_storage_account_devs_name(team):
+    team.release(load())
+    text = "DefaultEndpointsProtocol=https;AccountName={};EndpointSuffix=core.windows.net".format
+    team.add(r.linked_service("Api", "AzureBlobStorage", connectionString=text("stlive")))
+    team.project.group('inherit: "*"\nreplace: {stdev: stlive}')
+    team.pull()
+    assert team.file(API)["typeProperties"] == {"connectionString": text("stdev")}
+
+
+def test_a_deleted_trigger_stays_while_its_replacement_is_left(team):
+    team.release(load(), r.event_trigger("Old", "Load", state="Stopped"))
+    team.add(r.event_trigger("New", "Load", state="Stopped", scope=f"{r.STORAGE}/stlive"))
+    team.project.call("DELETE", "triggers/Old")
+    assert "triggers/New may replace it" in team.refused().text
 
 
 def test_a_hotfix_of_an_alert_is_shown_and_left_to_its_template(team):
