@@ -248,7 +248,9 @@ def test_a_release_of_5000_resources_fits_under_64_kb(project):
     rng = random.Random(1)
 
     def pipelines():
-        return [r.pipeline(name, description=rng.randbytes(200).hex()) for name in names]
+        # The record has all of them. The backup needs several parts for the few that change.
+        edited = [r.pipeline(name, description=rng.randbytes(5000).hex()) for name in names[:200]]
+        return [*edited, *map(r.pipeline, names[200:])]
 
     names = [rng.randbytes(12).hex() for _ in range(5000)]
     project.sandbox.settings = replace(project.sandbox.settings, behaviour=Behaviour(parameters_limited_to_64_kb=True))

@@ -7,7 +7,7 @@ import pytest
 from tests.support import resources as r
 
 TEXTS = ["", "plain", "[[dbo].[t]", "it's", 'a "b"', "line\nbreak", "ü名", "Password=typed;", "@pipeline().x"]
-ANY_GUARD = ("--allow", "mass-delete", "--allow", "delete-infrastructure")
+ANY_GUARD = ("--allow", "lost-schedule", "--allow", "mass-delete", "--allow", "delete-infrastructure")
 
 
 def random_factory(rng):
