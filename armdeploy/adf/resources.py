@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from armdeploy.adf import kinds, monitoring
-from armdeploy.core.jsonvalues import Json, canonical, dig
+from armdeploy.core.jsonvalues import Json, canonical, dig, short_hash
 from armdeploy.core.paths import PropertyPath, leaves
 from armdeploy.core.problems import Location, Problem
 from armdeploy.secrets.values import Secret
@@ -153,6 +153,10 @@ class Resource:
     def text(self) -> str:
         """Canonical JSON without secrets. Searching or comparing it is far quicker than walking the body."""
         return canonical(self.properties, default=lambda _: _SECRET_MARK)
+
+    @cached_property
+    def text_hash(self) -> str:
+        return short_hash(self.text)
 
     @cached_property
     def secrets(self) -> dict[PropertyPath, Secret]:

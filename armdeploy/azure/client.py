@@ -8,6 +8,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from email.utils import parsedate_to_datetime
+from functools import partial
 from typing import Generic, Protocol, TypeVar
 from urllib.parse import quote, urlsplit
 
@@ -256,14 +257,17 @@ class Client:
             raise
 
     def items(self, url: str, operation: str) -> Iterator[Json]:
+        """Yields a listing's items. The next page is on its way while the caller works on these."""
+        page = self.send("GET", url, operation).body
         for _ in range(MOST_PAGES):
-            page = self.send("GET", url, operation).body
             if not isinstance(dig(page, "value"), list):
                 raise AzureError(operation, 200, "BadListing", "The answer is not a listing.")
+            link = page.get("nextLink") and self.trusted_url(page["nextLink"], operation)
+            following = spawn(partial(self.send, "GET", link, operation)) if link else None
             yield from page["value"]
-            if not page.get("nextLink"):
+            if following is None:
                 return
-            url = self.trusted_url(page["nextLink"], operation)
+            page = following.result().body
         raise AzureError(operation, 200, "BadListing", f"The listing goes on for over {MOST_PAGES} pages.")
 
     def trusted_url(self, url: str, operation: str) -> str:

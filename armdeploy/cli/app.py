@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from copy import copy
 from importlib import import_module
 
 from armdeploy.cli.registration import app
@@ -24,5 +25,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # Searching for pydantic's plugins is slow, and one that logs would see every secret.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     atexit.register(gc.freeze)
+    # Typer would build every command's options to run one.
+    first, chosen = (sys.argv[1:] if arguments is None else arguments)[:1], copy(app)
+    chosen.registered_commands = [each for each in app.registered_commands if each.name in first]
     with as_process():
-        app(arguments, prog_name="armdeploy", windows_expand_args=False)
+        (chosen if chosen.registered_commands else app)(arguments, prog_name="armdeploy", windows_expand_args=False)

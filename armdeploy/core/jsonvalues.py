@@ -23,6 +23,10 @@ def digest(value: Json) -> str:
     return hashlib.sha256(canonical(value).encode()).hexdigest()
 
 
+def short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
 def dig(value: Json, *steps: str | int) -> Json:
     """Returns the nested value, or None. Live bodies come in any shape."""
     for step in steps:

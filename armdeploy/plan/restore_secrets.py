@@ -7,7 +7,7 @@ from functools import reduce
 
 from armdeploy.adf.normalization import is_mask, masked_paths
 from armdeploy.adf.resources import Key, Resource, Resources
-from armdeploy.core.jsonvalues import ABSENT, Json, canonical
+from armdeploy.core.jsonvalues import ABSENT, Json, canonical, short_hash
 from armdeploy.core.paths import PropertyPath, blanked, format_path, leaves, parse_path, value_at, with_value
 from armdeploy.core.problems import Problem, some_of
 from armdeploy.desired.model import Origin
@@ -16,7 +16,7 @@ from armdeploy.secrets.classifier import find_typed_secrets, is_secret_part
 from armdeploy.secrets.connection_strings import parts_of, with_secret_parts
 from armdeploy.secrets.values import MASK, Secret, VaultSecret, is_asterisks, is_secure_string, map_secrets
 from armdeploy.state.backup import SavedResource
-from armdeploy.state.fingerprint_v2 import loose_fingerprint, loosened, short_hash
+from armdeploy.state.fingerprint_v2 import loose_fingerprint, loosened
 
 _RECIPIENT = re.compile(
     r"(host|server|url|uri|endpoint|addr|address|data.?source|dsn|domain|instance|workspace"

@@ -6,7 +6,7 @@ from typing import Literal
 from armdeploy.adf.normalization import CREDENTIAL_PATH
 from armdeploy.adf.resources import Key, Resource, Target
 from armdeploy.core.files import MEGABYTE, display_path
-from armdeploy.core.jsonvalues import Json, digest
+from armdeploy.core.jsonvalues import Json, digest, short_hash
 from armdeploy.core.paths import blanked, format_path
 from armdeploy.core.problems import Problem, some_of
 from armdeploy.desired.model import DesiredState
@@ -16,7 +16,7 @@ from armdeploy.secrets.connection_strings import parts_of
 from armdeploy.secrets.values import SECRET_GAP, Secret, VaultSecret
 from armdeploy.state import fingerprint_v1
 from armdeploy.state.drift import drift_of, etag_to_watch
-from armdeploy.state.fingerprint_v2 import fingerprint, short_hash
+from armdeploy.state.fingerprint_v2 import fingerprint
 from armdeploy.state.stored import Model, StoredFormat
 
 MAX_BYTES = 16 * MEGABYTE

@@ -50,7 +50,10 @@ def recorded_secrets(key: Key, record: Record | None) -> set[PropertyPath]:
 
 def fingerprint_for(state: ResourceState, live: Resource) -> str:
     """Returns the live resource's fingerprint, in the version that the state has."""
-    return fingerprint_v1.fingerprint(live, state.secret_paths) if state.version == 1 else fingerprint(live)
+    if state.version == 1:
+        return fingerprint_v1.fingerprint(live, state.secret_paths)
+    # A text with that very hash needs no tidying, and most resources are unchanged.
+    return live.text_hash if live.text_hash == state.fingerprint else fingerprint(live)
 
 
 def is_unchanged(live: Resource, state: ResourceState) -> bool:

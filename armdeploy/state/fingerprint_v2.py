@@ -4,7 +4,6 @@ Frozen: users have these hashes stored, and any change to the result would show 
 file has its own normaliser. tests/stored/v2/fingerprints.json holds it to them.
 """
 
-import hashlib
 import re
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
@@ -13,7 +12,7 @@ from armdeploy.adf.kinds import ENDPOINTS
 from armdeploy.adf.monitoring import in_one_spelling, without_defaults
 from armdeploy.adf.resources import Resource
 from armdeploy.adf.schedules import pipeline_calls
-from armdeploy.core.jsonvalues import Json, canonical, transform
+from armdeploy.core.jsonvalues import Json, canonical, short_hash, transform
 from armdeploy.core.paths import PropertyPath, blanked
 from armdeploy.state import fingerprint_v1
 
@@ -26,7 +25,7 @@ def fingerprint(live: Resource) -> str:
     """Hashes all that Azure shows of a body. Use it to compare one of Azure's answers with another."""
     resource = _without_filled_fqdns(live)
     needs_tidying = any(map(resource.text.__contains__, _NEEDS_TIDYING))
-    return short_hash(canonical(transform(resource.properties, _tidy)) if needs_tidying else resource.text)
+    return short_hash(canonical(transform(resource.properties, _tidy))) if needs_tidying else resource.text_hash
 
 
 def loose_fingerprint(resource: Resource, secret_paths: Iterable[PropertyPath], added_keys: Collection[str]) -> str:
@@ -67,10 +66,6 @@ def loosened(value: Json, added_keys: Collection[str] = (), key: str = "") -> Js
         is_word = value.isalnum() and key not in ("value", "defaultValue", "")
         return value.lower() if is_word else _TIME.sub(_in_utc, value) if ":" in value else value
     return None if value is None else canonical(_tidy(value, key))
-
-
-def short_hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
 def _without_filled_fqdns(resource: Resource) -> Resource:

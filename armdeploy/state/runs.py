@@ -5,8 +5,9 @@ from collections.abc import Collection, Mapping
 from armdeploy.adf.resources import Resource, Resources, parse_label
 from armdeploy.azure.factory import LiveFactory
 from armdeploy.azure.runs import KEPT_FOR
+from armdeploy.core.jsonvalues import short_hash
 from armdeploy.state.drift import etag_to_watch
-from armdeploy.state.fingerprint_v2 import fingerprint, short_hash
+from armdeploy.state.fingerprint_v2 import fingerprint
 from armdeploy.state.record import Record
 
 

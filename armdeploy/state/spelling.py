@@ -6,9 +6,8 @@ A value is kept as JSON, as "" if it is absent, or as # and a hash if it may be 
 import json
 
 from armdeploy.adf.resources import Resource
-from armdeploy.core.jsonvalues import ABSENT, Json, canonical
+from armdeploy.core.jsonvalues import ABSENT, Json, canonical, short_hash
 from armdeploy.core.paths import parse_path, value_at, with_value
-from armdeploy.state.fingerprint_v2 import short_hash
 from armdeploy.state.record import Spelling
 
 

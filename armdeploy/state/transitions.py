@@ -376,7 +376,7 @@ def _is_as_before(live: Resource, state: ResourceState) -> bool:
 def _accepted(state: ResourceState, live: Resource, secret_paths: Collection[PropertyPath]) -> ResourceState:
     return state.changed(
         version=2,
-        fingerprint=fingerprint(live),
+        fingerprint=fingerprint_for(state, live) if state.version == 2 else fingerprint(live),
         api_version=live.api_version,
         intended=None,
         hotfix=None,
