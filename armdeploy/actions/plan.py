@@ -5,7 +5,6 @@ from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
-from itertools import islice
 from pathlib import Path
 from typing import Literal
 
@@ -35,7 +34,6 @@ from armdeploy.plan.planner import make_plan
 from armdeploy.plan.saved import SavedPlan
 from armdeploy.plan.selection import select, with_selection
 from armdeploy.report.document import Report
-from armdeploy.secrets.structure import locate_secrets
 from armdeploy.sources.lineage import lineage_of
 from armdeploy.state.backup import Backup
 from armdeploy.state.clients import FactoryClients
@@ -47,7 +45,6 @@ from armdeploy.state.stored import Model, StoredFormat
 from armdeploy.state.transitions import was_inherited
 
 _STALE = "stale-override"
-_MOST_SEARCHED_AHEAD = 100
 
 
 def plan(context: Context, environment: str, *, out: Path | None = None) -> tuple[Report, CheckedPlan]:
@@ -151,11 +148,8 @@ def prepare_plan(
     preflight.ask_about(edited, (each for each in triggers if each.key not in running))
     if clients.records.is_slow:
         # Each of these is done once and kept.
-        import_module("armdeploy.report.differences")
+        import_module("deepdiff")
         referrers(expected)
-        seem_edited = (each for each in expected if record and record.state_of(each.key).fingerprint != each.text_hash)
-        for each in islice(seem_edited, _MOST_SEARCHED_AHEAD):
-            locate_secrets(each.properties)
         for model in (*Model.__subclasses__(), *StoredFormat.__subclasses__()):
             model.model_rebuild()
 
