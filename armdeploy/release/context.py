@@ -87,7 +87,7 @@ def triggers_due(run: RunContext, state: RunState) -> list[Resource]:
     if not state.deployed:
         # After a cancel nothing is undone, so an edited successor that was written does its predecessor's work.
         written = set() if state.problems else run.plan.edited_triggers & run.deployer.log.written
-        replaced = {key for key, news in run.plan.handovers.items() if keyed(news).keys() <= written}
+        replaced = {key for key, news in run.plan.handovers.items() if not written.isdisjoint(keyed(news))}
         stopped = (each for key, each in log.stopped.items() if key not in replaced)
         return [each for each in stopped if each.key not in changes or changes[each.key].running_before]
     return [

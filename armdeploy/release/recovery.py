@@ -6,7 +6,7 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
 from typing import Any
 
-from armdeploy.adf.resources import Resource, Resources, keyed, parse_label
+from armdeploy.adf.resources import Key, Resource, Resources, parse_label
 from armdeploy.azure.client import Interrupted
 from armdeploy.config.rules import Rules
 from armdeploy.core.problems import ArmdeployError, Problem, Refused, some_of
@@ -51,6 +51,7 @@ class Recovery:
         self._lock = Lock(clients, record, transitions.take_over(record, me, now))
         assert self._lock.record.pending
         self._pending = self._lock.record.pending
+        self._edited = set(map(parse_label, set(self._pending.stops).intersection(self._pending.writes)))
         self._triggers = TriggerController(clients.factory, progress)
         self._to_start: list[Resource] = []
 
@@ -101,28 +102,22 @@ class Recovery:
         if not goes_on:
             self._triggers.keep_paused(factory.paused)
         due = self._managed(pending.starts if goes_on else (*pending.stops, *self._record.failed_starts), live)
+        replaced = self._replaced(live)
+        self._start([each for each in due if each.key not in replaced])
+        with collecting(problems):
+            # A direct write of the dead run cannot be cancelled. It can land until its trigger runs again.
+            restarted = self._edited & self._triggers.log.started
+            seen = self._clients.factory.read_some([live[key] for key in restarted])
+            live = {**live, **{key: replace(each, state=live[key].state) for key, each in seen.items()}}
+            has_written = has_written or transitions.has_written(record, live)
+        with collecting(problems):
+            problems += [] if goes_on else self._finish_handovers(live)
         handovers = [
             (old, self._managed(news, live))
             for label, news in pending.successors.items()
             for old in self._managed([label], live)
         ]
-        # An edited trigger restarts with the body that it has now. With the new one, it does its predecessor's work.
-        edited = set(map(parse_label, set(pending.stops).intersection(pending.writes))) & live.keys()
-        rewritten = {key for key in edited if is_as_intended(live[key], record.state_of(key), record)}
-        replaced = {old.key for old, news in handovers if news and keyed(news).keys() <= rewritten}
-        due = [each for each in due if each.key not in replaced]
-        is_off = {each.key for each in due if not each.running} | self._triggers.log.stopped.keys()
-        self._to_start = [each for each in due if each.key in is_off and self._rules.state_for(each) != "stopped"]
-        self._triggers.start(self._to_start, resubscribe=set(map(parse_label, pending.writes)))
-        self._triggers.wait()
-        with collecting(problems):
-            # A direct write of the dead run cannot be cancelled. It can land until its trigger runs again.
-            seen = self._clients.factory.read_some([live[key] for key in edited & self._triggers.log.started])
-            live = {**live, **{key: replace(each, state=live[key].state) for key, each in seen.items()}}
-            has_written = has_written or transitions.has_written(record, live)
-        back = self._triggers.fall_back(
-            (old, news) for old, news in handovers if goes_on and edited.isdisjoint(keyed(news))
-        )
+        back = self._triggers.fall_back(handovers if goes_on else (), self._edited)
         self._to_start = [
             *(each for each in self._to_start if each.key not in back.abandoned),
             *map(live.__getitem__, sorted(back.restarted)),
@@ -140,6 +135,55 @@ class Recovery:
         started = [each for each in self._to_start if each.key in running]
         problems += [*back.problems, *log.failures.values(), *cancelling.result()]
         return Recovered(started, problems, deployed, has_written)
+
+    def _start(self, due: Iterable[Resource]) -> None:
+        log = self._triggers.log
+        off = [each for each in due if each.key in log.stopped or not (each.running or each.key in log.started)]
+        starting = [each for each in off if self._rules.state_for(each) != "stopped"]
+        self._to_start = [*self._to_start, *starting]
+        self._triggers.start(starting, resubscribe=set(map(parse_label, self._pending.writes)))
+        self._triggers.wait()
+
+    def _replaced(self, live: Resources) -> set[Key]:
+        """Returns the triggers that must stay off, since an edited successor has its new body and does their work."""
+        leaving = {label: news for label, news in self._pending.successors.items() if label not in self._pending.starts}
+        return {
+            parse_label(label)
+            for label, news in leaving.items()
+            if any(parse_label(new) in self._edited and self._is_ready(new, live) for new in news)
+        }
+
+    def _finish_handovers(self, live: Resources) -> list[Problem]:
+        """Gives the rest of a replaced trigger's work to its other successors, as far as they were written."""
+        replaced, pending = self._replaced(live), self._pending
+        olds = {label: news for label, news in pending.successors.items() if parse_label(label) in replaced}
+        # A cancelled run may have restarted it before the successor's write landed.
+        running = self._triggers.log.running(live)
+        self._triggers.stop([each for each in self._managed(olds, live) if each.key in running])
+        self._to_start = [each for each in self._to_start if each.key not in replaced]
+        # One that also replaces a trigger that still runs would double that one's work.
+        held = {new for label, news in pending.successors.items() if label not in olds for new in news}
+        held = held.union(pending.joining).difference(pending.stops)
+        ready = {new for news in olds.values() for new in news if new not in held and self._is_ready(new, live)}
+        self._start(self._managed(ready.difference(pending.stops), live))
+        return [
+            old.problem(
+                "trigger-left-off",
+                f"{old.label} stays off, since {some_of(sorted(ready.intersection(news)))} took over part of its work. "
+                f"The part that goes to {some_of(missing)} has no trigger now.",
+                "Release again to complete it, or run `armdeploy rollback`.",
+            )
+            for label, news in olds.items()
+            if (missing := [new for new in news if new not in ready])
+            for old in self._managed([label], live)
+        ]
+
+    def _is_ready(self, label: str, live: Resources) -> bool:
+        """Whether a trigger has the body that the dead run wanted."""
+        trigger, record = live.get(parse_label(label)), self._lock.record
+        if trigger is None or label not in self._pending.writes:
+            return trigger is not None
+        return is_as_intended(trigger, record.state_of(trigger.key), record)
 
     def _had_begun(self) -> bool:
         """Whether a run that deploys nothing got as far as storing its backup. It changes nothing before that."""

@@ -140,9 +140,13 @@ class TriggerController:
         for batch in set(self._starting.values()):
             batch.result()
 
-    def fall_back(self, handovers: Iterable[tuple[Resource, Sequence[Resource]]]) -> FallBack:
-        """Starts each old trigger again whose successors all failed to start. Those then stay off."""
-        failed = [(old, news) for old, news in handovers if news and all(new.key in self._failures for new in news)]
+    def fall_back(self, handovers: Iterable[tuple[Resource, Sequence[Resource]]], edited: set[Key]) -> FallBack:
+        """Starts each old trigger again whose successors all failed to start. Those then stay off.
+
+        An `edited` successor has work of its own, so it is never given up.
+        """
+        off = self._failures.keys() - edited
+        failed = [(old, news) for old, news in handovers if news and off.issuperset(keyed(news))]
         successors = keyed(new for _, news in failed for new in news)
         # A start may have worked though its answer was an error, and the two must not run side by side.
         run_in_order({key: [] for key in successors}, lambda key: self._factory.stop(successors[key]))

@@ -107,9 +107,7 @@ def restart_predecessors(run: RunContext, state: RunState) -> RunState:
     run.triggers.wait()
     plan = run.plan
     handovers = [(plan.live.resources[key], news) for key, news in plan.handovers.items()]
-    back = run.triggers.fall_back(
-        (old, news) for old, news in handovers if plan.edited_triggers.isdisjoint(keyed(news))
-    )
+    back = run.triggers.fall_back(handovers, plan.edited_triggers)
     return replace(state.with_problems(back.problems), fallen_back=back.restarted, abandoned=back.abandoned)
 
 
