@@ -64,6 +64,11 @@ def address_spans(text: str, path: PropertyPath = ()) -> Iterator[tuple[int, int
         yield alone.span(1)
 
 
+def addresses(text: object, path: PropertyPath) -> set[str]:
+    """Returns the host names and resource ids in a value, in lower case."""
+    return {text[start:end].lower() for start, end in address_spans(text, path)} if isinstance(text, str) else set()
+
+
 def mailbox_spans(text: str) -> Iterator[tuple[int, int]]:
     """Yields the part before the @ of each mail address. A container or a login at an Azure host is none."""
     return (found.span(1) for found in _EMAIL.finditer(text) if not _CLOUD_ENDING.search(found[2]))

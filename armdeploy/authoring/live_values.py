@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from armdeploy.adf.addresses import SHARED_HOST, address_spans
+from armdeploy.adf.addresses import SHARED_HOST, addresses
 from armdeploy.adf.kinds import LINKED_SERVICES
 from armdeploy.adf.resources import Resource, Resources
 from armdeploy.authoring.dev_form import is_name_or_prose, telling
@@ -20,23 +20,33 @@ _NAMES_A_STORE = re.compile(
 )
 _CHOOSES_AN_OPTION = re.compile(r"(?:type|mode|version|option|authentication|encrypt\w*)\Z", re.IGNORECASE)
 _WRAPPERS = ("value", "defaultValue")
+_SQL_NAME = r"""(?:\[[^\]\[]++\]|"[^"]++"|`[^`]++`|[\w$#-]++)"""
+# The first of three or four names in a row is a database or a linked server. So is what follows USE.
+_SQL_DATABASE = re.compile(
+    rf"\b(?:from|join|into|update|table|merge|using|exec|execute|call)\s++({_SQL_NAME})\.{_SQL_NAME}?\.{_SQL_NAME}"
+    rf"|(?:\A|[;\n'])\s*+use\s++(?:(?:database|catalog|warehouse)\s++)?({_SQL_NAME})[ \t]*+(?:[;\r\n']|\Z)",
+    re.IGNORECASE,
+)
+_NAME = re.compile(r"[\w-]++")
+_WORD_BOUNDARY = re.compile(r"[_-]|(?<=[a-z0-9])(?=[A-Z])")
+_PROD_WORD = re.compile(r"(?:prod|prd)[0-9]{0,3}\Z")
 
 
 class LiveValues:
-    def __init__(self, files: Resources) -> None:
+    def __init__(self, files: Resources, environment: str) -> None:
         """`files` are dev's, before the pull."""
-        self._files = files
+        self._files, self._environment = files, f"-{'-'.join(_words_of(environment))}-"
         self._known: dict[str, bool] = {}
 
     def paths_in(self, file: Resource, live: Resource, parameters: Collection[PropertyPath]) -> list[PropertyPath]:
         """Finds where a pulled file has such a value, and no file had it. `parameters` are the template's."""
-        in_live, old = _all_pieces(live), self._files.get(file.key)
-        in_live -= _all_pieces(old) if old else set()
+        in_live, old = self._all_pieces(live), self._files.get(file.key)
+        in_live -= self._all_pieces(old) if old else set()
         found = []
         for path, leaf in leaves(file.properties):
             is_setting = _is_setting(file, path) or any(path[: len(at)] == at for at in parameters)
-            pieces = _pieces(leaf, path) if is_setting else addresses_in(leaf, path) | _stores_in(leaf, path)
-            if not all(map(self._is_in_files, in_live.intersection(pieces))):
+            pieces = _pieces(leaf, path) if is_setting else _addresses_in(leaf, path) | _stores_in(leaf, path)
+            if not all(map(self._is_in_files, in_live & (pieces | self._names_in(leaf, path)))):
                 found.append(path)
         return found
 
@@ -44,16 +54,36 @@ class LiveValues:
         """Compares whole values, since `api.contoso.com` is a part of `dev.api.contoso.com`."""
         if piece not in self._known:
             may_match = Replacer({piece: ""}).may_match
-            self._known[piece] = any(piece in _all_pieces(one) for one in self._files.values() if may_match(one.text))
+            files = (each for each in self._files.values() if may_match(each.text))
+            self._known[piece] = any(piece in self._all_pieces(each) for each in files)
         return self._known[piece]
 
+    def _all_pieces(self, resource: Resource) -> set[str]:
+        found = (_pieces(leaf, path) | self._names_in(leaf, path) for path, leaf in leaves(resource.properties))
+        return set[str]().union(*found)
 
-def addresses_in(text: Json, path: PropertyPath) -> set[str]:
+    def _names_in(self, text: Json, path: PropertyPath) -> set[str]:
+        """Returns what free text may have of the environment: a database in SQL, or a name such as `sales_prod`."""
+        if not isinstance(text, str) or is_name_or_prose(path):
+            return set()
+        databases = ((found[1] or found[2]).strip('[]"`') for found in _SQL_DATABASE.finditer(text))
+        names = (*databases, *filter(self._names_environment, _NAME.findall(text)))
+        return {each.lower() for each in names if "@{" not in each}
+
+    def _names_environment(self, name: str) -> bool:
+        words = _words_of(name)
+        return self._environment in f"-{'-'.join(words)}-" or any(map(_PROD_WORD.search, words))
+
+
+def _words_of(name: str) -> list[str]:
+    return [each.lower() for each in _WORD_BOUNDARY.split(name)]
+
+
+def _addresses_in(text: Json, path: PropertyPath) -> set[str]:
     """Returns the host names and resource ids in a value, in lower case. Those in a remark lead nowhere."""
     if not isinstance(text, str) or is_name_or_prose(path):
         return set()
-    found = {text[start:end].lower() for start, end in address_spans(text, path)}
-    return {each for each in found if not SHARED_HOST.fullmatch(each)}
+    return {each for each in addresses(text, path) if not SHARED_HOST.fullmatch(each)}
 
 
 def _is_setting(resource: Resource, path: PropertyPath) -> bool:
@@ -76,8 +106,4 @@ def _pieces(text: Json, path: PropertyPath) -> set[str]:
         return set()
     parts = telling(_stores_in(text, path) if parts_of(text) else [text])
     typed = (each for each in parts if not (is_asterisks(each) or each[0] == "@" or "@{" in each))
-    return addresses_in(text, path) | {each.lower() for each in typed if not SHARED_HOST.fullmatch(each)}
-
-
-def _all_pieces(resource: Resource) -> set[str]:
-    return {each for path, leaf in leaves(resource.properties) for each in _pieces(leaf, path)}
+    return _addresses_in(text, path) | {each.lower() for each in typed if not SHARED_HOST.fullmatch(each)}

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from armdeploy.adf.addresses import addresses
 from armdeploy.adf.key_order import in_studio_order
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS
 from armdeploy.adf.merging import is_same, merge
@@ -10,7 +11,7 @@ from armdeploy.adf.normalization import hides_secret
 from armdeploy.adf.resources import Key, Resource, Resources
 from armdeploy.authoring.carrying import Carrier
 from armdeploy.authoring.dev_form import DevForm, NotForDev
-from armdeploy.authoring.live_values import LiveValues, addresses_in
+from armdeploy.authoring.live_values import LiveValues
 from armdeploy.core.jsonvalues import Json, canonical
 from armdeploy.core.paths import PropertyPath, format_path
 from armdeploy.core.problems import Location, Problem, Refused, some_of
@@ -40,7 +41,7 @@ class Puller:
         """`environment` is built from the checkout."""
         self._checkout, self._environment, self._live, self._record = checkout, environment, live, record
         self._dev = DevForm(environment, checkout.resources, live, redactor)
-        self._live_values = LiveValues(checkout.resources)
+        self._live_values = LiveValues(checkout.resources, environment.name)
         self.spelling = KnownSpelling(record)
 
     def is_new_to_files(self, key: Key) -> bool:
@@ -151,7 +152,7 @@ class Puller:
 
     def _converted(self, key: Key, secrets: Redactor, value: Json, path: PropertyPath, old: Json, file: Json) -> Json:
         origin = self._environment.desired.origins.get(key, {}).get(path)
-        if origin and origin.replaced and not addresses_in(old, path) <= addresses_in(value, path):
+        if origin and origin.replaced and not addresses(old, path) <= addresses(value, path):
             raise NotForDev(f"the address comes from {origin.description}. Change it there")
         return self._dev.value(value, path, file, secrets)
 

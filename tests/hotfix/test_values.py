@@ -197,6 +197,34 @@ def test_a_server_or_value_that_only_prod_has_stays_out(team, added, group):
     assert (left(allowed), len(allowed.changes)) == ([], len(added))
 
 
+def querying(text):
+    return load(r.activity("Query", "Script", scripts=[{"type": "Query", "text": text}]))
+
+
+@pytest.mark.parametrize(
+    ("text", "is_pulled"),
+    [
+        ("SELECT * FROM Ledger.dbo.orders", False),
+        ("select 1 from a join [My Ledger]..orders o on 1 = 1", False),
+        ("USE ledger;\nSELECT 1", False),
+        ("SELECT * FROM sales_prod.orders", False),
+        ("SELECT * FROM orders WHERE env = 'PROD'", False),
+        ("/mnt/stsalesprd01/orders", False),
+        ("ProdSales", False),
+        ("SELECT o.a.b FROM [Sales].dbo.products o", True),
+        ("SELECT * FROM dbo.production_orders JOIN copy_of_prod ON 1 = 1", True),
+        ("SELECT * FROM [@{pipeline().parameters.db}].dbo.orders", True),
+        ("Use the other table", True),
+    ],
+)
+def test_free_text_that_may_name_prods_data_stays_out(team, text, is_pulled):
+    team.release(querying("SELECT * FROM copy_of_prod"), sql("Sql", "sql-shared", "sales"))
+    team.hotfix(LOAD, lambda body: body.update(querying(text)["properties"]))
+    if not is_pulled:
+        assert "may be prod's own" in team.refused().text
+    assert team.pull(*(() if is_pulled else ("--allow", "live-value"))).changes == ["update pipelines/Load"]
+
+
 def test_a_new_address_is_pulled_if_dev_has_it_or_replace_gives_devs(team):
     team.project.group('inherit: "*"\nreplace: {api-dev: api-prod}')
     team.release(load(), rest("Old", "shared.contoso.com"), rest("Sales", "api-dev.contoso.com/sales"))
