@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
 
 from armdeploy.adf.activities import Activity, activities_in
 from armdeploy.adf.expression_parser import parse
@@ -14,7 +13,7 @@ from armdeploy.core.paths import format_path, leaves
 from armdeploy.core.problems import some_of
 from armdeploy.secrets.classifier import could_be_real
 from armdeploy.secrets.masking import mask_text
-from armdeploy.secrets.structure import Searches, SecureParameters, typed_in_secrets
+from armdeploy.secrets.structure import SecureParameters, typed_in_secrets
 
 _SEVEN_DAYS = re.compile(r"0*7\.0?0:00:00")
 _DIFFERS_BY_ITERATION = ("item", "items", "activity", "variables", "utcnow", "guid", "rand")
@@ -33,11 +32,7 @@ class AdviceContext:
     """The resources before patches."""
     used: set[Key]
     environment_words: set[str]
-    searches: Searches | None
-
-    @cached_property
-    def secure_parameters(self) -> SecureParameters:
-        return SecureParameters(self.published.values(), self.searches)
+    secure_parameters: SecureParameters
 
 
 def seven_day_timeouts(resource: Resource, _: AdviceContext) -> str | None:

@@ -34,7 +34,7 @@ from armdeploy.core.problems import Location, Problem, Refused, WrongUsage
 from armdeploy.core.similarity import did_you_mean
 from armdeploy.desired.model import Environment, Goal
 from armdeploy.plan.model import Plan
-from armdeploy.secrets.structure import Searches
+from armdeploy.secrets.structure import SecureParameters
 from armdeploy.sources.export.repairs import NAME_COLLISION, NESTED_FILE
 
 WRITTEN_SECRET = "written-secret"
@@ -238,14 +238,14 @@ def advise(
     others: Resources,
     environments: Collection[str],
     only: str | None = None,
-    searches: Searches | None = None,
+    parameters: SecureParameters | None = None,
 ) -> list[Problem]:
     """Gives at most one finding for each resource and rule. `others` is what else the factory will hold."""
     context = advice.AdviceContext(
         published,
         {key for resource in chain(resources.values(), others.values()) for key in resource.references},
         advice.environment_words(environments),
-        searches,
+        parameters or SecureParameters(published.values()),
     )
     return [
         resource.problem(each.code, f"{resource.label} {message}.", each.why)
@@ -289,7 +289,7 @@ def _allowance_fault(allowance: Allowance) -> tuple[str, str] | None:
     return None
 
 
-def plan_advice(checked: CheckedPlan, environments: Sequence[str], searches: Searches) -> list[Problem]:
+def plan_advice(checked: CheckedPlan, environments: Sequence[str], parameters: SecureParameters) -> list[Problem]:
     plan = checked.plan
     changed = {change.key: change.resource for change in plan.of("create", "update")}
     if not changed or plan.desired.restoring:
@@ -300,7 +300,7 @@ def plan_advice(checked: CheckedPlan, environments: Sequence[str], searches: Sea
         plan.diagnostics.published,
         others={key: each for key, each in after.items() if key not in changed},
         environments=environments,
-        searches=searches,
+        parameters=parameters,
     )
     return by_rule(unsilenced(plan.rules, [*found, *plan.rules.blocking(checked.validation_advice)]))
 

@@ -1,5 +1,6 @@
 """Reads users' files within a size limit, and writes files whole or not at all."""
 
+import io
 import json
 import os
 import secrets
@@ -31,15 +32,15 @@ def too_large(name: str, limit: int) -> Refused:
     return Refused(Problem("too-large", message, "Check that it is the right file.", Location(name)))
 
 
-def read_bytes(path: Path, limit: int) -> bytes:
+def read_bytes(path: Path | str, limit: int) -> bytes:
     try:
-        if (size := path.stat().st_size) > limit:
-            raise too_large(display_path(path), limit)
-        with path.open("rb") as file:
-            # Python first reserves all that it is asked for. A pipe has no size.
-            return file.read(size or limit)
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            if (size := os.fstat(file.fileno()).st_size) > limit:
+                raise too_large(display_path(Path(path)), limit)
+            # A pipe has no size, and may never end.
+            return file.readall() if size else io.BufferedReader(file).read(limit)
     except OSError as error:
-        message = f"Cannot read {display_path(path)}: {error.strerror}."
+        message = f"Cannot read {display_path(Path(path))}: {error.strerror}."
         raise Refused(Problem("unreadable-file", message, "Check the path.")) from None
 
 

@@ -25,8 +25,8 @@ class Revision:
     """A folder of the clone that has the commit."""
     is_git_mode: bool = False
     """Whether it holds Git-mode files. Their commits cannot be compared with those of a publish branch."""
-    template: str | None = None
-    """A short hash of the template."""
+    template_hash: Callable[[], str | None] = field(default=lambda: None, compare=False)
+    """Returns a short hash of the template. A plan seldom needs it, and that of an export is slow to work out."""
     promoted_from: str | None = None
     """The environment that it was taken from."""
     selection: tuple[str, ...] = ()
@@ -128,7 +128,7 @@ class SourceInputs:
 
     evaluated: Resources = field(default_factory=dict)
     """The resources in ARM's form, as `render` prints them."""
-    template_digest: str = ""
+    template_digest: Callable[[], str] = field(default=str, compare=False)
     group_digest: str = ""
 
 

@@ -75,7 +75,7 @@ class SavedPlan(StoredFormat):
             commit=desired.revision.commit,
             allow=tuple(map(str, plan.rules.allow)),
             delete=plan.rules.delete,
-            template=desired.inputs.template_digest,
+            template=desired.inputs.template_digest(),
             groups=desired.inputs.group_digest,
             values=values_digest(desired),
             changes={

@@ -263,7 +263,7 @@ def _new_run(checked: CheckedPlan, operator: Operator, number: int | None) -> Ru
         to=restoring.to if restoring else None,
         partial=is_partial or bool(plan.diagnostics.not_restored),
         selection=options if is_partial else revision.selection,
-        template=revision.template,
+        template=revision.template_hash(),
         promoted_from=revision.promoted_from,
         unverified=revision.unverified,
     )

@@ -26,7 +26,7 @@ from armdeploy.report.runs import deferred_deletions, runs_in_progress, smoke_te
 from armdeploy.report.schedules import schedule_entries
 from armdeploy.secrets.masking import Redactor
 from armdeploy.secrets.repeats import DISTINCTIVE_LENGTH
-from armdeploy.secrets.structure import Searches, typed_in_secrets
+from armdeploy.secrets.structure import SecureParameters, typed_in_secrets
 from armdeploy.secrets.values import is_secure_string
 
 NO_RECORD = (
@@ -66,11 +66,11 @@ class ReportBuilder:
         commits = plan.past.lineage and plan.past.lineage.new
         runs, self._notes_on_runs = runs_in_progress(plan)
         # Masking and the advice on written secrets both search each new body.
-        searches: Searches = {}
+        parameters = secure_parameters(plan, searches={})
         self._planned = {
-            **_changes_of(plan, redactor, searches),
+            **_changes_of(plan, redactor, parameters),
             "allowed": findings(checked.allowed, redactor),
-            "advice": findings(plan_advice(checked, environments, searches), redactor),
+            "advice": findings(plan_advice(checked, environments, parameters), redactor),
             "deployed": document.RunEntry.of(plan.record.last) if plan.record and plan.record.last else None,
             "commits": commits and document.Reach(count=commits.count, names=list(map(redactor, commits.newest))),
             "undoes": list(plan.desired.restoring.undoes) if plan.desired.restoring else [],
@@ -189,9 +189,9 @@ def _source(revision: Revision) -> document.SourceEntry:
     return document.SourceEntry(description=revision.description, commit=revision.commit, commit_time=time)
 
 
-def _changes_of(plan: Plan, redactor: Redactor, searches: Searches | None = None) -> dict[str, object]:
+def _changes_of(plan: Plan, redactor: Redactor, parameters: SecureParameters | None = None) -> dict[str, object]:
     """Returns the report's fields that a plan and a diff share."""
-    describer = Describer(plan, redactor, searches) if plan.changes else None
+    describer = Describer(plan, redactor, parameters) if plan.changes else None
     return {
         "changes": describer.changes if describer else [],
         "values": describer.values if describer and not isinstance(plan, Diff) else [],

@@ -27,17 +27,17 @@ _LIKENESS = 0.75
 
 def secure_parameters(plan: Plan, searches: Searches | None = None) -> SecureParameters:
     resources = [*plan.live.resources.values(), *plan.wanted.values(), *plan.scope.ignored.values()]
-    return SecureParameters(resources, searches)
+    return SecureParameters([*resources, *plan.diagnostics.published.values()], searches)
 
 
 class Describer:
-    def __init__(self, plan: Plan, redactor: Redactor, searches: Searches | None = None) -> None:
+    def __init__(self, plan: Plan, redactor: Redactor, parameters: SecureParameters | None = None) -> None:
         self._plan, self._redactor = plan, redactor
         self._everything = join_globals({**plan.live.resources, **plan.wanted})
         self._deleted = {change.key for change in plan.arm_changes_of("delete")}
         self._users = referrers(self._everything.values())
         self._renames = _renames(plan)
-        self._parameters = secure_parameters(plan, searches)
+        self._parameters = parameters or secure_parameters(plan)
         self._values: list[document.ValueEntry] = []
         self.changes = list(map(self._describe, plan.arm_changes))
 

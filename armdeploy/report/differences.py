@@ -163,8 +163,7 @@ class _Whole(BaseOperator):
         return isinstance(level.t1, list | Secret) or (isinstance(level.t1, dict) and level.t1 == level.t2)
 
     def give_up_diffing(self, level: DiffLevel, diff_instance: DeepDiff) -> bool:
-        # `==` would take true for 1.
-        is_same = level.t1 == level.t2 and _identity(level.t1) == _identity(level.t2)
+        is_same = _is_same(level.t1, level.t2)
         if not is_same and not isinstance(level.t1, dict):
             diff_instance.custom_report_result("differs", level)  # type: ignore[no-untyped-call]
         return is_same or not isinstance(level.t1, dict)
@@ -228,7 +227,12 @@ class _Differ:
             was = self._with_new_names(was, now) if holds_activities(steps) else was
             self._note_moves([step for step in was if step in now], [step for step in now if step in was], steps)
             before, after = {step: was.get(step) for step in {**now, **was}}, {**now}
-        keys = list(before)
+        # DeepDiff is slow to find out that two items are equal, and most are.
+        keys = [
+            key
+            for key, node in before.items()
+            if not _is_same(*((each or _NOTHING).true for each in (node, after.get(key))))
+        ]
         sides = ({n: node for n, key in enumerate(keys) if (node := side.get(key))} for side in (before, after))
         old, new = (Node(*({n: node[form] for n, node in side.items()} for form in (0, 1))) for side in sides)
         self._compare_objects(old, new, steps, keys)
@@ -334,6 +338,11 @@ def _as_script(lines: Node) -> Node:
         "\n".join(each if isinstance(each, str) else _identity(each) for each in lines.true),
         "\n".join(map(str, lines.masked)),
     )
+
+
+def _is_same(old: Json, new: Json) -> bool:
+    # `==` would take true for 1.
+    return bool(old == new) and _identity(old) == _identity(new)
 
 
 def _identity(value: Json) -> str:

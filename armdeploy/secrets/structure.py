@@ -58,6 +58,8 @@ class NamedBody(Protocol):
     def properties(self) -> dict[str, Json]: ...
     @property
     def text(self) -> str: ...
+    @property
+    def secrets(self) -> dict[PropertyPath, Secret]: ...
 
 
 Searches: TypeAlias = dict[int, "_Search"]
@@ -75,7 +77,7 @@ class SecureParameters:
 
     def __init__(self, resources: Iterable[NamedBody] = (), searches: Searches | None = None) -> None:
         self.searches = searches
-        self._resources = list(resources)
+        self._given = list(resources)
         self._passing = Passing()
 
     def secret_members(self, slot: Slot) -> Set[str]:
@@ -106,6 +108,11 @@ class SecureParameters:
                 self._passing.connect(unnamed, unnamed._replace(owner=name))
         self._passing.connect(_returned_by(ANY), _returned_by(name))
         return {slot.owner for slot in search.asked}
+
+    @cached_property
+    def _resources(self) -> list[NamedBody]:
+        """Each body once. Most are the same in the live and the desired factory."""
+        return list({(each.name, id(each) if each.secrets else each.text): each for each in self._given}.values())
 
     @cached_property
     def _returning(self) -> list[str]:

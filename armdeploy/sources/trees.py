@@ -3,10 +3,12 @@
 import io
 import os
 import posixpath
+import stat
 import zipfile
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NoReturn
@@ -86,13 +88,17 @@ class FolderTree(Tree):
         return read_bytes(file, MAX_SIZE) if file.is_relative_to(self.top.resolve()) and file.is_file() else None
 
     def _sizes(self, paths: Sequence[str]) -> list[int]:
-        # os.path returns False for a name that is too long, where Path would raise.
-        if odd := next((path for path in paths if not os.path.isfile(self.top / path)), None):  # noqa: PTH113
-            raise Refused(Problem("unreadable-file", f"{self.name(odd)} is not an ordinary file.", "Check the path."))
-        return [(self.top / path).stat().st_size for path in paths]
+        return list(map(self._size, paths))
+
+    def _size(self, path: str) -> int:
+        # For thousands of files, making a Path of each takes as long as reading it.
+        with suppress(OSError, ValueError):
+            if stat.S_ISREG((found := os.stat(f"{self.top}/{path}")).st_mode):  # noqa: PTH116
+                return found.st_size
+        raise Refused(Problem("unreadable-file", f"{self.name(path)} is not an ordinary file.", "Check the path."))
 
     def _contents(self, paths: Sequence[str]) -> list[bytes]:
-        return [read_bytes(self.top / path, MAX_SIZE) for path in paths]
+        return [read_bytes(f"{self.top}/{path}", MAX_SIZE) for path in paths]
 
 
 def _refuse_unreadable(error: OSError) -> NoReturn:

@@ -226,3 +226,11 @@ def test_an_expression_without_its_text_may_be_a_parameter_without_a_default(pro
         ("object", None)
     ]
     project.run("export", "--source", tmp_path / "files", "--out", "out")
+
+
+@pytest.mark.parametrize("bracket", ["[", "\\u005b", "\\u005B"])
+def test_text_that_looks_like_an_expression_is_escaped_however_the_file_spells_it(tmp_path, bracket):
+    text = '{"name": "p", "properties": {"description": "?dbo].[orders]"}}'.replace("?", bracket)
+    assert (
+        entry(exported(tmp_path, more={"pipeline/p.json": text}), "p")["properties"]["description"] == "[[dbo].[orders]"
+    )

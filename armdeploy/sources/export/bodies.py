@@ -152,7 +152,10 @@ def reference_objects(body: Json) -> list[dict[str, Json]]:
             if "referenceName" in value:
                 found.append(value)
             value = value.values()
-        pending += [child for child in value if type(child) is dict or type(child) is list]
+        # Most objects are tiny, and for those a comprehension costs more than a loop.
+        for child in value:
+            if type(child) is dict or type(child) is list:
+                pending.append(child)
     return found
 
 

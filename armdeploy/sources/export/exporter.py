@@ -136,12 +136,15 @@ class _Exporter:
     def _parameterized(
         self, arm_type: str, owner: str, part: Json, file: GitFile | None, properties_at: PropertyPath = _PROPERTIES
     ) -> Json:
-        for name, declaration, path in self._parameterizer.apply(arm_type, owner, part):
+        declared = self._parameterizer.apply(arm_type, owner, part)
+        for name, declaration, path in declared:
             self._export.content["parameters"][name] = declaration
             if file:
                 in_file = properties_at + path[1:] if path[:1] == _PROPERTIES else path
                 self._export.parameters[name.lower()] = GitPlace(file, in_file)
-        return in_arm_syntax(part)
+        has_parameters = declared or self._parameterizer.collisions
+        may_need_escapes = not file or '"[' in file.text or "\\u005" in file.text
+        return in_arm_syntax(part) if has_parameters or may_need_escapes else part
 
     def _append(self, arm_type: str, names: str | None, part: Json, needs: list[str], file: GitFile | None) -> None:
         """`names` is what follows the factory's name, or None for the factory itself."""
