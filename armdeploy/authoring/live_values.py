@@ -24,7 +24,7 @@ _SQL_NAME = r"""(?:\[[^\]\[]++\]|"[^"]++"|`[^`]++`|[\w$#-]++)"""
 # The first of three or four names in a row is a database or a linked server. So is what follows USE.
 _SQL_DATABASE = re.compile(
     rf"\b(?:from|join|into|update|table|merge|using|exec|execute|call)\s++({_SQL_NAME})\.{_SQL_NAME}?\.{_SQL_NAME}"
-    rf"|(?:\A|[;\n'])\s*+use\s++(?:(?:database|catalog|warehouse)\s++)?({_SQL_NAME})[ \t]*+(?:[;\r\n']|\Z)",
+    rf"|(?:\A|[;\n'])[ \t]*+use\s++(?:(?:database|catalog|warehouse)\s++)?({_SQL_NAME})[ \t]*+(?:[;\r\n']|\Z)",
     re.IGNORECASE,
 )
 _NAME = re.compile(r"[\w-]++")

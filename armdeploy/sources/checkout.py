@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self, TypeAlias
@@ -30,6 +30,8 @@ class Checkout:
     root: Path
     template: Template
     files: GitModeFiles
+    _unedited: Mapping[Key, Resource] = field(default_factory=dict, repr=False)
+    """The bodies that were parsed before an edit of other files."""
 
     @classmethod
     def open(cls, folder: Path, source_spec: str) -> Self:
@@ -59,7 +61,8 @@ class Checkout:
     def resources(self) -> dict[Key, Resource]:
         """The bodies as they are written, before the export."""
         return {
-            key: Resource(key.type, file.name, dig(file.as_written, "properties") or {}, location=Location(file.file))
+            key: self._unedited.get(key)
+            or Resource(key.type, file.name, dig(file.as_written, "properties") or {}, location=Location(file.file))
             for key, file in self.resource_files.items()
         }
 
@@ -86,7 +89,8 @@ class Checkout:
         contents = {path: data for path, data in {**self.files.contents, **edits}.items() if data is not None}
         names = {**{path: display_path(self.root / path) for path in edits}, **self.files.names}
         files = replace(self.files, contents=dict(sorted(contents.items())), names=names)
-        return type(self)(self.root, load_template(replace(self.template.source, git_files=files)), files)
+        unedited = {key: each for key, each in self.resources.items() if self.resource_files[key].path not in edits}
+        return type(self)(self.root, load_template(replace(self.template.source, git_files=files)), files, unedited)
 
     def obstacles(self, edits: Edits) -> Iterator[Problem]:
         """Yields a problem for each file that must not be touched."""
