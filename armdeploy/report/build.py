@@ -76,7 +76,8 @@ class ReportBuilder:
             "undoes": list(plan.desired.restoring.undoes) if plan.desired.restoring else [],
             "dropped_global_parameters": [each.name for each in plan.dropped_globals],
             "kept": [document.ReasonEntry(resource=each.label, reason=each.reason) for each in plan.kept],
-            "held_back": held_back(plan),
+            # A mistyped pattern holds everything back, and that list would bury the problem.
+            "held_back": [] if any(each.code == "selection" for each in checked.problems) else held_back(plan),
             "brought_along": brought_along(plan),
             "runs": runs,
             "verifications": list(smoke_tests(plan)),

@@ -5,7 +5,7 @@ from typing import Literal
 
 from armdeploy.adf.kinds import TRIGGERS
 from armdeploy.adf.resources import Resource
-from armdeploy.adf.schedules import date_of
+from armdeploy.adf.schedules import date_of, will_fire
 from armdeploy.plan.model import Plan
 from armdeploy.plan.schedules import schedule_changes, schedules_before
 from armdeploy.report.document import ScheduleEntry
@@ -18,7 +18,7 @@ def schedule_entries(plan: Plan, redactor: Redactor) -> list[ScheduleEntry]:
             action=action,
             trigger=each.trigger.name,
             pipeline=each.pipeline_name,
-            when="after resume" if action == "begin" and each.trigger.key in plan.paused_afterwards else "",
+            when=_when_it_begins(plan, each.trigger) if action == "begin" else "",
         )
         for action, each in schedule_changes(plan)
     ]
@@ -33,6 +33,12 @@ def schedule_entries(plan: Plan, redactor: Redactor) -> list[ScheduleEntry]:
                 if (name.lower(), pipeline.lower()) not in ended
             ]
     return entries
+
+
+def _when_it_begins(plan: Plan, trigger: Resource) -> str:
+    if not will_fire(trigger, plan.live.time):
+        return "but never fires, as its end time is past"
+    return "after resume" if trigger.key in plan.paused_afterwards else ""
 
 
 def _by_dates(old: Resource, new: Resource, now: float) -> Iterator[tuple[Literal["begin", "end"], str]]:

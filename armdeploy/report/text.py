@@ -37,10 +37,11 @@ class _Details:
 
     change: ChangeEntry
     lines: Callable[[ChangeEntry], Iterator[Line]]
+    where: str
 
     def __iter__(self) -> Iterator[Line]:
         what = {"create": "new", "delete": "deleted"}.get(self.change.action, "changed")
-        yield line(2, (self.change.label, "bold"), (f"  ({what})", "dim"))
+        yield line(2, (self.change.label, "bold"), (f"  ({what}{self.where})", "dim"))
         yield from self.lines(self.change)
 
 
@@ -116,11 +117,17 @@ def _trigger_section(report: Report) -> Section:
 
 
 def _appendices(report: Report) -> list[Section]:
-    generated = (change for environment in report.environments for change in environment.changes)
-    changes = [*report.of("create", "update"), *generated, *report.deletions]
-    with_flow = (each for each in changes if each.action == "create" or any(d.changes_flow for d in each.differences))
-    flows = [_Details(each, lambda change: flow_lines(change.activities)) for each in with_flow if each.activities]
-    bodies = [_Details(each, body_lines) for each in changes if each.body]
+    changes = [
+        *((each, "") for each in report.of("create", "update")),
+        *((each, f" in {environment.name}") for environment in report.environments for each in environment.changes),
+        *((each, "") for each in report.deletions),
+    ]
+    flows = [
+        _Details(each, lambda change: flow_lines(change.activities), where)
+        for each, where in changes
+        if each.activities and (each.action == "create" or any(d.changes_flow for d in each.differences))
+    ]
+    bodies = [_Details(each, body_lines, where) for each, where in changes if each.body]
     return [
         Section("Flow", flows, is_diff=True, is_appendix=True),
         Section("New and deleted resources in full", bodies, is_diff=True, is_appendix=True),

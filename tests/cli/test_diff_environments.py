@@ -154,6 +154,11 @@ def test_new_removed_and_broken_environments_hide_no_other(repo):
     assert entry(result)["problems"][0]["file"] == "variable_groups/prod.yml"
 
 
+def test_a_body_that_only_one_environment_gets_names_it(repo):
+    with_generator(repo)
+    assert "pipelines/A  (new in prod)" in repo.run("diff", "HEAD~1", "HEAD", "--environments").out
+
+
 def test_a_generator_that_fails_deletes_nothing(repo):
     with_generator(repo)
     repo.write("tables/a.yml", "name: [")

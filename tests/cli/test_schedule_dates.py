@@ -56,6 +56,11 @@ def test_dates_that_lose_no_run_or_that_the_group_chose_pass(project, old, new, 
     assert project.plan().changes == ["update triggers/t"]
 
 
+def test_the_plan_says_that_a_new_trigger_has_expired(project):
+    project.publish(P, dated("t", endTime=PAST))
+    assert "t starts to run p but never fires" in project.run("plan", "prod").out
+
+
 def test_a_window_may_end_where_a_new_one_takes_over(project):
     start = hours_ago(9)
     project.released(P, Q, r.window("old", "p", start=start))

@@ -71,7 +71,9 @@ def test_except_wins_and_a_reference_to_nothing_is_refused(project):
 )
 def test_a_pattern_that_matches_nothing_is_refused(project, option, pattern):
     two_teams(project)
-    assert project.refused(option, pattern).codes in (["selection"], ["bad-pattern"])
+    result = project.refused(option, pattern)
+    assert result.codes in (["selection"], ["bad-pattern"])
+    assert held_back(result) == []
 
 
 def test_a_pattern_that_matches_only_what_is_unchanged_writes_nothing(project):
