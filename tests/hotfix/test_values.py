@@ -197,32 +197,50 @@ def test_a_server_or_value_that_only_prod_has_stays_out(team, added, group):
     assert (left(allowed), len(allowed.changes)) == ([], len(added))
 
 
-def querying(text):
-    return load(r.activity("Query", "Script", scripts=[{"type": "Query", "text": text}]))
+def querying(name, text):
+    return r.pipeline(name, r.activity("Query", "Script", scripts=[{"type": "Query", "text": text}]))
 
 
-@pytest.mark.parametrize(
-    ("text", "is_pulled"),
-    [
-        ("SELECT * FROM Ledger.dbo.orders", False),
-        ("select 1 from a join [My Ledger]..orders o on 1 = 1", False),
-        ("USE ledger;\nSELECT 1", False),
-        ("SELECT * FROM sales_prod.orders", False),
-        ("SELECT * FROM orders WHERE env = 'PROD'", False),
-        ("/mnt/stsalesprd01/orders", False),
-        ("ProdSales", False),
-        ("SELECT o.a.b FROM [Sales].dbo.products o", True),
-        ("SELECT * FROM dbo.production_orders JOIN copy_of_prod ON 1 = 1", True),
-        ("SELECT * FROM [@{pipeline().parameters.db}].dbo.orders", True),
-        ("Use the other table", True),
-    ],
-)
-def test_free_text_that_may_name_prods_data_stays_out(team, text, is_pulled):
-    team.release(querying("SELECT * FROM copy_of_prod"), sql("Sql", "sql-shared", "sales"))
-    team.hotfix(LOAD, lambda body: body.update(querying(text)["properties"]))
-    if not is_pulled:
-        assert "may be prod's own" in team.refused().text
-    assert team.pull(*(() if is_pulled else ("--allow", "live-value"))).changes == ["update pipelines/Load"]
+MAY_BE_PRODS = [
+    "SELECT * FROM a, Ledger.dbo.orders",
+    "select 1 from a join[My Ledger]..orders o on 1 = 1",
+    "DELETE /* all */ Ledger.dbo.@{item().table}",
+    "SELECT * FROM Ledger.[@{item().schema}].[@{item().table}]",
+    "@concat('SELECT * FROM Ledger.dbo.', item().table)",
+    "SELECT * FROM `ledger.sales.orders`",
+    "SELECT * FROM OPENQUERY(Linked, 'x')",
+    "USE Ledger -- for now\nSELECT 1",
+    "USE [Ledger] SELECT 1",
+    "SELECT * FROM sales_prod.orders",
+    "SELECT * FROM orders WHERE env = 'PROD'",
+    "/mnt/prod/orders",
+    "/mnt/production/orders",
+    "stprdsales",
+]
+ANY_ENVIRONMENTS = [
+    "SELECT o.a.b, dbo.orders.day FROM [Sales].dbo.products o, tempdb.sys.objects",
+    "SELECT prod_id, ProdKey FROM dbo.production_orders JOIN copy_of_prod ON 1 = 1 -- a fix for prod",
+    "SELECT * FROM [sales_@{pipeline().parameters.env.name}].dbo.orders",
+    "@concat('SELECT * FROM ', activity('First').output.firstRow.name.first)",
+    "Use the other table... or this one",
+]
+
+
+@pytest.mark.parametrize("texts", [MAY_BE_PRODS, ANY_ENVIRONMENTS])
+def test_free_text_that_may_name_prods_data_stays_out(team, texts):
+    words = r.pipeline("Words", r.web("A", "u", body="ledger"), r.web("B", "u", body="@equals('a', 'prod')"))
+    team.release(querying("Load", "SELECT * FROM copy_of_prod"), sql("Sql", "sql-shared", "sales"), words)
+    team.hotfix(LOAD, lambda body: body.update(description="Something to pull"))
+    team.add(*(querying(f"New {n}", text) for n, text in enumerate(texts)))
+    held = {texts[int(each["resource"].split()[1])] for each in team.pull().json["held_back"]}
+    assert held == set(texts) - set(ANY_ENVIRONMENTS)
+
+
+def test_a_procedure_in_another_database_stays_out_until_it_is_allowed(team):
+    team.release(load())
+    team.add(r.pipeline("New", r.activity("Run", "Custom", storedProcedureName="[Ledger].[dbo].[purge]")))
+    assert "may be prod's own" in team.refused().text
+    assert team.pull("--allow", "live-value").changes == ["create pipelines/New"]
 
 
 def test_a_new_address_is_pulled_if_dev_has_it_or_replace_gives_devs(team):
