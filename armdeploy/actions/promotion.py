@@ -30,7 +30,7 @@ def promoted_environment(context: Context, group: Group, origin: str, approved_c
         raise Refused(Problem(_CODE, f"{origin} has the commit {commit[:10]}, which this clone cannot get.", hint))
     goal = context.environment(group, fetch=False, source=f"{commit}:{inside}".rstrip(":"), root=folder)
     revision = goal.desired.revision
-    if last and (last.git_mode != revision.is_git_mode or last.template not in (None, revision.template_hash())):
+    if last and (last.git_mode != revision.is_git_mode or last.template not in (None, revision.template)):
         message = f"In the commit {commit[:10]}, {revision.description} is not what {origin} got from {last.source}."
         raise Refused(Problem(_CODE, message, "With --source, name the folder that it was released from."))
     notes = [f"This is the commit that {origin} {'has' if last else 'had when the plan was made'}."]

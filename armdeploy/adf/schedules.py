@@ -12,8 +12,8 @@ from armdeploy.core.jsonvalues import Json, dig, lower_keys
 from armdeploy.core.paths import PropertyPath, blanked, value_at
 
 _HOUR = 3600
-_DAY = 24 * _HOUR
-_SECONDS = {"minute": 60, "hour": _HOUR, "week": 7 * _DAY, "month": 31 * _DAY}
+DAY = 24 * _HOUR
+_SECONDS = {"minute": 60, "hour": _HOUR, "week": 7 * DAY, "month": 31 * DAY}
 _MOST_AHEAD_OF_UTC = 14 * _HOUR
 _DAY_LISTS = ("weekDays", "monthDays", "monthlyOccurrences")
 
@@ -51,7 +51,7 @@ def date_of(trigger: Resource, name: Literal["startTime", "endTime"]) -> Trigger
 def period_of(trigger: Resource) -> int:
     """Returns the seconds from one run to the next, or 0 if the trigger does not say. A month counts as 31 days."""
     interval, frequency = (dig(trigger.properties, *_timing_path(trigger), name) for name in ("interval", "frequency"))
-    return int(interval) * _SECONDS.get(str(frequency).lower(), _DAY) if str(interval).isdecimal() else 0
+    return int(interval) * _SECONDS.get(str(frequency).lower(), DAY) if str(interval).isdecimal() else 0
 
 
 def will_fire(trigger: Resource, now: float) -> bool:
@@ -68,7 +68,7 @@ def date_that_loses_runs(old: Resource, new: Resource, now: float) -> TriggerDat
     days = [dig(new.properties, *_timing_path(new), "schedule", name) for name in _DAY_LISTS]
     runs_on_several_days = any(isinstance(each, list) and len(each) > 1 for each in days)
     delay = start.time - max(now, date_of(old, "startTime").time)
-    return start if delay > (_DAY if runs_on_several_days else max(period_of(new), _DAY)) else None
+    return start if delay > (DAY if runs_on_several_days else max(period_of(new), DAY)) else None
 
 
 def _timing_path(trigger: Resource) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from armdeploy.adf.graph import pipelines_of, upstream_of
 from armdeploy.adf.kinds import PIPELINES, TRIGGERS
 from armdeploy.adf.resources import Key, Resource, Resources
-from armdeploy.adf.schedules import TriggerDate, date_of, date_that_loses_runs, period_of, will_fire
+from armdeploy.adf.schedules import DAY, TriggerDate, date_of, date_that_loses_runs, period_of, will_fire
 from armdeploy.core.paths import format_path, overlap
 from armdeploy.core.problems import Problem
 from armdeploy.plan.model import Plan, Schedule
@@ -85,10 +85,14 @@ def _firing_afterwards(plan: Plan) -> dict[tuple[Key, str], list[Resource]]:
 
 def _takes_over(plan: Plan, other: Resource, old: Schedule, date: TriggerDate) -> bool:
     """A window is often replaced by ending the old one, and adding one that starts there."""
-    if date_that_loses_runs(old.trigger, other, plan.live.time):
+    now, period, start = plan.live.time, period_of(old.trigger), date_of(other, "startTime").time
+    needed_from = max(now, date.time) if date.path[-1] == "endTime" else now
+    if date_that_loses_runs(old.trigger, other, now) or start - needed_from > max(period, DAY):
         return False
-    starts_there = abs(date_of(other, "startTime").time - date.time) <= period_of(old.trigger)
-    return starts_there or not _fires_before(plan, other.key)
+    if _fires_before(plan, other.key):
+        return start > date_of(old.trigger, "startTime").time and abs(start - date.time) <= period
+    # One that succeeds another trigger carries on that one's runs, and not these.
+    return plan.handovers.predecessors.get(other.key, set()) <= {old.trigger.key}
 
 
 def waiting_window(plan: Plan) -> Iterator[Problem]:
@@ -132,10 +136,16 @@ def double_schedule(plan: Plan) -> Iterator[Problem]:
     for each in plan.successions if not plan.desired.restoring else ():
         old, new = each.old.trigger, each.new.trigger
         runs_on = old.key not in plan.wanted and plan.state_of(old.key).released and plan.runs_afterwards(old.key)
-        starts = plan.runs_afterwards(new.key) and not plan.runs_before(new.key)
-        if runs_on and starts and not plan.rules.state_for(new):
-            message = f"{old.label} is kept and runs on. {new.label} would start beside it, and do the same work."
+        if runs_on and _begins(plan, each.new) and not plan.rules.state_for(new):
+            message = f"{old.label} is kept and runs on. {new.label} would do the same work beside it."
             yield _problem("new-schedule", message, new, old)
+
+
+def _begins(plan: Plan, schedule: Schedule) -> bool:
+    """Whether its trigger starts, or is edited to have it."""
+    key = schedule.trigger.key
+    before = {(each.pipeline, each.arguments) for each in schedules_before(plan, key) if plan.runs_before(key)}
+    return plan.runs_afterwards(key) and (schedule.pipeline, schedule.arguments) not in before
 
 
 def _lost_with_factory(plan: Plan) -> Iterator[Problem]:

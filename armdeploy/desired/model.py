@@ -25,14 +25,19 @@ class Revision:
     """A folder of the clone that has the commit."""
     is_git_mode: bool = False
     """Whether it holds Git-mode files. Their commits cannot be compared with those of a publish branch."""
-    template_hash: Callable[[], str | None] = field(default=lambda: None, compare=False)
-    """Returns a short hash of the template. A plan seldom needs it, and that of an export is slow to work out."""
+    digest_template: Callable[[], str | None] = field(default=lambda: None, compare=False)
+    """Hashes the template. It is a call, since a plan seldom needs the hash, and that of an export is slow."""
     promoted_from: str | None = None
     """The environment that it was taken from."""
     selection: tuple[str, ...] = ()
     """For a rollback: the options with which the release that it goes back to left some of its source out."""
     unverified: bool = False
     """For a rollback: whether that release ended before its smoke tests did."""
+
+    @property
+    def template(self) -> str | None:
+        """A short hash of the template."""
+        return (digest := self.digest_template()) and digest[:12]
 
 
 @dataclass(frozen=True)
@@ -128,7 +133,6 @@ class SourceInputs:
 
     evaluated: Resources = field(default_factory=dict)
     """The resources in ARM's form, as `render` prints them."""
-    template_digest: Callable[[], str] = field(default=str, compare=False)
     group_digest: str = ""
 
 

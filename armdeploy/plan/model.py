@@ -14,6 +14,7 @@ from armdeploy.config.rules import Rules
 from armdeploy.core.paths import PropertyPath
 from armdeploy.desired.model import Goal, SmokeTest
 from armdeploy.plan.compare import Comparison, compare
+from armdeploy.plan.handovers import Handovers
 from armdeploy.sources.lineage import Lineage
 from armdeploy.state.drift import recorded_secrets
 from armdeploy.state.record import Record, RemovedTrigger, ResourceState
@@ -245,15 +246,15 @@ class Plan(Goal):
         return paused.intersection(change.key for change in self.of("update"))
 
     @cached_property
-    def handovers(self) -> dict[Key, list[Resource]]:
-        """For each trigger that stops for good, the triggers that start in its place, or restart after an edit."""
+    def handovers(self) -> Handovers:
         actions = {key: change.action for key, change in self.trigger_changes.items()}
-        found = {
-            key: [new for new in triggers if actions.get(new.key) == "start" or new.key in self.edited_triggers]
-            for key, triggers in self.successors.items()
-            if actions.get(key) == "stop"
-        }
-        return {key: triggers for key, triggers in found.items() if triggers}
+        found: defaultdict[Key, set[Key]] = defaultdict(set)
+        for each in self.successions:
+            old, new = each.old.trigger.key, each.new.trigger.key
+            gives = old in self.edited_triggers or (actions.get(old) == "stop" and old not in self.wanted)
+            if gives and old != new and (new in self.edited_triggers or actions.get(new) == "start"):
+                found[old].add(new)
+        return Handovers(dict(found), self.edited_triggers)
 
     @cached_property
     def once(self) -> dict[Key, list[PropertyPath]]:

@@ -157,7 +157,7 @@ def goal_from_backup(
             previous.commit,
             previous.commit_time,
             is_git_mode=previous.git_mode,
-            template_hash=lambda: previous.template,
+            digest_template=lambda: previous.template,
             selection=previous.selection,
             unverified=previous.unverified,
         )

@@ -75,7 +75,7 @@ class SavedPlan(StoredFormat):
             commit=desired.revision.commit,
             allow=tuple(map(str, plan.rules.allow)),
             delete=plan.rules.delete,
-            template=desired.inputs.template_digest(),
+            template="" if desired.restoring else desired.revision.digest_template() or "",
             groups=desired.inputs.group_digest,
             values=values_digest(desired),
             changes={

@@ -60,19 +60,22 @@ def make_stages(plan: Plan, undone_directly: Collection[Key] | None = None) -> S
     def with_dependents(keys: Collection[Key]) -> set[Key]:
         return reach(keys, lambda key: dependents[key] if key.type == TRIGGERS else ())
 
+    def restarted(keys: set[Key]) -> set[Key]:
+        return {key for key in keys if plan.trigger_changes[key].running_after}
+
+    def with_new_upstream(keys: set[Key]) -> set[Key]:
+        """A dependent cannot restart before the new window that it now depends on runs."""
+        upstream = reach(keys, lambda key: upstream_of(plan.afterwards[key]) if key in plan.afterwards else ())
+        return keys | (upstream & starting)
+
+    starting = plan.trigger_changes.keys() - stopping
     early = with_dependents({key for key in stopping if blocking_writes[key]} | writes.keys()) & stopping
+    while replaced := plan.handovers.replaced(first_starts := with_new_upstream(restarted(early))) - early:
+        early |= with_dependents(replaced) & stopping
     retiring = {key for key in stopping - early if not plan.trigger_changes[key].running_after}
     deleted = {change.key for change in plan.of("delete")}
     resent = with_dependents(resends.keys())
     late = (with_dependents(retiring | deleted) & stopping) - early
-
-    def restarted(keys: set[Key]) -> set[Key]:
-        return {key for key in keys if plan.trigger_changes[key].running_after}
-
-    starting = plan.trigger_changes.keys() - stopping
-    # A dependent cannot restart before the new window that it now depends on runs.
-    upstream = reach(restarted(early), lambda key: upstream_of(plan.afterwards[key]) if key in plan.afterwards else ())
-    first_starts = restarted(early) | (upstream & starting)
     while_stopped = {key for trigger in early for key in blocking_writes[trigger]}
     drained = with_dependents({each.key for each in drained_triggers(plan)}) & early
     is_undo = undone_directly is not None
@@ -85,6 +88,8 @@ def make_stages(plan: Plan, undone_directly: Collection[Key] | None = None) -> S
         and not is_undo
         and direct == early == first_starts
         and not drained
+        # Two triggers that exchange work must not be written at different times.
+        and direct.isdisjoint(plan.handovers.predecessors)
         and len(writes.keys() - while_stopped) > _FEW
     ):
         stages = _stages_with_short_pauses(plan, writes, {key: blocking_writes[key] for key in direct})
@@ -190,10 +195,10 @@ def _writes_that_need_it_stopped(plan: Plan, key: Key, writes: Collection[Key]) 
     """Returns the writes during which this trigger must be stopped."""
     change = plan.trigger_changes[key]
     # An edited successor restarts as soon as it is written, and the two must not run side by side.
-    successors = plan.edited_triggers.intersection(keyed(plan.handovers.get(key, ())))
+    successors = plan.edited_triggers.intersection(plan.handovers.retiring.get(key, ()))
     if plan.rules.pauses(change.resource):
         return reach([key], plan.dependencies).intersection(writes) | successors
-    if key not in writes and (change.running_after or key in plan.handovers):
+    if key not in writes and (change.running_after or key in plan.handovers.retiring):
         return successors
     return {key, *pipelines_of(change.resource), *pipelines_of(plan.live.resources[key])}.intersection(writes)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
-from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources, keyed
+from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources
 from armdeploy.azure.runs import PipelineRun
 from armdeploy.core.problems import Problem
 from armdeploy.core.progress import Progress
@@ -85,9 +85,10 @@ def triggers_due(run: RunContext, state: RunState) -> list[Resource]:
     """Lists the triggers that should be running by now, and are not known to be."""
     log, changes = run.triggers.log, run.plan.trigger_changes
     if not state.deployed:
-        # After a cancel nothing is undone, so an edited successor that was written does its predecessor's work.
-        written = set() if state.problems else run.plan.edited_triggers & run.deployer.log.written
-        replaced = {key for key, news in run.plan.handovers.items() if not written.isdisjoint(keyed(news))}
+        # After a cancel nothing is undone, so a successor that has switched does its predecessor's work.
+        edited = run.plan.edited_triggers
+        switched = set() if state.problems else (edited & run.deployer.log.written) | (log.started - edited)
+        replaced = run.plan.handovers.replaced(switched)
         stopped = (each for key, each in log.stopped.items() if key not in replaced)
         return [each for each in stopped if each.key not in changes or changes[each.key].running_before]
     return [

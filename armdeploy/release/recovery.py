@@ -6,22 +6,23 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
 from typing import Any
 
-from armdeploy.adf.resources import Key, Resource, Resources, parse_label
+from armdeploy.adf.resources import Key, Resource, Resources, keyed, parse_label
 from armdeploy.azure.client import Interrupted
 from armdeploy.config.rules import Rules
 from armdeploy.core.problems import ArmdeployError, Problem, Refused, some_of
 from armdeploy.core.progress import Progress
 from armdeploy.core.threads import spawn
+from armdeploy.plan.handovers import Handovers
 from armdeploy.release.deployer import Deployer
 from armdeploy.release.outcome import RECOVER, collecting
-from armdeploy.release.triggers import TriggerController
+from armdeploy.release.triggers import FallBack, TriggerController
 from armdeploy.release.verifying import cancel_smoke_run
 from armdeploy.state import transitions
 from armdeploy.state.clients import FactoryClients
 from armdeploy.state.drift import is_as_intended
 from armdeploy.state.history import read_backup
 from armdeploy.state.lock import Lock
-from armdeploy.state.record import Outcome, Owner, Record
+from armdeploy.state.record import Outcome, Owner, PendingRelease, Record
 from armdeploy.state.triggers import with_paused
 
 # A pipeline agent kills the process ten seconds after its first signal, and reports are still to be written.
@@ -51,7 +52,8 @@ class Recovery:
         self._lock = Lock(clients, record, transitions.take_over(record, me, now))
         assert self._lock.record.pending
         self._pending = self._lock.record.pending
-        self._edited = set(map(parse_label, set(self._pending.stops).intersection(self._pending.writes)))
+        self._writes = set(map(parse_label, self._pending.writes))
+        self._handovers = _handovers_of(self._pending)
         self._triggers = TriggerController(clients.factory, progress)
         self._to_start: list[Resource] = []
 
@@ -102,29 +104,20 @@ class Recovery:
         if not goes_on:
             self._triggers.keep_paused(factory.paused)
         due = self._managed(pending.starts if goes_on else (*pending.stops, *self._record.failed_starts), live)
-        replaced = self._replaced(live)
-        self._start([each for each in due if each.key not in replaced])
+        replaced = self._handovers.replaced(self._switched(live))
+        self._start(each for each in due if each.key not in replaced)
         with collecting(problems):
-            # A direct write of the dead run cannot be cancelled. It can land until its trigger runs again.
-            restarted = self._edited & self._triggers.log.started
-            seen = self._clients.factory.read_some([live[key] for key in restarted])
-            live = {**live, **{key: replace(each, state=live[key].state) for key, each in seen.items()}}
+            live = self._with_late_writes(live)
             has_written = has_written or transitions.has_written(record, live)
-        with collecting(problems):
-            problems += [] if goes_on else self._finish_handovers(live)
-        handovers = [
-            (old, self._managed(news, live))
-            for label, news in pending.successors.items()
-            for old in self._managed([label], live)
-        ]
-        back = self._triggers.fall_back(handovers if goes_on else (), self._edited)
-        self._to_start = [
-            *(each for each in self._to_start if each.key not in back.abandoned),
-            *map(live.__getitem__, sorted(back.restarted)),
-        ]
+        if goes_on:
+            back = self._fall_back(live)
+        else:
+            back = FallBack(frozenset(), frozenset(), ())
+            with collecting(problems):
+                problems += self._finish_handovers(live)
         log = self._triggers.log
         with self._progress.step("Record the result"):
-            unseen = set(map(parse_label, pending.writes)) if may_still_write else set()
+            unseen = self._writes if may_still_write else set()
             observed = transitions.Observed(
                 live, log.running(live), self._not_started(), {}, unseen, back.abandoned, time=factory.now()
             )
@@ -141,49 +134,52 @@ class Recovery:
         off = [each for each in due if each.key in log.stopped or not (each.running or each.key in log.started)]
         starting = [each for each in off if self._rules.state_for(each) != "stopped"]
         self._to_start = [*self._to_start, *starting]
-        self._triggers.start(starting, resubscribe=set(map(parse_label, self._pending.writes)))
+        self._triggers.start(starting, resubscribe=self._writes)
         self._triggers.wait()
 
-    def _replaced(self, live: Resources) -> set[Key]:
-        """Returns the triggers that must stay off, since an edited successor has its new body and does their work."""
-        leaving = {label: news for label, news in self._pending.successors.items() if label not in self._pending.starts}
-        return {
-            parse_label(label)
-            for label, news in leaving.items()
-            if any(parse_label(new) in self._edited and self._is_ready(new, live) for new in news)
-        }
+    def _with_late_writes(self, live: Resources) -> Resources:
+        """A direct write of the dead run cannot be cancelled. It can land until its trigger runs again."""
+        restarted = self._triggers.log.started.intersection(self._handovers.edited)
+        seen = self._clients.factory.read_some([live[key] for key in restarted])
+        return {**live, **{key: replace(each, state=live[key].state) for key, each in seen.items()}}
+
+    def _fall_back(self, live: Resources) -> FallBack:
+        triggers = keyed(self._managed((*self._pending.stops, *self._pending.starts), live))
+        back = self._triggers.fall_back(self._handovers, triggers)
+        kept = (each for each in self._to_start if each.key not in back.abandoned)
+        self._to_start = [*kept, *map(live.__getitem__, sorted(back.restarted))]
+        return back
 
     def _finish_handovers(self, live: Resources) -> list[Problem]:
-        """Gives the rest of a replaced trigger's work to its other successors, as far as they were written."""
-        replaced, pending = self._replaced(live), self._pending
-        olds = {label: news for label, news in pending.successors.items() if parse_label(label) in replaced}
-        # A cancelled run may have restarted it before the successor's write landed.
-        running = self._triggers.log.running(live)
-        self._triggers.stop([each for each in self._managed(olds, live) if each.key in running])
+        """Completes the handovers that have begun, as far as their triggers were written. Reports the rest."""
+        handovers, switched = self._handovers, self._switched(live)
+        replaced, running = handovers.replaced(switched), self._triggers.log.running(live)
+        # A cancelled run may have restarted one before its successor's write or start landed.
+        self._triggers.stop([each for each in self._managed(map(str, replaced), live) if each.key in running])
         self._to_start = [each for each in self._to_start if each.key not in replaced]
-        # One that also replaces a trigger that still runs would double that one's work.
-        held = {new for label, news in pending.successors.items() if label not in olds for new in news}
-        held = held.union(pending.joining).difference(pending.stops)
-        ready = {new for news in olds.values() for new in news if new not in held and self._is_ready(new, live)}
-        self._start(self._managed(ready.difference(pending.stops), live))
+        given_up, joining = replaced | (switched & handovers.edited), set(map(parse_label, self._pending.joining))
+        due = {
+            new
+            for new, olds in handovers.predecessors.items()
+            if new not in handovers.edited and new not in joining and olds <= given_up and self._is_written(new, live)
+        }
+        self._start(self._managed(map(str, due), live))
+        labels = {parse_label(label): label for label in (*self._pending.stops, *self._pending.starts)}
         return [
-            old.problem(
-                "trigger-left-off",
-                f"{old.label} stays off, since {some_of(sorted(ready.intersection(news)))} took over part of its work. "
-                f"The part that goes to {some_of(missing)} has no trigger now.",
-                "Release again to complete it, or run `armdeploy rollback`.",
-            )
-            for label, news in olds.items()
-            if (missing := [new for new in news if new not in ready])
-            for old in self._managed([label], live)
+            _unfinished(labels[old], labels[new], is_lost=old in given_up)
+            for old, new in handovers.pairs()
+            if (old in given_up) != (new in switched or new in due)
         ]
 
-    def _is_ready(self, label: str, live: Resources) -> bool:
+    def _switched(self, live: Resources) -> set[Key]:
+        edited = self._handovers.edited
+        started = (self._handovers.predecessors.keys() - edited) & self._triggers.log.running(live)
+        return started | {key for key in edited if self._is_written(key, live)}
+
+    def _is_written(self, key: Key, live: Resources) -> bool:
         """Whether a trigger has the body that the dead run wanted."""
-        trigger, record = live.get(parse_label(label)), self._lock.record
-        if trigger is None or label not in self._pending.writes:
-            return trigger is not None
-        return is_as_intended(trigger, record.state_of(trigger.key), record)
+        record = self._lock.record
+        return key in live and (key not in self._writes or is_as_intended(live[key], record.state_of(key), record))
 
     def _had_begun(self) -> bool:
         """Whether a run that deploys nothing got as far as storing its backup. It changes nothing before that."""
@@ -200,6 +196,21 @@ class Recovery:
     def _managed(self, labels: Iterable[str], live: Resources) -> list[Resource]:
         keys = sorted(set(map(parse_label, labels)) & live.keys())
         return [live[key] for key in keys if not self._rules.ignores(live[key])]
+
+
+def _handovers_of(pending: PendingRelease) -> Handovers:
+    successors = {parse_label(old): set(map(parse_label, news)) for old, news in pending.successors.items()}
+    return Handovers(successors, set(map(parse_label, set(pending.writes).intersection(pending.stops, pending.starts))))
+
+
+def _unfinished(old: str, new: str, *, is_lost: bool) -> Problem:
+    message = (
+        f"Some work of {old} has no trigger now, since {new} has not taken it over."
+        if is_lost
+        else f"Some work runs twice now: {new} has taken it over, and {old} has not given it up."
+    )
+    hint = "Release again to complete it, or run `armdeploy rollback`."
+    return Problem("unfinished-handover", message, hint, subjects=(old, new))
 
 
 def cancel_run(

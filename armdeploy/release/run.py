@@ -263,7 +263,7 @@ def _new_run(checked: CheckedPlan, operator: Operator, number: int | None) -> Ru
         to=restoring.to if restoring else None,
         partial=is_partial or bool(plan.diagnostics.not_restored),
         selection=options if is_partial else revision.selection,
-        template=revision.template_hash(),
+        template=revision.template,
         promoted_from=revision.promoted_from,
         unverified=revision.unverified,
     )
@@ -300,6 +300,7 @@ def _intent_of(plan: Plan) -> transitions.Intent:
         starts=keyed(change.resource for change in triggers if change.running_after),
         stopped_by_hand=plan.stopped_by_hand,
         successors=plan.successors,
+        handovers=plan.handovers.successors,
         once=plan.once,
         restoring=plan.desired.restoring,
         inherited={key for key, at in plan.desired.origins.items() if not all(each.decided for each in at.values())},

@@ -19,6 +19,7 @@ from armdeploy.config.rules import Rules
 from armdeploy.core.problems import Problem, counted, some_of
 from armdeploy.core.progress import Progress
 from armdeploy.core.threads import parallel_map, raise_first, run_in_order, spawn
+from armdeploy.plan.handovers import Handovers
 from armdeploy.release.early_reads import START, EarlyReads
 from armdeploy.release.outcome import problems_of
 
@@ -140,13 +141,17 @@ class TriggerController:
         for batch in set(self._starting.values()):
             batch.result()
 
-    def fall_back(self, handovers: Iterable[tuple[Resource, Sequence[Resource]]], edited: set[Key]) -> FallBack:
-        """Starts each old trigger again whose successors all failed to start. Those then stay off.
+    def fall_back(self, handovers: Handovers, triggers: Resources) -> FallBack:
+        """Starts each retired trigger again whose successors all failed to start. Those then stay off.
 
-        An `edited` successor has work of its own, so it is never given up.
+        An edited successor has work of its own, so it is never given up. What is not in `triggers` is left alone.
         """
-        off = self._failures.keys() - edited
-        failed = [(old, news) for old, news in handovers if news and off.issuperset(keyed(news))]
+        off = self._failures.keys() - handovers.edited
+        failed = [
+            (triggers[old], [triggers[new] for new in sorted(present)])
+            for old, news in handovers.retiring.items()
+            if old in triggers and (present := news & triggers.keys()) and present <= off
+        ]
         successors = keyed(new for _, news in failed for new in news)
         # A start may have worked though its answer was an error, and the two must not run side by side.
         run_in_order({key: [] for key in successors}, lambda key: self._factory.stop(successors[key]))

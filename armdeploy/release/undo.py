@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from armdeploy.adf.kinds import LINKED_SERVICES, RUNTIMES, TRIGGERS
-from armdeploy.adf.resources import Key, keyed, labels_of, parse_label
+from armdeploy.adf.resources import Key, Resources, keyed, labels_of, parse_label
 from armdeploy.azure.factory import LiveFactory
 from armdeploy.checks.writes import kind_of_runtime
 from armdeploy.config.rules import Allowance, Rules
@@ -105,43 +105,48 @@ def _still_unverified(run: RunContext, state: RunState) -> Iterator[Problem]:
 def restart_predecessors(run: RunContext, state: RunState) -> RunState:
     """Starts each old trigger again whose successors all failed to start. An edited one is restored instead."""
     run.triggers.wait()
-    plan = run.plan
-    handovers = [(plan.live.resources[key], news) for key, news in plan.handovers.items()]
-    back = run.triggers.fall_back(handovers, plan.edited_triggers)
+    back = run.triggers.fall_back(run.plan.handovers, _changing_triggers(run.plan))
     return replace(state.with_problems(back.problems), fallen_back=back.restarted, abandoned=back.abandoned)
 
 
 def restore_edited_triggers(run: RunContext, state: RunState) -> RunState:
-    """Gives a trigger its earlier body back if Azure refuses to start it with the new one."""
-    plan, log = run.plan, run.triggers.log
+    """Gives a trigger its earlier body back if Azure refuses to start it with the new one.
+
+    The triggers with which it exchanges work go back too, so that no schedule is lost or doubled.
+    """
+    plan, log, triggers = run.plan, run.triggers.log, _changing_triggers(run.plan)
     if not (refused := plan.edited_triggers & log.refused):
         return state
+    connected = plan.handovers.connected(refused)
+    edited, predecessors = connected & plan.edited_triggers, connected & plan.handovers.retiring.keys()
+    successors = connected - edited - predecessors
+    run.triggers.stop([triggers[key] for key in successors])
     # A window that depends on one of them could not start either.
-    off = {plan.trigger_changes[key].resource.label: True for key in log.refused if plan.runs_before(key)}
-    # With its earlier body, a successor no longer runs what it took over.
-    predecessors = {
-        key
-        for key, news in plan.handovers.items()
-        if not refused.isdisjoint(keyed(news)) and keyed(news).keys() <= log.failures.keys()
+    states = {
+        triggers[key].label: plan.runs_before(key) for key in connected | set(filter(plan.runs_before, log.refused))
     }
-    off |= {plan.live.resources[key].label: True for key in predecessors}
-    result = _take_back(run, run.clients.factory.read(), refused, off)
+    result = _take_back(run, run.clients.factory.read(), edited, states)
     run.triggers.wait()
-    restored = refused & result.written.keys()
+    restored = edited & result.written.keys()
+    messages = {
+        key: f"{triggers[key].label} has its earlier settings back. {log.reasons[key]}" for key in restored & refused
+    }
+    because = f"since it exchanges work with {some_of(labels_of(triggers[key] for key in refused))}"
+    messages |= {key: f"{triggers[key].label} has its earlier settings back, {because}." for key in restored - refused}
+    messages |= {key: f"{triggers[key].label} stays off, {because}." for key in successors}
     hint = "Fix the trigger in dev, or the cause, and release again."
-    problems = [
-        each.problem("trigger-restored", f"{each.label} has its earlier settings back. {log.reasons[each.key]}", hint)
-        for each in (plan.wanted[key] for key in sorted(restored))
-    ]
-    problems += [
-        old.problem("trigger-restored", f"Part of the work of the stopped {old.label} now has no trigger.", hint)
-        for key, news in plan.handovers.items()
-        if key not in predecessors and not restored.isdisjoint(keyed(news))
-        for old in [plan.live.resources[key]]
-    ]
-    state = state.with_problems([*problems, *result.problems])
-    written, read = {**state.written, **result.written}, state.read | refused
-    return replace(state, written=written, read=read, fallen_back=state.fallen_back | restored | predecessors)
+    problems = [triggers[key].problem("trigger-restored", message, hint) for key, message in sorted(messages.items())]
+    return replace(
+        state.with_problems([*problems, *result.problems]),
+        written={**state.written, **result.written},
+        read=state.read | edited,
+        fallen_back=state.fallen_back | restored | predecessors,
+        abandoned=state.abandoned | successors,
+    )
+
+
+def _changing_triggers(plan: Plan) -> Resources:
+    return {key: change.resource for key, change in plan.trigger_changes.items()}
 
 
 def _take_back(run: RunContext, live: LiveFactory, keys: Collection[Key], was_running: dict[str, bool]) -> RunState:

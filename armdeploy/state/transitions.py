@@ -63,6 +63,8 @@ class Intent:
     stopped_by_hand: Collection[Key]
     successors: Mapping[Key, Sequence[Resource]]
     """For each trigger that leaves, the triggers that replace it."""
+    handovers: Mapping[Key, Collection[Key]]
+    """For each running trigger that gives up work in this run, the triggers that take it."""
     once: Mapping[Key, Collection[PropertyPath]]
     restoring: Restoring | None
     inherited: Collection[Key] = ()
@@ -118,13 +120,12 @@ def begin(record: Record, run: Run, owner: Owner, intent: Intent) -> Record:
         if (key := parse_label(label)) not in resources and (intent.restoring or key in intent.ignored)
     }
     changing = [key for key, action in intent.writes.items() if action != "resend"]
-    handovers = {key: [new for new in news if new.key in intent.starts] for key, news in intent.successors.items()}
     pending = PendingRelease(
         run=run,
         owner=owner,
         stops=_labels(intent.stops, intent.stops),
         starts=_labels(intent.starts, intent.starts),
-        successors={live[key].label: tuple(labels_of(news)) for key, news in handovers.items() if key in intent.stops},
+        successors={live[key].label: _labels(news, resources) for key, news in intent.handovers.items()},
         writes=_labels(changing, resources),
         deletes=_labels(intent.deletes, live),
         old_etags={

@@ -1,6 +1,7 @@
-"""When an edited trigger takes over from another, each schedule has one trigger, however the release ends."""
+"""When a trigger takes work over from another, each schedule has one trigger, however the release ends."""
 
 import signal
+from collections import Counter
 
 import pytest
 
@@ -54,17 +55,6 @@ def test_a_predecessor_runs_again_if_its_edited_successor_is_undone(taking_over)
     assert taking_over.factory.running() == {"t", "old"}
 
 
-def test_a_split_keeps_the_predecessor_if_an_edited_successor_is_restored(project):
-    project.released(P, Q, r.pipeline("other"), trigger("t", "q"), trigger("old", "p", "other"))
-    project.publish(P, Q, r.pipeline("other"), trigger("t", "q", "p"), trigger("new", "other"))
-    project.sandbox.before = refusing_the_new_body(project)
-    assert "now has no trigger" in project.release(code=1).text
-    assert "triggers/old" in project.factory.contents()
-    project.sandbox.before = None
-    project.release()
-    assert project.factory.running() == {"t", "new"}
-
-
 def test_recover_tries_an_edited_successor_again(project):
     project.released(P, Q, trigger("t", "q"), trigger("old", "p"))
     project.publish(P, Q, trigger("t", "q", "p"))
@@ -88,36 +78,96 @@ def test_a_run_that_ends_in_its_smoke_test_starts_no_predecessor_beside_its_edit
     assert project.factory.running() == {"t", "old"}
 
 
-def splitting(project, *more):
-    """Half of old's work goes to the running trigger t, and half to a new one."""
-    project.released(P, Q, r.pipeline("other"), trigger("t", "q"), trigger("old", "p", "other"), *more)
+OTHER = r.pipeline("other")
+EACH_ONCE = {"p": 1, "q": 1, "other": 1}
+T, T_WITH_P = trigger("t", "q"), trigger("t", "q", "p")
+SHAPES = {
+    "split": ([T, trigger("old", "p", "other")], [T_WITH_P, trigger("new", "other")]),
+    "move": ([T, trigger("u", "p", "other")], [T_WITH_P, trigger("u", "other")]),
+    "carve-out": ([T, trigger("u", "p", "other")], [T, trigger("u", "other"), trigger("new", "p")]),
+    "window with a dependent": (
+        [T, r.window("old", "p"), r.window("waiting", "other", after="old")],
+        [T, r.window("new", "p"), r.window("waiting", "other", after="new")],
+    ),
+}
+
+
+def handing_over(project, shape, *, before=(), after=()):
+    project.released(P, Q, OTHER, *SHAPES[shape][0], *before)
     project.group("verify: [{pipeline: q}]")
-    project.publish(P, Q, r.pipeline("other"), trigger("t", "q", "p"), trigger("new", "other"))
+    project.publish(P, Q, OTHER, *SHAPES[shape][1], *after)
+
+
+def schedules(project):
+    """Counts the running triggers of each pipeline."""
+    contents = project.factory.contents()
+    bodies = (contents[f"triggers/{name}"] for name in project.factory.running())
+    calls = (call for body in bodies for call in body.get("pipelines") or [body["pipeline"]])
+    return Counter(call["pipelineReference"]["referenceName"] for call in calls)
+
+
+@pytest.mark.parametrize("more", [[], PADDING], ids=["small", "large"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_no_pipeline_has_two_triggers_at_any_moment(project, shape, more):
+    handing_over(project, shape, after=more)
+    seen = []
+    project.sandbox.before = lambda _: seen.extend(schedules(project).values())
+    project.release()
+    assert (max(seen), schedules(project)) == (1, EACH_ONCE)
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
-def test_recover_finishes_a_split_that_an_edited_successor_has_begun(project, how):
-    splitting(project)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_recover_finishes_a_handover_that_has_begun(project, shape, how):
+    handing_over(project, shape)
+    before = project.factory.running()
     stopped_at(project, "/createRun", how)
-    assert project.factory.running() == {"t"}
+    assert max(schedules(project).values()) == 1
     project.run("recover", "prod", "--yes")
-    assert project.factory.running() == {"t", "new"}
+    assert schedules(project) == EACH_ONCE
     project.rollback()
-    assert project.factory.running() == {"t", "old"}
+    assert (project.factory.running(), schedules(project)) == (before, EACH_ONCE)
 
 
-def test_recover_names_the_part_of_a_split_that_was_not_written(project):
-    splitting(project)
-    stopped_at(project, "/createRun", signal.SIGKILL)
-    project.call("DELETE", "triggers/new")
-    assert "goes to triggers/new has no trigger" in project.run("recover", "prod", "--yes", code=1).text
-    assert project.factory.running() == {"t"}
+@pytest.mark.parametrize(("shape", "refused"), [("split", "t"), ("move", "t"), ("move", "u"), ("carve-out", "u")])
+def test_all_of_a_handover_goes_back_if_an_edited_trigger_cannot_start(project, shape, refused):
+    handing_over(project, shape)
+    running, label = project.factory.running(), f"triggers/{refused}"
+    body, no = project.factory.contents()[label], refuse(f"/{refused}/start")
+    project.sandbox.before = lambda request: None if project.factory.contents()[label] == body else no(request)
+    assert "trigger-restored" in project.release(code=1).codes
+    project.sandbox.before = None
+    project.run("recover", "prod", "--yes")
+    assert (project.factory.running(), schedules(project)) == (running, EACH_ONCE)
     project.release()
-    assert project.factory.running() == {"t", "new"}
+    assert (len(project.factory.running()), schedules(project)) == (len(SHAPES[shape][1]), EACH_ONCE)
+
+
+@pytest.mark.parametrize(
+    ("shape", "unwritten", "said"),
+    [
+        ("split", "new", "has no trigger now"),
+        ("carve-out", "new", "has no trigger now"),
+        ("move", "t", "has no trigger now"),
+        ("move", "u", "runs twice now"),
+    ],
+)
+def test_recover_names_a_handover_that_was_half_written(project, shape, unwritten, said):
+    handing_over(project, shape)
+    earlier = project.factory.contents().get(f"triggers/{unwritten}")
+    stopped_at(project, "/createRun", signal.SIGKILL)
+    project.call("POST", f"triggers/{unwritten}/stop")
+    if earlier:
+        project.factory.put("triggers", unwritten, earlier)
+    else:
+        project.call("DELETE", f"triggers/{unwritten}")
+    assert said in " ".join(project.run("recover", "prod", "--yes", code=1).text.split())
+    project.release()
+    assert schedules(project) == EACH_ONCE
 
 
 def test_recover_starts_no_successor_beside_another_predecessor(project):
-    splitting(project, trigger("old too", "other"))
+    handing_over(project, "split", before=[trigger("old too", "other")])
     stopped_at(project, "/createRun", signal.SIGKILL)
     project.run("recover", "prod", "--yes", code=1)
     assert project.factory.running() == {"t", "old too"}
@@ -126,8 +176,14 @@ def test_recover_starts_no_successor_beside_another_predecessor(project):
 
 
 def test_recover_stops_a_predecessor_that_runs_beside_its_edited_successor(project):
-    splitting(project)
+    handing_over(project, "split")
     stopped_at(project, "/createRun", signal.SIGKILL)
     project.call("POST", "triggers/old/start")
     project.run("recover", "prod", "--yes")
     assert project.factory.running() == {"t", "new"}
+
+
+def test_no_trigger_is_edited_to_do_the_work_of_one_that_is_kept(project):
+    project.released(P, Q, OTHER, *SHAPES["split"][0])
+    project.publish(P, Q, OTHER, T_WITH_P)
+    assert project.refused("--no-delete").codes == ["new-schedule"]

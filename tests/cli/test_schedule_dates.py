@@ -56,6 +56,28 @@ def test_dates_that_lose_no_run_or_that_the_group_chose_pass(project, old, new, 
     assert project.plan().changes == ["update triggers/t"]
 
 
+def daily(name, hour, **dates):
+    return dated(name, frequency="Day", schedule={"hours": [hour]}, **dates)
+
+
+AM, PM = daily("am", 6), daily("pm", 18)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ([AM, PM], [daily("morning", 6), daily("pm", 18, endTime=PAST)]),
+        ([AM, PM], [daily("morning", 6), daily("evening", 18, endTime=PAST)]),
+        ([AM, PM], [AM, daily("pm", 18, endTime="2024-01-02T00:00:00Z")]),
+        ([dated("t")], [dated("t", endTime=PAST), dated("monthly", frequency="Month", startTime=hours_ago(-600))]),
+    ],
+)
+def test_another_trigger_of_the_pipeline_does_not_excuse_the_dates(project, old, new):
+    project.released(P, *old)
+    project.publish(P, *new)
+    assert project.refused().codes == ["lost-schedule"]
+
+
 def test_the_plan_says_that_a_new_trigger_has_expired(project):
     project.publish(P, dated("t", endTime=PAST))
     assert "t starts to run p but never fires" in project.run("plan", "prod").out

@@ -143,6 +143,7 @@ class _Exporter:
                 in_file = properties_at + path[1:] if path[:1] == _PROPERTIES else path
                 self._export.parameters[name.lower()] = GitPlace(file, in_file)
         has_parameters = declared or self._parameterizer.collisions
+        # Copying a body is slow, and needless unless a text in it begins with a bracket, which JSON can also escape.
         may_need_escapes = not file or '"[' in file.text or "\\u005" in file.text
         return in_arm_syntax(part) if has_parameters or may_need_escapes else part
 
