@@ -37,8 +37,10 @@ def recover(context: Context, environment: str) -> RecoverResult:
         failures = resubscribe(clients.factory, unsubscribed, context.progress)
         problems += failures
         messages += [] if failures else [f"Subscribed {names} again."]
-    messages = list(map(context.report.pasteable, messages)) or ([] if problems else ["Nothing to recover."])
-    return RecoverResult(messages, context.report.with_pasteable_hints(problems))
+    messages = messages or ([] if problems else ["Nothing to recover."])
+    if record and record.half_deployed and not record.pending:
+        messages.append("The factory is still partly changed: release again, or run `armdeploy rollback`.")
+    return RecoverResult(list(map(context.report.pasteable, messages)), context.report.with_pasteable_hints(problems))
 
 
 def recover_run(context: Context, group: Group, record: Record, now: float) -> Recovered:

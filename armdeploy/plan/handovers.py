@@ -1,12 +1,12 @@
 """Which running triggers hand schedules over to which others, and what follows when only some have done their part."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 
-from armdeploy.adf.graph import reach
-from armdeploy.adf.resources import Key
+from armdeploy.adf.graph import reach, referrers, upstream_of
+from armdeploy.adf.resources import Key, Resource
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,12 @@ class Handovers:
     """By predecessor."""
     edited: Set[Key]
     """All triggers that run before and after their edit, also those in no handover."""
+    rewritten: Set[Key]
+    """The edited triggers, and those that get a new body and stop for good."""
+    stopping: Sequence[Resource] = ()
+    """The earlier bodies of the triggers that are edited, or stop for good."""
+    starting: Sequence[Resource] = ()
+    """The new bodies of the triggers that are edited, or start."""
 
     @cached_property
     def predecessors(self) -> dict[Key, set[Key]]:
@@ -41,6 +47,27 @@ class Handovers:
         """Returns the retiring triggers that must stay off, since a successor does some of their work."""
         return {old for old, news in self.retiring.items() if not switched.isdisjoint(news)}
 
-    def connected(self, keys: Iterable[Key]) -> set[Key]:
-        """Returns these triggers, and all that must switch together with them."""
-        return reach(keys, lambda key: (*self.successors.get(key, ()), *self.predecessors.get(key, ())))
+    def going_back_with(self, keys: Iterable[Key]) -> set[Key]:
+        """Returns these triggers, and all that must be as before the run if they are."""
+        return reach(keys, lambda key: self._ties.get(key, ()))
+
+    def restartable(self, failed: Set[Key]) -> set[Key]:
+        """Returns the retiring triggers whose successors failed to start, if a restart alone puts all as before."""
+        off = failed - self.edited
+        unchanged = off | (self.retiring.keys() - self.rewritten)
+        return {old for old, news in self.retiring.items() if news <= off and self.going_back_with([old]) <= unchanged}
+
+    @cached_property
+    def _ties(self) -> dict[Key, set[Key]]:
+        ties: defaultdict[Key, set[Key]] = defaultdict(set)
+        for old, new in self.pairs():
+            ties[old].add(new)
+            ties[new].add(old)
+        # A tumbling window is of no use without the windows that it depends on.
+        ending = {each.key for each in self.stopping} - self.edited
+        for each in self.stopping:
+            ties[each.key] |= upstream_of(each) & ending
+        dependents = referrers(self.starting)
+        for key in {each.key for each in self.starting} - self.edited:
+            ties[key].update(dependents[key])
+        return dict(ties)

@@ -1,6 +1,6 @@
 """Plans `pause` and `resume`, and decides which triggers join a pause during a release."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from armdeploy.adf.graph import reach, referrers, upstream_of
 from armdeploy.adf.resources import Key, Resource, Target, labels_of, parse_label, report_order
@@ -92,3 +92,12 @@ def joining_the_pause(plan: Plan) -> frozenset[Key]:
         or upstream_of(each.resource) & paused
     }
     return frozenset(reach(first, referrers(each.resource for each in due.values()).__getitem__))
+
+
+def joined_so_far(joining: Collection[Key], written: Collection[Key], triggers: Iterable[Resource]) -> set[Key]:
+    """Returns which of the joining triggers wait for `resume` after a run that was cut short.
+
+    One that has its new body may do a paused trigger's work, so it must not start again.
+    """
+    dependents = referrers(each for each in triggers if each.key in joining)
+    return reach((key for key in joining if key in written), dependents.__getitem__)

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 from armdeploy.adf.graph import Edges, needs
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS
-from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources, global_set, parse_label, report_order
+from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources, global_set, keyed, parse_label, report_order
 from armdeploy.azure.factory import LiveFactory
 from armdeploy.config.rules import Rules
 from armdeploy.core.paths import PropertyPath
@@ -247,14 +247,17 @@ class Plan(Goal):
 
     @cached_property
     def handovers(self) -> Handovers:
-        actions = {key: change.action for key, change in self.trigger_changes.items()}
+        edited = self.edited_triggers
+        changes = [each for key, each in self.trigger_changes.items() if key in edited or each.action != "pause"]
+        stopping = keyed(self.live.resources[each.resource.key] for each in changes if each.running_before)
+        starting = keyed(each.resource for each in changes if each.running_after)
         found: defaultdict[Key, set[Key]] = defaultdict(set)
         for each in self.successions:
             old, new = each.old.trigger.key, each.new.trigger.key
-            gives = old in self.edited_triggers or (actions.get(old) == "stop" and old not in self.wanted)
-            if gives and old != new and (new in self.edited_triggers or actions.get(new) == "start"):
+            if old in stopping and new in starting and old != new:
                 found[old].add(new)
-        return Handovers(dict(found), self.edited_triggers)
+        rewritten = stopping.keys() & {change.key for change in self.of("update")}
+        return Handovers(dict(found), edited, rewritten, [*stopping.values()], [*starting.values()])
 
     @cached_property
     def once(self) -> dict[Key, list[PropertyPath]]:

@@ -80,18 +80,22 @@ class _Matcher:
         self._leaving: list[Schedule] = []
         self._arriving: list[Schedule] = []
         self._staying: list[Schedule] = []
+        # Where a trigger passes other arguments to the same pipeline: its schedule before, and after.
+        self._dropped: list[Schedule] = []
+        self._adopted: list[Schedule] = []
         self._found: list[Succession] = []
         self._timings: dict[int, str] = {}
 
     def match(self) -> list[Succession]:
         self._sort_schedules()
-        if not self._leaving:
+        if not (self._leaving or self._dropped):
             return []
-        runs_before = self._plan.runs_before
-        running = [each for each in self._staying if runs_before(each.trigger.key)]
-        stopped = [each for each in self._staying if not runs_before(each.trigger.key)]
         self._pair(self._arriving, self._whole)
         self._pair(self._arriving, self._call)
+        self._pair_by_moved_arguments()
+        runs_before, free = self._plan.runs_before, _without(self._staying, (each.new for each in self._found))
+        running = [each for each in free if runs_before(each.trigger.key)]
+        stopped = [each for each in free if not runs_before(each.trigger.key)]
         self._pair(running, self._whole, only_running=True)
         self._pair(stopped, self._whole, only_running=True)
         self._pair(stopped, self._call, only_running=True)
@@ -112,7 +116,10 @@ class _Matcher:
         for key in keys:
             before = [] if plan.is_new(key) else schedules_before(plan, key)
             after = [] if key in gone else schedules_after(plan, key)
-            leaving, arriving = _unmatched(*_unmatched(before, after, self._call), self._pipeline)
+            ended, begun = _unmatched(before, after, self._call)
+            leaving, arriving = _unmatched(ended, begun, self._pipeline)
+            self._dropped += _without(ended, leaving)
+            self._adopted += _without(begun, arriving)
             self._leaving += leaving
             self._arriving += arriving
             self._staying += _without(after, arriving)
@@ -130,6 +137,13 @@ class _Matcher:
         self._found += pairs
         self._leaving = _without(self._leaving, (each.old for each in pairs))
         candidates[:] = _without(candidates, (each.new for each in pairs))
+
+    def _pair_by_moved_arguments(self) -> None:
+        """Pairs arguments that move from one trigger to another, where one of the two goes on with other arguments."""
+        self._leaving += self._dropped
+        self._pair(self._arriving, self._call)
+        self._pair(self._adopted, self._call)
+        self._leaving = _without(self._leaving, self._dropped)
 
     def _ranked(
         self, olds: list[Schedule], news: list[Schedule], *, is_equal: bool

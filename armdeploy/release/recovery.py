@@ -13,6 +13,7 @@ from armdeploy.core.problems import ArmdeployError, Problem, Refused, some_of
 from armdeploy.core.progress import Progress
 from armdeploy.core.threads import spawn
 from armdeploy.plan.handovers import Handovers
+from armdeploy.plan.maintenance import joined_so_far
 from armdeploy.release.deployer import Deployer
 from armdeploy.release.outcome import RECOVER, collecting
 from armdeploy.release.triggers import FallBack, TriggerController
@@ -91,7 +92,7 @@ class Recovery:
         deployed = deployed and (has_written or bool(pending.writes) or self._had_begun())
         # Without its smoke tests, a release gets no further: the triggers go back to their earlier states.
         goes_on = deployed and not pending.verifies
-        joining = set(map(parse_label, pending.joining if goes_on else ()))
+        joining = set(map(parse_label, pending.joining))
         self._triggers = TriggerController(
             self._clients.factory, self._progress, factory.paused, factory.paused | joining
         )
@@ -102,7 +103,12 @@ class Recovery:
                 self._triggers.stop([each for each in retired if each.running])
             deployed = goes_on = not problems
         if not goes_on:
-            self._triggers.keep_paused(factory.paused)
+            joining = self._joined(joining, live)
+            self._triggers.keep_paused(factory.paused | joining)
+        with collecting(problems):
+            # A cancelled run may have restarted one before its write landed.
+            held = self._managed(pending.starts, live)
+            self._triggers.stop([each for each in held if each.key in joining and each.running])
         due = self._managed(pending.starts if goes_on else (*pending.stops, *self._record.failed_starts), live)
         replaced = self._handovers.replaced(self._switched(live))
         self._start(each for each in due if each.key not in replaced)
@@ -119,7 +125,14 @@ class Recovery:
         with self._progress.step("Record the result"):
             unseen = self._writes if may_still_write else set()
             observed = transitions.Observed(
-                live, log.running(live), self._not_started(), {}, unseen, back.abandoned, time=factory.now()
+                live,
+                log.running(live),
+                self._not_started(),
+                {},
+                unseen,
+                back.abandoned,
+                joined=joining,
+                time=factory.now(),
             )
             unchanged: Outcome = "undone" if pending.stops else "nothing-written"
             outcome: Outcome = "incomplete" if deployed else "failed" if has_written else unchanged
@@ -128,6 +141,12 @@ class Recovery:
         started = [each for each in self._to_start if each.key in running]
         problems += [*back.problems, *log.failures.values(), *cancelling.result()]
         return Recovered(started, problems, deployed, has_written)
+
+    def _joined(self, joining: set[Key], live: Resources) -> set[Key]:
+        """Returns the joining triggers that must not run. The others have their earlier bodies, and start again."""
+        written = {key for key in joining & self._writes if self._is_written(key, live)}
+        ran = set(map(parse_label, self._pending.stops))
+        return joined_so_far(joining, written, live.values()) | (joining - ran)
 
     def _start(self, due: Iterable[Resource]) -> None:
         log = self._triggers.log
@@ -145,7 +164,14 @@ class Recovery:
 
     def _fall_back(self, live: Resources) -> FallBack:
         triggers = keyed(self._managed((*self._pending.stops, *self._pending.starts), live))
-        back = self._triggers.fall_back(self._handovers, triggers)
+        stops, starts = set(self._pending.stops), set(self._pending.starts)
+        edited = [each for key, each in triggers.items() if key in self._handovers.edited]
+        handovers = replace(
+            self._handovers,
+            stopping=self._managed(stops - starts, live),
+            starting=[*self._managed(starts - stops, live), *edited],
+        )
+        back = self._triggers.fall_back(handovers, triggers)
         kept = (each for each in self._to_start if each.key not in back.abandoned)
         self._to_start = [*kept, *map(live.__getitem__, sorted(back.restarted))]
         return back
@@ -157,11 +183,12 @@ class Recovery:
         # A cancelled run may have restarted one before its successor's write or start landed.
         self._triggers.stop([each for each in self._managed(map(str, replaced), live) if each.key in running])
         self._to_start = [each for each in self._to_start if each.key not in replaced]
-        given_up, joining = replaced | (switched & handovers.edited), set(map(parse_label, self._pending.joining))
+        off = handovers.retiring.keys() - running - keyed(self._to_start).keys()
+        given_up = replaced | off | {key for key in handovers.rewritten if self._is_written(key, live)}
         due = {
             new
             for new, olds in handovers.predecessors.items()
-            if new not in handovers.edited and new not in joining and olds <= given_up and self._is_written(new, live)
+            if new not in handovers.edited and olds <= given_up and self._is_written(new, live)
         }
         self._start(self._managed(map(str, due), live))
         labels = {parse_label(label): label for label in (*self._pending.stops, *self._pending.starts)}
@@ -200,7 +227,9 @@ class Recovery:
 
 def _handovers_of(pending: PendingRelease) -> Handovers:
     successors = {parse_label(old): set(map(parse_label, news)) for old, news in pending.successors.items()}
-    return Handovers(successors, set(map(parse_label, set(pending.writes).intersection(pending.stops, pending.starts))))
+    rewritten = set(pending.writes).intersection(pending.stops)
+    edited = rewritten.intersection(pending.starts)
+    return Handovers(successors, set(map(parse_label, edited)), set(map(parse_label, rewritten)))
 
 
 def _unfinished(old: str, new: str, *, is_lost: bool) -> Problem:

@@ -15,6 +15,7 @@ from armdeploy.checks.registry import CheckedPlan
 from armdeploy.core.problems import ArmdeployError, Problem, Refused, some_of
 from armdeploy.core.progress import Progress
 from armdeploy.core.threads import spawn
+from armdeploy.plan.maintenance import joined_so_far
 from armdeploy.plan.model import Plan
 from armdeploy.plan.restore import make_backup
 from armdeploy.plan.runs import dropped_references
@@ -58,7 +59,7 @@ _AFTER_DEPLOYMENT: tuple[Phase, ...] = (
     phases.resend_secrets,
     reading_back_beside(runs.find_runs, phases.delete_resources),
     undo.restart_predecessors,
-    undo.restore_edited_triggers,
+    undo.restore_refused_triggers,
     runs.wait_for_runs,
     phases.delete_reserved,
     read_back_before_dropping,
@@ -134,7 +135,8 @@ class Release:
         """Halts `run`, which is in another thread, and cleans up."""
         run = self._context
         if not self._state.deployed:
-            run.triggers.keep_paused(run.plan.left_paused - run.plan.joining)
+            joined = joined_so_far(run.plan.joining, run.deployer.log.written, run.plan.live.resources.values())
+            run.triggers.keep_paused((run.plan.left_paused - run.plan.joining) | joined)
         problem = cancel_run(run.clients, run.lock, run.triggers, self._due, run.progress, run.deployer)
         return self._result("cancelled", problem)
 

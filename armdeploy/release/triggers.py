@@ -144,13 +144,13 @@ class TriggerController:
     def fall_back(self, handovers: Handovers, triggers: Resources) -> FallBack:
         """Starts each retired trigger again whose successors all failed to start. Those then stay off.
 
-        An edited successor has work of its own, so it is never given up. What is not in `triggers` is left alone.
+        It does so only where no work is then lost or doubled. What is not in `triggers` is left alone.
         """
-        off = self._failures.keys() - handovers.edited
+        absent = handovers.predecessors.keys() - triggers.keys()
         failed = [
             (triggers[old], [triggers[new] for new in sorted(present)])
-            for old, news in handovers.retiring.items()
-            if old in triggers and (present := news & triggers.keys()) and present <= off
+            for old in sorted(handovers.restartable(self._failures.keys() | absent) & triggers.keys())
+            if (present := handovers.retiring[old] - absent)
         ]
         successors = keyed(new for _, news in failed for new in news)
         # A start may have worked though its answer was an error, and the two must not run side by side.
@@ -158,17 +158,20 @@ class TriggerController:
         self.start([old for old, _ in failed])
         self.wait()
         abandoned = {new.key: old for old, news in failed if old.key in self._started for new in news}
-        for old, _ in failed:
-            # If neither runs, a recovery starts the successor.
-            self._failures.pop(old.key, None)
+        # If neither runs, a recovery starts the successor.
+        self.abandon([*abandoned, *(old.key for old, _ in failed)])
         problems = []
         for key, old in abandoned.items():
-            del self._failures[key]
             message = f"{successors[key].label} did not start, so {old.label} runs on. {self._reasons[key]}"
             problems.append(successors[key].problem("trigger-restored", message, "Fix the cause and release again."))
         return FallBack(
             frozenset(old.key for old, _ in failed if old.key in self._started), frozenset(abandoned), problems
         )
+
+    def abandon(self, keys: Collection[Key]) -> None:
+        """Forgets that these triggers failed to start, since they are no longer meant to."""
+        for key in keys:
+            self._failures.pop(key, None)
 
     def start_best_effort(self, factory: Factory, triggers: Collection[Resource]) -> None:
         """Starts all triggers at once and skips subscriptions. It is for a cancelled run, which has seconds left."""

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
+from armdeploy.adf.graph import reach, referrers
 from armdeploy.adf.kinds import LINKED_SERVICES, RUNTIMES, TRIGGERS
 from armdeploy.adf.resources import Key, Resources, keyed, labels_of, parse_label
 from armdeploy.azure.factory import LiveFactory
@@ -103,44 +104,51 @@ def _still_unverified(run: RunContext, state: RunState) -> Iterator[Problem]:
 
 
 def restart_predecessors(run: RunContext, state: RunState) -> RunState:
-    """Starts each old trigger again whose successors all failed to start. An edited one is restored instead."""
+    """Starts each old trigger again whose successors all failed to start."""
     run.triggers.wait()
     back = run.triggers.fall_back(run.plan.handovers, _changing_triggers(run.plan))
     return replace(state.with_problems(back.problems), fallen_back=back.restarted, abandoned=back.abandoned)
 
 
-def restore_edited_triggers(run: RunContext, state: RunState) -> RunState:
-    """Gives a trigger its earlier body back if Azure refuses to start it with the new one.
+def restore_refused_triggers(run: RunContext, state: RunState) -> RunState:
+    """Takes back the edit or the handover of a trigger that Azure refuses to start.
 
     The triggers with which it exchanges work go back too, so that no schedule is lost or doubled.
     """
     plan, log, triggers = run.plan, run.triggers.log, _changing_triggers(run.plan)
-    if not (refused := plan.edited_triggers & log.refused):
+    handovers = plan.handovers
+    tried = handovers.restartable(log.failures.keys())
+    taking_over = {new for new, olds in handovers.predecessors.items() if not olds <= tried}
+    if not (refused := log.refused & (taking_over | plan.edited_triggers)):
         return state
-    connected = plan.handovers.connected(refused)
-    edited, predecessors = connected & plan.edited_triggers, connected & plan.handovers.retiring.keys()
-    successors = connected - edited - predecessors
-    run.triggers.stop([triggers[key] for key in successors])
+    group = handovers.going_back_with(refused) - state.abandoned
+    rewritten = group & handovers.rewritten
+    successors = {key for key in group if not plan.trigger_changes[key].running_before}
+    stopped = reach(successors, referrers(each for key, each in triggers.items() if key in log.started).__getitem__)
+    run.triggers.stop([triggers[key] for key in stopped])
+    run.triggers.abandon(successors)
     # A window that depends on one of them could not start either.
-    states = {
-        triggers[key].label: plan.runs_before(key) for key in connected | set(filter(plan.runs_before, log.refused))
-    }
-    result = _take_back(run, run.clients.factory.read(), edited, states)
+    dependents = set(filter(plan.runs_before, log.refused | stopped))
+    states = {triggers[key].label: key not in successors for key in group | dependents}
+    result = _take_back(run, run.clients.factory.read(), rewritten, states)
     run.triggers.wait()
-    restored = edited & result.written.keys()
-    messages = {
-        key: f"{triggers[key].label} has its earlier settings back. {log.reasons[key]}" for key in restored & refused
-    }
-    because = f"since it exchanges work with {some_of(labels_of(triggers[key] for key in refused))}"
-    messages |= {key: f"{triggers[key].label} has its earlier settings back, {because}." for key in restored - refused}
-    messages |= {key: f"{triggers[key].label} stays off, {because}." for key in successors}
+    restored = rewritten & result.written.keys()
+    endings = dict.fromkeys(restored, "has its earlier settings back") | dict.fromkeys(successors, "stays off")
+    because = f", since it works together with {some_of(labels_of(triggers[key] for key in refused))}."
     hint = "Fix the trigger in dev, or the cause, and release again."
-    problems = [triggers[key].problem("trigger-restored", message, hint) for key, message in sorted(messages.items())]
+    problems = [
+        triggers[key].problem(
+            "trigger-restored",
+            f"{triggers[key].label} {ending}" + (f". {log.reasons[key]}" if key in refused else because),
+            hint,
+        )
+        for key, ending in sorted(endings.items())
+    ]
     return replace(
         state.with_problems([*problems, *result.problems]),
         written={**state.written, **result.written},
-        read=state.read | edited,
-        fallen_back=state.fallen_back | restored | predecessors,
+        read=state.read | rewritten,
+        fallen_back=state.fallen_back | restored | (group - rewritten - successors),
         abandoned=state.abandoned | successors,
     )
 

@@ -187,7 +187,7 @@ class PendingRelease(Model):
     starts: tuple[str, ...] = ()
     """The triggers that should run when everything is deployed."""
     successors: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
-    """For each trigger that it stops for good, the triggers that start in its place."""
+    """For each running trigger that gives up work, the triggers that take it."""
     writes: tuple[str, ...] = ()
     """The resources that it creates or updates."""
     deletes: tuple[str, ...] = ()

@@ -103,6 +103,8 @@ class Observed:
     never_started: Collection[Key] = ()
     """New triggers that did not start, so that the ones that they replace run on."""
     deferred: Collection[Resource] = ()
+    joined: Collection[Key] = ()
+    """Triggers that are paused from now on, even if the run did not get to its end."""
     time: float = 0
 
 
@@ -263,6 +265,7 @@ def _pause_at_end(record: Record, observed: Observed, is_deployed: bool) -> Paus
     pending, pause = record.pending, record.pause
     assert pending
     joining = set(map(parse_label, pending.joining if is_deployed and not pending.verifies else ()))
+    joining.update(observed.joined)
     if pending.run.action == "pause" and is_deployed:
         pause = pause or Pause(run=pending.run, patterns=())
         pause = pause.changed(patterns=tuple(dict.fromkeys((*pause.patterns, *pending.pause_patterns))))

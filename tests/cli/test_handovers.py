@@ -1,5 +1,6 @@
 """When a trigger takes work over from another, each schedule has one trigger, however the release ends."""
 
+import random
 import signal
 from collections import Counter
 
@@ -187,3 +188,103 @@ def test_no_trigger_is_edited_to_do_the_work_of_one_that_is_kept(project):
     project.released(P, Q, OTHER, *SHAPES["split"][0])
     project.publish(P, Q, OTHER, T_WITH_P)
     assert project.refused("--no-delete").codes == ["new-schedule"]
+
+
+def test_recover_says_again_that_the_factory_is_partly_changed(project):
+    handing_over(project, "move")
+    stopped_at(project, "triggers/u", signal.SIGKILL)
+    project.run("recover", "prod", "--yes", code=None)
+    assert "still partly changed" in project.run("recover", "prod", "--yes").text
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize(("shape", "paused"), [("split", "old"), ("move", "u"), ("carve-out", "u")])
+def test_paused_work_stays_off_when_its_handover_is_cut_short(project, shape, paused, how):
+    handing_over(project, shape)
+    project.run("pause", "prod", paused, "--yes")
+    stopped_at(project, "/createRun", how)
+    assert "p" not in schedules(project)
+    project.run("recover", "prod", "--yes")
+    assert "p" not in schedules(project)
+    project.run("resume", "prod", "--yes")
+    assert schedules(project) == EACH_ONCE
+
+
+def test_recover_stops_a_trigger_that_runs_paused_work(project):
+    handing_over(project, "move")
+    project.run("pause", "prod", "u", "--yes")
+    stopped_at(project, "/createRun", signal.SIGKILL)
+    project.call("POST", "triggers/t/start")
+    project.run("recover", "prod", "--yes")
+    assert project.factory.running() == set()
+    project.run("resume", "prod", "--yes")
+    assert schedules(project) == EACH_ONCE
+
+
+def test_a_trigger_that_gives_work_away_and_is_set_to_stopped_goes_back_too(project):
+    handing_over(project, "move")
+    project.group("triggers: {u: stopped}")
+    project.sandbox.before = refusing_the_new_body(project)
+    project.release(code=1)
+    assert schedules(project) == EACH_ONCE
+    project.sandbox.before = None
+    project.release()
+    assert schedules(project) == {"p": 1, "q": 1}
+
+
+def refusing_what_is_new(project, name):
+    """Azure starts this trigger only with the body that it has now."""
+    label, no = f"triggers/{name}", refuse(f"/{name}/start", status=400)
+    body = project.factory.contents().get(label)
+    return lambda request: None if project.factory.contents().get(label) == body else no(request)
+
+
+def running_bodies(project):
+    contents = project.factory.contents()
+    return {name: contents[f"triggers/{name}"] for name in project.factory.running()}
+
+
+def work(project):
+    """Counts the running triggers of each pipeline and arguments. No running window may wait for a stopped one."""
+    bodies = running_bodies(project)
+    upstream = (each for body in bodies.values() for each in body["typeProperties"].get("dependsOn", ()))
+    assert {each["referenceTrigger"]["referenceName"] for each in upstream} <= bodies.keys()
+    calls = (call for body in bodies.values() for call in body.get("pipelines") or [body["pipeline"]])
+    return Counter((call["pipelineReference"]["referenceName"], str(call.get("parameters") or "")) for call in calls)
+
+
+BY_REGION = r.pipeline("by region", r.wait(), parameters={"region": {"type": "string"}})
+CALLS = ["p", "q", "other", *(("by region", {"region": each}) for each in ("north", "south", "west"))]
+
+
+def random_triggers(chance):
+    owners = [chance.choice("abcd") for _ in CALLS]
+    return [
+        trigger(name, *(call for call, owner in zip(CALLS, owners, strict=True) if owner == name))
+        for name in sorted(set(owners))
+    ]
+
+
+def random_windows(chance):
+    names = [chance.choice([name, f"{name} 2"]) for name in "abc"]
+    return [
+        r.window(name, CALLS[n], after=chance.choice([names[n - 1], names[0], None]) if n else None)
+        for n, name in enumerate(names)
+    ]
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("make", [random_triggers, random_windows])
+def test_all_work_runs_once_whichever_start_azure_refuses(either_way, make, seed):
+    project, chance = either_way, random.Random(seed)
+    project.released(P, Q, OTHER, BY_REGION, *make(chance))
+    before, after = work(project), make(chance)
+    project.publish(P, Q, OTHER, BY_REGION, *after)
+    project.sandbox.before = refusing_what_is_new(project, chance.choice(after)["name"].split("/")[-1].rstrip("')]"))
+    project.release(code=None)
+    assert work(project) == before
+    project.sandbox.before = None
+    project.run("recover", "prod", "--yes")
+    assert work(project) == before
+    project.release()
+    assert (len(project.factory.running()), work(project)) == (len(after), before)
