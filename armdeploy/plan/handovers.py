@@ -20,12 +20,12 @@ class Handovers:
     """By predecessor."""
     edited: Set[Key]
     """All triggers that run before and after their edit, also those in no handover."""
-    rewritten: Set[Key]
+    updated: Set[Key]
     """The edited triggers, and those that get a new body and stop for good."""
-    stopping: Sequence[Resource] = ()
-    """The earlier bodies of the triggers that are edited, or stop for good."""
-    starting: Sequence[Resource] = ()
-    """The new bodies of the triggers that are edited, or start."""
+    old_bodies: Sequence[Resource]
+    """Of the triggers that are edited, or stop for good."""
+    new_bodies: Sequence[Resource]
+    """Of the triggers that are edited, or start."""
 
     @cached_property
     def predecessors(self) -> dict[Key, set[Key]]:
@@ -54,7 +54,7 @@ class Handovers:
     def restartable(self, failed: Set[Key]) -> set[Key]:
         """Returns the retiring triggers whose successors failed to start, if a restart alone puts all as before."""
         off = failed - self.edited
-        unchanged = off | (self.retiring.keys() - self.rewritten)
+        unchanged = off | (self.retiring.keys() - self.updated)
         return {old for old, news in self.retiring.items() if news <= off and self.going_back_with([old]) <= unchanged}
 
     @cached_property
@@ -64,10 +64,10 @@ class Handovers:
             ties[old].add(new)
             ties[new].add(old)
         # A tumbling window is of no use without the windows that it depends on.
-        ending = {each.key for each in self.stopping} - self.edited
-        for each in self.stopping:
+        ending = {each.key for each in self.old_bodies} - self.edited
+        for each in self.old_bodies:
             ties[each.key] |= upstream_of(each) & ending
-        dependents = referrers(self.starting)
-        for key in {each.key for each in self.starting} - self.edited:
+        dependents = referrers(self.new_bodies)
+        for key in {each.key for each in self.new_bodies} - self.edited:
             ties[key].update(dependents[key])
         return dict(ties)

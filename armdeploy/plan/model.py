@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 from armdeploy.adf.graph import Edges, needs
 from armdeploy.adf.kinds import GLOBAL_PARAMETERS
-from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources, global_set, keyed, parse_label, report_order
+from armdeploy.adf.resources import GLOBALS, Key, Resource, Resources, global_set, parse_label, report_order
 from armdeploy.azure.factory import LiveFactory
 from armdeploy.config.rules import Rules
 from armdeploy.core.paths import PropertyPath
@@ -86,7 +86,7 @@ class Succession:
     old: Schedule
     new: Schedule
     is_pair: bool = True
-    """False for a further member of a split or a merge."""
+    """False for a further member of a split or a merge, and where only arguments move."""
 
 
 @dataclass(frozen=True)
@@ -247,17 +247,20 @@ class Plan(Goal):
 
     @cached_property
     def handovers(self) -> Handovers:
-        edited = self.edited_triggers
-        changes = [each for key, each in self.trigger_changes.items() if key in edited or each.action != "pause"]
-        stopping = keyed(self.live.resources[each.resource.key] for each in changes if each.running_before)
-        starting = keyed(each.resource for each in changes if each.running_after)
+        # A trigger that an earlier release left off counts as running.
+        changes = self.trigger_changes
+        updated = {each.key for each in self.of("update") if each.key in changes and self.runs_before(each.key)}
+        edited = {key for key in updated if changes[key].running_after}
+        before = {
+            key: self.live.resources[key] for key, each in changes.items() if key in edited or each.action == "stop"
+        }
+        after = {key: each.resource for key, each in changes.items() if key in edited or each.action == "start"}
         found: defaultdict[Key, set[Key]] = defaultdict(set)
         for each in self.successions:
             old, new = each.old.trigger.key, each.new.trigger.key
-            if old in stopping and new in starting and old != new:
+            if old in before and new in after and old != new:
                 found[old].add(new)
-        rewritten = stopping.keys() & {change.key for change in self.of("update")}
-        return Handovers(dict(found), edited, rewritten, [*stopping.values()], [*starting.values()])
+        return Handovers(dict(found), edited, updated, [*before.values()], [*after.values()])
 
     @cached_property
     def once(self) -> dict[Key, list[PropertyPath]]:

@@ -80,22 +80,25 @@ class _Matcher:
         self._leaving: list[Schedule] = []
         self._arriving: list[Schedule] = []
         self._staying: list[Schedule] = []
-        # Where a trigger passes other arguments to the same pipeline: its schedule before, and after.
-        self._dropped: list[Schedule] = []
-        self._adopted: list[Schedule] = []
+        # These also have the schedules that only get other arguments.
+        self._ended: list[Schedule] = []
+        self._begun: list[Schedule] = []
         self._found: list[Succession] = []
         self._timings: dict[int, str] = {}
 
     def match(self) -> list[Succession]:
         self._sort_schedules()
-        if not (self._leaving or self._dropped):
-            return []
+        if self._leaving:
+            self._find_replacements()
+        self._add_moved_arguments()
+        return self._found
+
+    def _find_replacements(self) -> None:
+        runs_before = self._plan.runs_before
+        running = [each for each in self._staying if runs_before(each.trigger.key)]
+        stopped = [each for each in self._staying if not runs_before(each.trigger.key)]
         self._pair(self._arriving, self._whole)
         self._pair(self._arriving, self._call)
-        self._pair_by_moved_arguments()
-        runs_before, free = self._plan.runs_before, _without(self._staying, (each.new for each in self._found))
-        running = [each for each in free if runs_before(each.trigger.key)]
-        stopped = [each for each in free if not runs_before(each.trigger.key)]
         self._pair(running, self._whole, only_running=True)
         self._pair(stopped, self._whole, only_running=True)
         self._pair(stopped, self._call, only_running=True)
@@ -104,7 +107,6 @@ class _Matcher:
         self._add_remembered()
         self._add_splits_and_merges()
         self._add_callers()
-        return self._found
 
     def _sort_schedules(self) -> None:
         plan = self._plan
@@ -118,8 +120,8 @@ class _Matcher:
             after = [] if key in gone else schedules_after(plan, key)
             ended, begun = _unmatched(before, after, self._call)
             leaving, arriving = _unmatched(ended, begun, self._pipeline)
-            self._dropped += _without(ended, leaving)
-            self._adopted += _without(begun, arriving)
+            self._ended += ended
+            self._begun += begun
             self._leaving += leaving
             self._arriving += arriving
             self._staying += _without(after, arriving)
@@ -137,13 +139,6 @@ class _Matcher:
         self._found += pairs
         self._leaving = _without(self._leaving, (each.old for each in pairs))
         candidates[:] = _without(candidates, (each.new for each in pairs))
-
-    def _pair_by_moved_arguments(self) -> None:
-        """Pairs arguments that move from one trigger to another, where one of the two goes on with other arguments."""
-        self._leaving += self._dropped
-        self._pair(self._arriving, self._call)
-        self._pair(self._adopted, self._call)
-        self._leaving = _without(self._leaving, self._dropped)
 
     def _ranked(
         self, olds: list[Schedule], news: list[Schedule], *, is_equal: bool
@@ -210,6 +205,23 @@ class _Matcher:
                     *((olds[old][0], each) for each in news[new][1:]),
                 ]
                 self._found += [Succession(*pair, is_pair=len(olds[old]) == 1) for pair in pairs]
+
+    def _add_moved_arguments(self) -> None:
+        """Adds arguments that pass from one running trigger to another, as when two triggers swap them.
+
+        A stopped trigger that comes to have the same values is no sign of a move: values such as a year recur.
+        """
+        runs_before = self._plan.runs_before
+        moved = [each for each in self._found if self._call(each.old) == self._call(each.new)]
+        of_stopped = [each for each in self._found if not runs_before(each.old.trigger.key)]
+        olds = [each for each in _without(self._ended, (one.old for one in moved)) if runs_before(each.trigger.key)]
+        begun = _without(self._begun, (each.new for each in (*moved, *of_stopped)))
+        news = _grouped((each for each in begun if self._runs[each.trigger.key]), self._call)
+        for call, group in _grouped(olds, self._call).items() if news else ():
+            pairs = zip(group, news.get(call, ()), strict=False)
+            self._found += [
+                Succession(old, new, is_pair=False) for old, new in pairs if old.trigger.key != new.trigger.key
+            ]
 
     @cached_property
     def _renamed(self) -> dict[Key, Key]:

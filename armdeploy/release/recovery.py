@@ -23,7 +23,7 @@ from armdeploy.state.clients import FactoryClients
 from armdeploy.state.drift import is_as_intended
 from armdeploy.state.history import read_backup
 from armdeploy.state.lock import Lock
-from armdeploy.state.record import Outcome, Owner, PendingRelease, Record
+from armdeploy.state.record import Outcome, Owner, Record
 from armdeploy.state.triggers import with_paused
 
 # A pipeline agent kills the process ten seconds after its first signal, and reports are still to be written.
@@ -54,7 +54,7 @@ class Recovery:
         assert self._lock.record.pending
         self._pending = self._lock.record.pending
         self._writes = set(map(parse_label, self._pending.writes))
-        self._handovers = _handovers_of(self._pending)
+        self._handovers: Handovers
         self._triggers = TriggerController(clients.factory, progress)
         self._to_start: list[Resource] = []
 
@@ -86,6 +86,7 @@ class Recovery:
         self._lock.confirm()
         cancelling = spawn(lambda: cancel_smoke_run(self._clients.runs, pending.smoke_run))
         record = self._lock.record
+        self._handovers = _handovers_of(record, live)
         may_still_write = bool(problems)
         has_written = may_still_write or transitions.has_written(record, live)
         deployed = not problems and transitions.is_deployed(record, live)
@@ -164,14 +165,7 @@ class Recovery:
 
     def _fall_back(self, live: Resources) -> FallBack:
         triggers = keyed(self._managed((*self._pending.stops, *self._pending.starts), live))
-        stops, starts = set(self._pending.stops), set(self._pending.starts)
-        edited = [each for key, each in triggers.items() if key in self._handovers.edited]
-        handovers = replace(
-            self._handovers,
-            stopping=self._managed(stops - starts, live),
-            starting=[*self._managed(starts - stops, live), *edited],
-        )
-        back = self._triggers.fall_back(handovers, triggers)
+        back = self._triggers.fall_back(self._handovers, triggers)
         kept = (each for each in self._to_start if each.key not in back.abandoned)
         self._to_start = [*kept, *map(live.__getitem__, sorted(back.restarted))]
         return back
@@ -184,7 +178,7 @@ class Recovery:
         self._triggers.stop([each for each in self._managed(map(str, replaced), live) if each.key in running])
         self._to_start = [each for each in self._to_start if each.key not in replaced]
         off = handovers.retiring.keys() - running - keyed(self._to_start).keys()
-        given_up = replaced | off | {key for key in handovers.rewritten if self._is_written(key, live)}
+        given_up = replaced | off | {key for key in handovers.updated if self._is_written(key, live)}
         due = {
             new
             for new, olds in handovers.predecessors.items()
@@ -225,11 +219,17 @@ class Recovery:
         return [live[key] for key in keys if not self._rules.ignores(live[key])]
 
 
-def _handovers_of(pending: PendingRelease) -> Handovers:
+def _handovers_of(record: Record, live: Resources) -> Handovers:
+    """A recovery restores no body, so an edited window holds up no restart of the window that it depended on."""
+    pending = record.pending
+    assert pending
+    stops, starts, writes = (set(map(parse_label, each)) for each in (pending.stops, pending.starts, pending.writes))
     successors = {parse_label(old): set(map(parse_label, news)) for old, news in pending.successors.items()}
-    rewritten = set(pending.writes).intersection(pending.stops)
-    edited = rewritten.intersection(pending.starts)
-    return Handovers(successors, set(map(parse_label, edited)), set(map(parse_label, rewritten)))
+    updated = writes & record.pending_restarts
+    edited = updated & starts
+    ending = [live[key] for key in (stops - starts) & live.keys()]
+    beginning = [live[key] for key in (starts - stops - edited) & live.keys()]
+    return Handovers(successors, edited, updated, ending, beginning)
 
 
 def _unfinished(old: str, new: str, *, is_lost: bool) -> Problem:

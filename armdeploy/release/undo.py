@@ -117,22 +117,23 @@ def restore_refused_triggers(run: RunContext, state: RunState) -> RunState:
     """
     plan, log, triggers = run.plan, run.triggers.log, _changing_triggers(run.plan)
     handovers = plan.handovers
-    tried = handovers.restartable(log.failures.keys())
-    taking_over = {new for new, olds in handovers.predecessors.items() if not olds <= tried}
+    # `restart_predecessors` has done all that can be done for these.
+    restartable = handovers.restartable(log.failures.keys())
+    taking_over = {new for new, olds in handovers.predecessors.items() if not olds <= restartable}
     if not (refused := log.refused & (taking_over | plan.edited_triggers)):
         return state
     group = handovers.going_back_with(refused) - state.abandoned
-    rewritten = group & handovers.rewritten
-    successors = {key for key in group if not plan.trigger_changes[key].running_before}
+    updated = group & handovers.updated
+    successors = {key for key in group if not plan.runs_before(key)}
     stopped = reach(successors, referrers(each for key, each in triggers.items() if key in log.started).__getitem__)
     run.triggers.stop([triggers[key] for key in stopped])
     run.triggers.abandon(successors)
     # A window that depends on one of them could not start either.
-    dependents = set(filter(plan.runs_before, log.refused | stopped))
-    states = {triggers[key].label: key not in successors for key in group | dependents}
-    result = _take_back(run, run.clients.factory.read(), rewritten, states)
+    off = set(filter(plan.runs_before, log.refused | stopped))
+    states = {triggers[key].label: plan.runs_before(key) for key in group | off}
+    result = _take_back(run, run.clients.factory.read(), updated, states)
     run.triggers.wait()
-    restored = rewritten & result.written.keys()
+    restored = updated & result.written.keys()
     endings = dict.fromkeys(restored, "has its earlier settings back") | dict.fromkeys(successors, "stays off")
     because = f", since it works together with {some_of(labels_of(triggers[key] for key in refused))}."
     hint = "Fix the trigger in dev, or the cause, and release again."
@@ -147,8 +148,8 @@ def restore_refused_triggers(run: RunContext, state: RunState) -> RunState:
     return replace(
         state.with_problems([*problems, *result.problems]),
         written={**state.written, **result.written},
-        read=state.read | rewritten,
-        fallen_back=state.fallen_back | restored | (group - rewritten - successors),
+        read=state.read | updated,
+        fallen_back=state.fallen_back | restored | (group - updated - successors),
         abandoned=state.abandoned | successors,
     )
 

@@ -163,6 +163,7 @@ def test_recover_names_a_handover_that_was_half_written(project, shape, unwritte
     else:
         project.call("DELETE", f"triggers/{unwritten}")
     assert said in " ".join(project.run("recover", "prod", "--yes", code=1).text.split())
+    assert "still partly changed" in project.run("recover", "prod", "--yes").text
     project.release()
     assert schedules(project) == EACH_ONCE
 
@@ -188,13 +189,6 @@ def test_no_trigger_is_edited_to_do_the_work_of_one_that_is_kept(project):
     project.released(P, Q, OTHER, *SHAPES["split"][0])
     project.publish(P, Q, OTHER, T_WITH_P)
     assert project.refused("--no-delete").codes == ["new-schedule"]
-
-
-def test_recover_says_again_that_the_factory_is_partly_changed(project):
-    handing_over(project, "move")
-    stopped_at(project, "triggers/u", signal.SIGKILL)
-    project.run("recover", "prod", "--yes", code=None)
-    assert "still partly changed" in project.run("recover", "prod", "--yes").text
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
@@ -288,3 +282,74 @@ def test_all_work_runs_once_whichever_start_azure_refuses(either_way, make, seed
     assert work(project) == before
     project.release()
     assert (len(project.factory.running()), work(project)) == (len(after), before)
+
+
+def for_region(name, region, **more):
+    return trigger(name, ("by region", {"region": region}), **more)
+
+
+def changing(project, before, after):
+    project.released(P, Q, OTHER, BY_REGION, *before)
+    project.publish(P, Q, OTHER, BY_REGION, *after)
+
+
+@pytest.mark.parametrize(("before", "after"), [("south", "west"), ("west", "north"), (None, "north")])
+def test_a_stopped_trigger_with_the_same_arguments_is_no_sign_of_a_move(project, before, after):
+    earlier = [for_region("manual", before, state="Stopped")] if before else []
+    changing(
+        project,
+        [for_region("t", "north"), *earlier],
+        [for_region("t", "south"), for_region("manual", after, state="Stopped")],
+    )
+    project.release()
+    assert project.factory.running() == {"t"}
+
+
+def renamed_beside_a_move(project, old="Started", new="Started"):
+    """The trigger old is renamed, and gets the arguments that t had."""
+    changing(
+        project,
+        [for_region("t", "north"), for_region("old", "west", interval=2, state=old)],
+        [for_region("t", "south"), for_region("new", "north", interval=2, state=new)],
+    )
+
+
+@pytest.mark.parametrize(("stopped", "code"), [("new", "lost-schedule"), ("old", "new-schedule")])
+def test_moved_arguments_hide_no_rename_from_the_guards(project, stopped, code):
+    renamed_beside_a_move(project, **{stopped: "Stopped"})
+    assert project.refused().codes == [code]
+
+
+def test_a_rename_and_the_arguments_that_it_takes_go_back_together(project):
+    renamed_beside_a_move(project)
+    before = work(project)
+    project.sandbox.before = refuse("/new/start", status=400)
+    project.release(code=1)
+    assert (project.factory.running(), work(project)) == ({"t", "old"}, before)
+
+
+def test_moved_arguments_hide_no_rename_from_a_pause(project):
+    renamed_beside_a_move(project)
+    project.run("pause", "prod", "old", "--yes")
+    project.release()
+    assert project.factory.running() == {"t"}
+
+
+@pytest.mark.parametrize("giver", [[trigger("u", "other")], [trigger("new", "other")]], ids=["edited", "renamed"])
+def test_a_successor_that_was_left_off_before_is_still_due_to_start(project, giver):
+    changing(project, [T, trigger("u", "p", "other")], [trigger("t", "q", interval=2), trigger("u", "p", "other")])
+    project.sandbox.before = refuse("/t/start", status=400)
+    assert "trigger-left-off" in project.release(code=1).codes
+    project.publish(P, Q, OTHER, BY_REGION, T_WITH_P, *giver)
+    project.release(code=1)
+    project.sandbox.before = None
+    project.run("recover", "prod", "--yes")
+    assert (project.factory.running(), schedules(project)) == ({"t", "u"}, EACH_ONCE)
+
+
+def test_recover_restarts_a_renamed_window_that_has_a_dependent(project):
+    changing(project, *SHAPES["window with a dependent"])
+    stopped_at(project, "/new/start", signal.SIGKILL)
+    project.sandbox.before = refuse("/new/start", status=400)
+    project.run("recover", "prod", "--yes", code=1)
+    assert "old" in project.factory.running()
