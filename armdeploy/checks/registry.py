@@ -107,6 +107,7 @@ CHECKS: tuple[Guard | Advice, ...] = (
     Guard("new-schedule", Allow.PATTERN, selection.double_schedule),
     Guard("new-schedule", Allow.PATTERN, schedules.new_schedule),
     Guard("new-schedule", Allow.PATTERN, schedules.double_schedule),
+    Guard("missing-argument", Allow.PATTERN, selection.missing_argument),
     Guard(MISSING_REFERENCE, Allow.OFFLINE, scopes.missing_in_plan),
     Guard(MISSING_REFERENCE, Allow.OFFLINE, monitoring.missing_action_groups),
     Guard(monitoring.DIAGNOSTIC_CONFLICT, Allow.PATTERN, monitoring.diagnostic_conflicts),

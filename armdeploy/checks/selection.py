@@ -1,12 +1,13 @@
-"""Guards against a selection that misses what it was meant for, or that takes half of a change of schedules."""
+"""Guards against a selection that misses what it was meant for, or that takes only half of a change."""
 
 from collections.abc import Callable, Iterator
 
 from armdeploy.adf.graph import active_references, pipelines_of
-from armdeploy.adf.kinds import TRIGGERS
+from armdeploy.adf.kinds import PIPELINES, TRIGGERS
 from armdeploy.adf.resources import Key, Resources
+from armdeploy.checks.validation.references import parameters_not_passed
 from armdeploy.config.rules import any_matches
-from armdeploy.core.problems import Location, Problem
+from armdeploy.core.problems import Location, Problem, some_of
 from armdeploy.core.similarity import did_you_mean
 from armdeploy.plan.model import Plan
 from armdeploy.plan.schedules import pipelines_reached
@@ -31,7 +32,7 @@ def lost_schedule(plan: Plan) -> Iterator[Problem]:
     if plan.selected is None:
         return
     whole, held = plan.selected.whole, plan.selected.held_back
-    for each in whole.successions:
+    for each in whole.moved_work:
         old, new = each.old.trigger, each.new.trigger
         is_ending = old.key not in plan.scope.unselected and plan.runs_before(old.key)
         if is_ending and new.key in held and (old.key in plan.wanted or not plan.runs_afterwards(old.key)):
@@ -55,7 +56,7 @@ def double_schedule(plan: Plan) -> Iterator[Problem]:
         return
     whole, held = plan.selected.whole, plan.selected.held_back
     leaving = {each.key for each in plan.of("update", "delete")}
-    for each in whole.successions:
+    for each in whole.moved_work:
         old, new = each.old.trigger, each.new.trigger
         is_beginning = new.key in plan.trigger_changes and new.key not in plan.scope.unselected
         runs_on = old.key in held and plan.runs_afterwards(old.key)
@@ -72,6 +73,31 @@ def double_schedule(plan: Plan) -> Iterator[Problem]:
         label = plan.afterwards[key].label
         message = f"{label} would run from a trigger, and from another pipeline too. The whole release keeps only one."
         yield _problem("new-schedule", message, label)
+
+
+def missing_argument(plan: Plan) -> Iterator[Problem]:
+    """Refuses to leave a pipeline without a value that it lacks neither now nor after the whole release."""
+    if plan.selected is None:
+        return
+    whole, held, now = plan.selected.whole, plan.selected.held_back, plan.afterwards
+    written = {each.key for each in plan.of("create", "update")}
+
+    def not_passed(resources: Resources, caller: Key, pipeline: Key) -> set[str]:
+        is_called = caller in resources and pipeline in resources
+        return parameters_not_passed(resources[caller], resources[pipeline]) if is_called else set()
+
+    for caller in sorted((written | held.keys()) & now.keys()):
+        if caller.type == PIPELINES or (caller.type == TRIGGERS and plan.runs_afterwards(caller)):
+            other_half = held if caller in written else written
+            for key in sorted(key for key in now[caller].references if key.type == PIPELINES and key in other_half):
+                both = not_passed(plan.live.resources, caller, key) | not_passed(whole.afterwards, caller, key)
+                if names := sorted(not_passed(now, caller, key) - both):
+                    waiting = now[key if caller in written else caller].label
+                    message = (
+                        f"{now[key].label} would read the parameter {some_of(names)}, which {now[caller].label} "
+                        f"would not pass. The change to {waiting} is held back."
+                    )
+                    yield _problem("missing-argument", message, now[caller].label, now[key].label)
 
 
 def _scheduled(resources: Resources, runs: Callable[[Key], bool]) -> set[Key]:

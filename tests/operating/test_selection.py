@@ -7,6 +7,7 @@ import pytest
 from armdeploy import Project as Api
 from tests.operating.killing import killed_at
 from tests.support import resources as r
+from tests.support.schedules import trigger
 
 SALES, HR = {"folder": {"name": "Sales"}}, {"folder": {"name": "HR"}}
 
@@ -235,3 +236,42 @@ def test_a_folder_without_its_at_sign_gets_the_pattern_as_a_hint(project, folder
     assert f"For a folder, write '@{folder}'." in problem["hint"]
     project.group(f"ignore: ['*', '!{folder}']")
     assert f"'!@{folder}'" in project.refused().json["problems"][0]["hint"]
+
+
+def loading(declared, passed, caller):
+    """The pipeline in Sales reads each parameter that it declares. Its caller is in no folder."""
+    reads = [r.web(name, {"type": "Expression", "value": f"@pipeline().parameters.{name}"}) for name in declared]
+    pipeline = r.pipeline("load", r.wait(), *reads, parameters=declared, **SALES)
+    if caller == "pipelines/caller":
+        call = r.activity("Run", "ExecutePipeline", pipeline=r.reference("Pipeline", "load"), parameters=passed)
+        return pipeline, r.pipeline("caller", call)
+    return pipeline, trigger("caller", ("load", passed))
+
+
+TABLE = {"table": {"type": "string"}}
+CALLERS = ["pipelines/caller", "triggers/caller"]
+
+
+@pytest.mark.parametrize("declared", [TABLE, {"Table": {"type": "string", "defaultValue": "scratch"}}])
+@pytest.mark.parametrize("caller", CALLERS)
+def test_a_pipeline_is_not_released_without_the_change_that_passes_its_new_parameter(project, caller, declared):
+    project.released(*loading({}, {}, caller))
+    project.publish(*loading(declared, {"table": "orders"}, caller))
+    refusal = project.refused("--only", "@Sales")
+    assert refusal.codes == ["missing-argument"]
+    assert f"The change to {caller} is held back" in str(refusal.json)
+    assert len(project.release("--only", "@Sales", "--only", caller).changes) == 2
+
+
+@pytest.mark.parametrize("caller", CALLERS)
+def test_a_caller_keeps_passing_a_parameter_until_its_pipeline_no_longer_reads_it(project, caller):
+    project.released(*loading(TABLE, {"table": "orders"}, caller))
+    project.publish(*loading({}, {}, caller))
+    assert project.refused("--except", "@Sales").codes == ["missing-argument"]
+    assert project.release("--only", "@Sales").changes == ["update pipelines/load"]
+
+
+def test_a_new_parameter_that_the_source_does_not_pass_either_holds_no_selection_up(project):
+    project.released(*loading({}, {}, "triggers/caller"))
+    project.publish(loading(TABLE, {}, "")[0], trigger("caller", "load", interval=2))
+    assert project.release("--only", "@Sales").changes == ["update pipelines/load"]

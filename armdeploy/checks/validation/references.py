@@ -74,6 +74,15 @@ def arguments(subject: Subject, factory: ValidatedFactory) -> Iterator[Fault]:
                 yield Fault("missing-argument", resource, use.activity, use.steps, text, hint, name, refuses=is_used)
 
 
+def parameters_not_passed(caller: Resource, pipeline: Resource) -> set[str]:
+    """Names the parameters that the pipeline reads, and that the caller leaves out of a call."""
+    calling, called = Subject(caller), Subject(pipeline)
+    read = _parameters_read(called)
+    given = [_use_of_pipeline(each, calling).arguments for each in calling.references if each.key == pipeline.key]
+    names = (name for name in called.parameters.names if name.lower() in read)
+    return {name for name in names if any(name.lower() not in lower_keys(each) for each in given)}
+
+
 def _parameters_read(subject: Subject) -> set[str]:
     return {parameter_read(subject, call).lower() for each in subject.expressions for call in each.parsed.calls}
 
@@ -83,11 +92,16 @@ def _uses(reference: Reference, subject: Subject, factory: ValidatedFactory) -> 
     if key.type in (DATASETS, LINKED_SERVICES):
         yield _Use(activity, (*steps, "parameters"), key, setting(body, "parameters"))
     elif key.type == PIPELINES:
-        # These arguments stand beside the reference, not in it.
-        holder = dig(activity.body if activity else subject.resource.properties, *steps[:-1])
-        yield _Use(activity, (*steps[:-1], "parameters"), key, setting(holder, "parameters"))
+        yield _use_of_pipeline(reference, subject)
     elif key.type == DATAFLOWS and key in factory.resources and activity and activity.type == "executedataflow":
         yield from _uses_in_data_flow(reference, factory.resources[key])
+
+
+def _use_of_pipeline(reference: Reference, subject: Subject) -> _Use:
+    """These arguments stand beside the reference, not in it."""
+    activity, steps, _, key = reference
+    holder = dig(activity.body if activity else subject.resource.properties, *steps[:-1])
+    return _Use(activity, (*steps[:-1], "parameters"), key, setting(holder, "parameters"))
 
 
 def _uses_in_data_flow(reference: Reference, flow: Resource) -> Iterator[_Use]:
