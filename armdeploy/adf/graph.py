@@ -16,6 +16,7 @@ Edges: TypeAlias = Callable[[Key], Iterable[Key]]
 Graph: TypeAlias = dict[Key, list[Key]]
 
 _Node = TypeVar("_Node")
+TUMBLING = "tumblingwindowtrigger"
 _EVENT_TRIGGERS = ("blobeventstrigger", "customeventstrigger")
 
 

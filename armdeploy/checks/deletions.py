@@ -23,7 +23,8 @@ def mass_delete(plan: Plan) -> Iterator[Problem]:
     size = sum(each.kind.in_factory for each in plan.live.resources.values())
     running = [key for key in plan.live.resources if key.type == TRIGGERS and plan.runs_before(key)]
     ending = _counted_labels(plan, _ending_triggers(plan, running))
-    hint = "Check the source. If this is intended, pass --allow mass-delete"
+    cause = "which release this goes back to" if plan.desired.restoring else "the source"
+    hint = f"Check {cause}. If this is intended, pass --allow mass-delete"
     if is_empty and labels:
         message = f"The template is empty, so this would remove {counted(len(labels), 'resource')}: {some_of(labels)}."
         yield Problem("mass-delete", message, f"{hint}.")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from math import inf
 
-from armdeploy.adf.graph import trigger_type, upstream_of
+from armdeploy.adf.graph import TUMBLING, trigger_type, upstream_of
 from armdeploy.adf.resources import Key, Resource
 from armdeploy.adf.schedules import date_of, period_of
 from armdeploy.core.jsonvalues import canonical, dig
@@ -14,7 +14,6 @@ from armdeploy.state.fingerprint_v2 import schedule_fingerprint
 
 MOST_PAST_WINDOWS = 24
 
-_TUMBLING = "tumblingwindowtrigger"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -22,8 +21,8 @@ def backfill(plan: Plan) -> Iterator[Problem]:
     covered = _already_run(plan)
     for key, change in plan.trigger_changes.items():
         trigger, live = change.resource, plan.live.resources.get(key)
-        goes_on = live is not None and trigger_type(live) == _TUMBLING and plan.runs_before(key)
-        if not change.running_after or trigger_type(trigger) != _TUMBLING or goes_on:
+        goes_on = live is not None and trigger_type(live) == TUMBLING and plan.runs_before(key)
+        if not change.running_after or trigger_type(trigger) != TUMBLING or goes_on:
             continue
         by, until = covered.get(key, ("", 0))
         if by and (repeated := _past_windows(trigger, until)) > 0:
@@ -32,11 +31,27 @@ def backfill(plan: Plan) -> Iterator[Problem]:
             message = f"Starting {trigger.label} runs every past window that has not run yet: up to {windows} runs."
         else:
             continue
-        hint = (
-            "Move its startTime forward, or set it to stopped under `triggers`. "
-            f"If the runs are wanted, pass --allow 'backfill:{trigger.label}'."
-        )
+        way_out = _without_backfill(plan, trigger, until if by else plan.live.time)
+        hint = f"{way_out} If the runs are wanted, pass --allow 'backfill:{trigger.label}'."
         yield trigger.problem("backfill", message, hint)
+
+
+def _without_backfill(plan: Plan, trigger: Resource, until: float) -> str:
+    """Says how to avoid the windows before `until`. The new start keeps the windows' boundaries, and leaves no gap."""
+    start, is_monthly = date_of(trigger, "startTime").time, _is_monthly(trigger)
+    later = _EPOCH + timedelta(seconds=start + _past_windows(trigger, until) * period_of(trigger))
+    time = "the start of the current window" if is_monthly else later.strftime("%Y-%m-%dT%H:%M:%SZ")
+    live, keep_off = plan.live.resources.get(trigger.key), "set it to stopped under `triggers`"
+    if plan.desired.restoring:
+        again = "release the older commit with --allow older-source"
+        if live:
+            return f"A rollback cannot leave it off. For that, {again}, and {keep_off}."
+        return (
+            f"To bring it back without starting it, {keep_off}. To run it, {again}, and patch its startTime to {time}."
+        )
+    if live and trigger_type(live) == TUMBLING:
+        return f"Azure cannot move its startTime. Rename it in dev and start it at {time}, or {keep_off}."
+    return f"Move its startTime forward to {time}, or {keep_off}."
 
 
 def _already_run(plan: Plan) -> dict[Key, tuple[str, float]]:
@@ -47,7 +62,7 @@ def _already_run(plan: Plan) -> dict[Key, tuple[str, float]]:
         state = plan.state_of(old.key)
         if plan.runs_before(old.key) or state.has_run or not state.released:
             found[each.new.trigger.key] = old.label, min(plan.live.time, date_of(old, "endTime").time)
-    created = [change.resource for change in plan.of("create") if trigger_type(change.resource) == _TUMBLING]
+    created = [change.resource for change in plan.of("create") if trigger_type(change.resource) == TUMBLING]
     by_schedule = {each.schedule: (str(key), each.time) for key, each in plan.removed_triggers.items()}
     for trigger in created:
         if removed := plan.removed_triggers.get(trigger.key):
@@ -62,8 +77,8 @@ def _already_run(plan: Plan) -> dict[Key, tuple[str, float]]:
 
 def fixed_window(plan: Plan) -> Iterator[Problem]:
     for change in plan.of("update"):
-        is_window = trigger_type(change.resource) == _TUMBLING
-        if is_window and change.live and trigger_type(change.live) == _TUMBLING and change.comparison:
+        is_window = trigger_type(change.resource) == TUMBLING
+        if is_window and change.live and trigger_type(change.live) == TUMBLING and change.comparison:
             for field in ("startTime", "frequency", "interval"):
                 old, new = (
                     dig(body, "typeProperties", field) for body in (change.comparison.old, change.comparison.new)
@@ -98,9 +113,12 @@ def _past_windows(trigger: Resource, until: float) -> int:
     start, end = date_of(trigger, "startTime").time, min(until, date_of(trigger, "endTime").time)
     if not -inf < start < end or not (period := period_of(trigger)):
         return 0
-    window = dig(trigger.properties, "typeProperties")
-    if str(window.get("frequency")).lower() != "month":
+    if not _is_monthly(trigger):
         return int((end - start) // period)
     first, last = (_EPOCH + timedelta(seconds=each) for each in (start, end))
     months = (last.year - first.year) * 12 + last.month - first.month - (last.day < first.day)
-    return months // int(window["interval"])
+    return months // int(dig(trigger.properties, "typeProperties", "interval"))
+
+
+def _is_monthly(trigger: Resource) -> bool:
+    return str(dig(trigger.properties, "typeProperties", "frequency")).lower() == "month"

@@ -81,7 +81,7 @@ def joining_the_pause(plan: Plan) -> frozenset[Key]:
         return frozenset()
     due = {key: each for key, each in plan.trigger_changes.items() if each.running_after and key not in paused}
     written = {each.key for each in plan.of("create", "update")}
-    successors = {each.new.trigger.key for each in plan.successions if each.old.trigger.key in paused}
+    successors = {each.new.trigger.key for each in plan.moved_work if each.old.trigger.key in paused}
     successors |= {new for new, old in plan.desired.published_keys.items() if old in paused}
     former = set(map(parse_label, (*pause.triggers, *pause.former)))
     first = {

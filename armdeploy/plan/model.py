@@ -86,7 +86,7 @@ class Succession:
     old: Schedule
     new: Schedule
     is_pair: bool = True
-    """False for a further member of a split or a merge, and where only arguments move."""
+    """False for a further member of a split or a merge, and for moved arguments."""
 
 
 @dataclass(frozen=True)
@@ -134,6 +134,8 @@ class Plan(Goal):
     kept: Sequence[Kept] = ()
     trigger_changes: Mapping[Key, TriggerChange] = field(default_factory=dict)
     successions: Sequence[Succession] = ()
+    moved_arguments: Sequence[Succession] = ()
+    """Arguments that pass from one running trigger to another. Neither trigger replaces the other."""
     past: Past = Past()
     not_resent: Sequence[Resource] = ()
     """The started runtimes whose hidden secrets may have changed, and cannot be sent."""
@@ -239,6 +241,11 @@ class Plan(Goal):
                 found[each.old.trigger.key][each.new.trigger.key] = each.new.trigger
         return {key: list(triggers.values()) for key, triggers in found.items()}
 
+    @property
+    def moved_work(self) -> list[Succession]:
+        """Every schedule that goes on in another trigger."""
+        return [*self.successions, *self.moved_arguments]
+
     @cached_property
     def edited_triggers(self) -> set[Key]:
         """The triggers that are paused for their own update."""
@@ -256,11 +263,18 @@ class Plan(Goal):
         }
         after = {key: each.resource for key, each in changes.items() if key in edited or each.action == "start"}
         found: defaultdict[Key, set[Key]] = defaultdict(set)
-        for each in self.successions:
+        for each in self.moved_work:
             old, new = each.old.trigger.key, each.new.trigger.key
             if old in before and new in after and old != new:
                 found[old].add(new)
         return Handovers(dict(found), edited, updated, [*before.values()], [*after.values()])
+
+    @cached_property
+    def left_off_predecessors(self) -> set[tuple[Key, Key]]:
+        """Pairs each trigger that an earlier release left off, and that now leaves, with each of its successors."""
+        pairs = {(each.old.trigger.key, each.new.trigger.key) for each in self.moved_work}
+        left_off = self.pending_restarts - self.wanted.keys() - self.trigger_changes.keys()
+        return {(old, new) for old, new in pairs if old in left_off}
 
     @cached_property
     def once(self) -> dict[Key, list[PropertyPath]]:

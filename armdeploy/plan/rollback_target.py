@@ -82,10 +82,12 @@ def _before(last: HistoryEntry, earlier: list[HistoryEntry]) -> int:
 def _still_in_effect(changing: list[HistoryEntry]) -> list[int]:
     """Leaves out the releases that a rollback has undone, unless that leaves none."""
     numbers: list[int] = []
+    after: dict[int, list[int]] = {}
     for entry in changing:
         to, is_whole = entry.run.to, entry.outcome == "done"
         if to is not None and is_whole and to >= changing[0].number - 1:
-            numbers = [number for number in numbers if number <= to]
+            numbers = next((after[number] for number in reversed(after) if number <= to), [])
         else:
-            numbers.append(entry.number)
+            numbers = [*numbers, entry.number]
+        after[entry.number] = numbers
     return numbers or [each.number for each in changing if each.run.to is None]

@@ -67,9 +67,10 @@ def pipelines_reached(pipelines: Iterable[Key], resources: Resources) -> set[Key
     return reach(pipelines, called_by)
 
 
-def find_successions(plan: Plan, runs_afterwards: Mapping[Key, bool]) -> list[Succession]:
-    """`runs_afterwards` has the planned state of each trigger to consider."""
-    return _Matcher(plan, runs_afterwards).match()
+def find_successions(plan: Plan, runs_afterwards: Mapping[Key, bool]) -> tuple[list[Succession], list[Succession]]:
+    """Returns the successions and the moved arguments. `runs_afterwards` has the planned state of each trigger."""
+    matcher = _Matcher(plan, runs_afterwards)
+    return matcher.match(), matcher.moved_arguments()
 
 
 class _Matcher:
@@ -88,12 +89,8 @@ class _Matcher:
 
     def match(self) -> list[Succession]:
         self._sort_schedules()
-        if self._leaving:
-            self._find_replacements()
-        self._add_moved_arguments()
-        return self._found
-
-    def _find_replacements(self) -> None:
+        if not self._leaving:
+            return []
         runs_before = self._plan.runs_before
         running = [each for each in self._staying if runs_before(each.trigger.key)]
         stopped = [each for each in self._staying if not runs_before(each.trigger.key)]
@@ -107,6 +104,25 @@ class _Matcher:
         self._add_remembered()
         self._add_splits_and_merges()
         self._add_callers()
+        return self._found
+
+    def moved_arguments(self) -> list[Succession]:
+        """After `match`, finds arguments that pass from one running trigger to another, as when two swap them.
+
+        A stopped trigger that comes to have the same values is no sign of a move: values such as a year recur.
+        """
+        matched = [each for each in self._found if self._call(each.old) == self._call(each.new)]
+        ended, begun = (
+            _without(self._ended, (each.old for each in matched)),
+            _without(self._begun, (each.new for each in matched)),
+        )
+        olds = _grouped((each for each in ended if self._plan.runs_before(each.trigger.key)), self._call)
+        news = _grouped((each for each in begun if self._runs[each.trigger.key]), self._call)
+        return [
+            Succession(*pair, is_pair=False)
+            for call, group in olds.items()
+            for pair in zip(group, news.get(call, ()), strict=False)
+        ]
 
     def _sort_schedules(self) -> None:
         plan = self._plan
@@ -205,23 +221,6 @@ class _Matcher:
                     *((olds[old][0], each) for each in news[new][1:]),
                 ]
                 self._found += [Succession(*pair, is_pair=len(olds[old]) == 1) for pair in pairs]
-
-    def _add_moved_arguments(self) -> None:
-        """Adds arguments that pass from one running trigger to another, as when two triggers swap them.
-
-        A stopped trigger that comes to have the same values is no sign of a move: values such as a year recur.
-        """
-        runs_before = self._plan.runs_before
-        moved = [each for each in self._found if self._call(each.old) == self._call(each.new)]
-        of_stopped = [each for each in self._found if not runs_before(each.old.trigger.key)]
-        olds = [each for each in _without(self._ended, (one.old for one in moved)) if runs_before(each.trigger.key)]
-        begun = _without(self._begun, (each.new for each in (*moved, *of_stopped)))
-        news = _grouped((each for each in begun if self._runs[each.trigger.key]), self._call)
-        for call, group in _grouped(olds, self._call).items() if news else ():
-            pairs = zip(group, news.get(call, ()), strict=False)
-            self._found += [
-                Succession(old, new, is_pair=False) for old, new in pairs if old.trigger.key != new.trigger.key
-            ]
 
     @cached_property
     def _renamed(self) -> dict[Key, Key]:

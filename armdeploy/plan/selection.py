@@ -60,7 +60,7 @@ def _brought_along(whole: Plan, taken: set[Key], excepted: set[Key]) -> dict[Key
     visible = {each.key: each for each in whole.changes if each.is_visible}
     starting = {key for key, each in whole.trigger_changes.items() if each.action == "start"}
     successors = defaultdict(list)
-    for each in whole.successions:
+    for each in whole.moved_work:
         successors[each.old.trigger.key].append(each.new.trigger.key)
 
     def needs(resource: Resource) -> Iterator[tuple[Key, str]]:

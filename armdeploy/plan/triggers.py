@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 
-from armdeploy.adf.graph import reach, referrers
+from armdeploy.adf.graph import TUMBLING, reach, referrers, trigger_type
 from armdeploy.adf.kinds import TRIGGERS
 from armdeploy.adf.resources import Key, Resource, report_order
 from armdeploy.plan.model import Plan, Succession, TriggerChange
@@ -25,8 +25,8 @@ class _TriggerPlanner:
     def plan(self) -> Plan:
         states = {key: self._state_afterwards(trigger) for key, trigger in self._triggers.items()}
         runs = {key: runs for key, (runs, _) in states.items()}
-        successions = find_successions(self._plan, runs | self._ignored_predecessors())
-        states |= self._after_successions(successions, runs)
+        successions, moved = find_successions(self._plan, runs | self._ignored_predecessors())
+        states |= self._after_successions(successions, moved, runs)
         trigger_changes = {}
         for key, trigger in self._triggers.items():
             before, (after, why) = key in self._live and self._live[key].running, states[key]
@@ -35,7 +35,7 @@ class _TriggerPlanner:
                 trigger_changes[key] = TriggerChange(trigger, before, after, reason)
         self._pause_dependents(trigger_changes)
         in_order = {key: trigger_changes[key] for key in sorted(trigger_changes, key=report_order)}
-        return replace(self._plan, trigger_changes=in_order, successions=successions)
+        return replace(self._plan, trigger_changes=in_order, successions=successions, moved_arguments=moved)
 
     def _ignored_predecessors(self) -> dict[Key, bool]:
         """Returns the states of released triggers that left the source and are ignored. They may have successors."""
@@ -44,14 +44,16 @@ class _TriggerPlanner:
         left = (key for key in ignored if key.type == TRIGGERS and plan.state_of(key).released)
         return {} if plan.desired.restoring else {key: self._live[key].running for key in left}
 
-    def _after_successions(self, successions: list[Succession], runs: dict[Key, bool]) -> dict[Key, tuple[bool, str]]:
+    def _after_successions(
+        self, successions: list[Succession], moved: list[Succession], runs: dict[Key, bool]
+    ) -> dict[Key, tuple[bool, str]]:
         """Stops each kept trigger whose schedules all go on. A rollback keeps off what a person stopped."""
         plan = self._plan
         if plan.desired.restoring:
             kept_off = (each.new.trigger.key for each in successions if each.old.trigger.key in plan.stopped_by_hand)
             return {key: (False, "") for key in kept_off if not plan.runs_before(key)}
         continued: defaultdict[Key, dict[int, Resource]] = defaultdict(dict)
-        for each in successions:
+        for each in (*successions, *moved):
             old, new = each.old.trigger, each.new.trigger
             is_same = each.old.arguments == each.new.arguments
             # Before the first release, nothing tells a trigger of the source from one that an application made.
@@ -75,9 +77,7 @@ class _TriggerPlanner:
         if self._actions.get(key) == "delete":
             return False, "it is deleted"
         if restoring := plan.desired.restoring:
-            removed = plan.returning(trigger)
-            is_kept_off = key in plan.stopped_by_hand or (removed and not removed.running)
-            if key in restoring.trigger_states and not is_kept_off:
+            if key in restoring.trigger_states and not self._is_kept_off(trigger):
                 return restoring.trigger_states[key], "as before the release"
         elif key in plan.scope.unselected:
             pass
@@ -95,6 +95,17 @@ class _TriggerPlanner:
             if plan.is_new(key):
                 return trigger.running, "it is new, and started in the template"
         return plan.runs_before(key), "an earlier release left it stopped"
+
+    def _is_kept_off(self, trigger: Resource) -> bool:
+        """Whether a rollback leaves it off, whatever its earlier state."""
+        removed = self._plan.returning(trigger)
+        # A window that is created anew runs all its past windows again, so the group must be able to prevent that.
+        starts_over = trigger.key not in self._live and trigger_type(trigger) == TUMBLING
+        return (
+            trigger.key in self._plan.stopped_by_hand
+            or bool(removed and not removed.running)
+            or (starts_over and self._rules.state_for(trigger) == "stopped")
+        )
 
     def _before_rename(self, key: Key) -> Resource | None:
         """Returns the live trigger that a new one replaces by the group's `rename`."""

@@ -78,7 +78,8 @@ def delete_reserved(run: RunContext, state: RunState) -> RunState:
     deferred = _in_arm_form(run, state.deferred)
     waiting = [each for each in _deletions(run) if each.key in reserved and each.key not in deferred]
     failed = run.triggers.log.failures.keys() | state.abandoned | state.fallen_back
-    unreplaced = [old for old, new in run.plan.handovers.pairs() if new in failed]
+    pairs = (*run.plan.handovers.pairs(), *run.plan.left_off_predecessors)
+    unreplaced = [old for old, new in pairs if new in failed]
     left = keyed(_deletions(run)).keys() - reserved - run.deployer.log.deleted
     needed = reach([*state.fallen_back, *unreplaced, *left], run.plan.dependencies) if waiting else set()
     if held := [each for each in waiting if each.key in needed]:
@@ -108,7 +109,11 @@ def _in_arm_form(run: RunContext, keys: Collection[Key]) -> set[Key]:
 
 def _reserved(run: RunContext, state: RunState) -> set[Key]:
     """Returns the triggers that may have to run as before, all that they need, and what pipeline runs need."""
-    at_risk = {*run.plan.handovers.retiring, *run.plan.edited_triggers}
+    at_risk = {
+        *run.plan.handovers.retiring,
+        *run.plan.edited_triggers,
+        *(old for old, _ in run.plan.left_off_predecessors),
+    }
     needed = reach(at_risk, run.plan.dependencies) if at_risk and not run.is_undo and _deletions(run) else set()
     return needed | _in_arm_form(run, state.needed_by)
 

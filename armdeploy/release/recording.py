@@ -53,11 +53,12 @@ def _after_success(run: RunContext, state: RunState) -> transitions.Observed:
     not_started = state.wrong_triggers
     never_started = set(map(parse_label, plan.record.never_started if plan.record else ()))
     untouched = never_started - (plan.wanted.keys() - plan.scope.unselected)
-    attempted = run.deployer.log.attempted
+    attempted, taken_back = run.deployer.log.attempted, state.fallen_back | state.abandoned
+    still_needed = [now[old] for old, new in plan.left_off_predecessors if new in taken_back and old in now]
     return transitions.Observed(
         now,
         run.triggers.log.running(plan.live.resources) - keyed(not_started).keys(),
-        [*triggers_due(run, state), *not_started],
+        [*triggers_due(run, state), *not_started, *still_needed],
         state.written,
         unseen={each.key for each in plan.of("create", "update", "resend") if each.resource.arm_key in attempted},
         never_started=[key for key in (*state.abandoned, *untouched) if plan.is_new(key)],

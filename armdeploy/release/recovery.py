@@ -225,7 +225,8 @@ def _handovers_of(record: Record, live: Resources) -> Handovers:
     assert pending
     stops, starts, writes = (set(map(parse_label, each)) for each in (pending.stops, pending.starts, pending.writes))
     successors = {parse_label(old): set(map(parse_label, news)) for old, news in pending.successors.items()}
-    updated = writes & record.pending_restarts
+    # A successor that was left off may be refused again, so it has switched only once it has started.
+    updated = writes & (stops | (record.pending_restarts & successors.keys()))
     edited = updated & starts
     ending = [live[key] for key in (stops - starts) & live.keys()]
     beginning = [live[key] for key in (starts - stops - edited) & live.keys()]

@@ -353,3 +353,49 @@ def test_recover_restarts_a_renamed_window_that_has_a_dependent(project):
     project.sandbox.before = refuse("/new/start", status=400)
     project.run("recover", "prod", "--yes", code=1)
     assert "old" in project.factory.running()
+
+
+def test_a_deleted_trigger_runs_again_when_the_move_of_its_arguments_is_reverted(project):
+    first = [for_region("t", "south"), for_region("old", "north", interval=2)]
+    changing(project, first, [for_region("t", "north")])
+    project.release()
+    project.publish(P, Q, OTHER, BY_REGION, first[0], for_region("old", "north", interval=2, state="Stopped"))
+    project.release()
+    assert project.factory.running() == {"t", "old"}
+
+
+def test_the_dates_of_a_trigger_that_gets_the_same_arguments_refuse_no_edit(project):
+    later = {"start": "2100-01-01T00:00:00Z"}
+    changing(
+        project,
+        [for_region("t", "north"), for_region("later", "west", **later)],
+        [for_region("t", "south"), for_region("later", "north", **later)],
+    )
+    assert len(project.release().changes) == 2
+
+
+@pytest.mark.parametrize("ending", ["/createRun", "/t/start"])
+def test_recover_keeps_a_predecessor_running_while_its_left_off_successor_cannot_start(project, ending):
+    changing(project, [T, trigger("old", "p")], [trigger("t", "q", interval=2), trigger("old", "p")])
+    project.sandbox.before = no = refuse("/t/start", status=400)
+    project.release(code=1)
+    project.group("verify: [{pipeline: q}]")
+    project.publish(P, Q, OTHER, BY_REGION, T_WITH_P)
+    stopped_at(project, ending, signal.SIGKILL)
+    project.sandbox.before = no
+    project.run("recover", "prod", "--yes", code=1)
+    assert project.factory.running() == {"old"}
+
+
+def test_a_predecessor_that_was_left_off_is_still_due_to_start_if_its_successor_goes_back(project):
+    changing(project, [T, trigger("old", "p")], [T, trigger("old", "p", interval=2)])
+    project.sandbox.before = refuse("/old/start", status=400)
+    assert "trigger-left-off" in project.release(code=1).codes
+    project.publish(P, Q, OTHER, BY_REGION, T_WITH_P)
+    project.sandbox.before = refusing_the_new_body(project)
+    assert "not-deleted" in project.release(code=1).codes
+    project.sandbox.before = None
+    project.run("recover", "prod", "--yes")
+    assert project.factory.running() == {"t", "old"}
+    project.release()
+    assert (project.factory.running(), schedules(project)) == ({"t"}, {"p": 1, "q": 1})

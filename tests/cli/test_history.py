@@ -158,6 +158,13 @@ def test_a_rollback_names_its_releases_as_a_sentence_would(project):
         assert any(f"the secrets that {words} resent" in note for note in report["notes"])
 
 
+def test_a_rollback_names_a_release_that_an_earlier_rollback_brought_back(project):
+    release(project, 1, 2, 3)
+    project.rollback("--to", 2)
+    project.rollback("--to", 3)
+    assert project.rollback("--to", 1, "--dry-run").json["undoes"] == [2, 3]
+
+
 def test_a_plan_that_brings_back_what_a_rollback_removed_says_so(project):
     release(project, 1, 2)
     assert "undoes release 2" in project.rollback().json["headline"]
