@@ -21,6 +21,7 @@ from armdeploy.desired.model import Goal, Scope
 from armdeploy.desired.patches import patched_secret, secret_parameter
 from armdeploy.plan.restore import goal_from_backup
 from armdeploy.plan.restore_secrets import SecretSources, unverified_secret
+from armdeploy.plan.restore_windows import with_window_starts
 from armdeploy.plan.rollback_target import RollbackTarget, rollback_target
 from armdeploy.plan.saved import SavedPlan
 from armdeploy.report.document import Report
@@ -110,7 +111,7 @@ def _goal(
     ]
     desired = replace(goal.desired, restoring=replace(restoring, to=target.number, undoes=target.undoes))
     diagnostics = replace(diagnostics, notes=notes, not_restored=[*diagnostics.not_restored, *problems])
-    return replace(goal, desired=desired, diagnostics=diagnostics)
+    return with_window_starts(replace(goal, desired=desired, diagnostics=diagnostics), live, record)
 
 
 def _merged_backup(

@@ -1,7 +1,8 @@
 """A trigger's schedules: each pipeline that it runs, with the arguments that it passes, and between which dates."""
 
 from collections.abc import Iterable
-from datetime import UTC
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from math import inf
 from typing import Literal, NamedTuple
 
@@ -16,6 +17,7 @@ DAY = 24 * _HOUR
 _SECONDS = {"minute": 60, "hour": _HOUR, "week": 7 * DAY, "month": 31 * DAY}
 _MOST_AHEAD_OF_UTC = 14 * _HOUR
 _DAY_LISTS = ("weekDays", "monthDays", "monthlyOccurrences")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class TriggerDate(NamedTuple):
@@ -59,6 +61,36 @@ def will_fire(trigger: Resource, now: float) -> bool:
     return max(now, date_of(trigger, "startTime").time) < date_of(trigger, "endTime").time
 
 
+def past_windows(trigger: Resource, until: float) -> int:
+    """Counts the windows of a tumbling window trigger that have ended by that time."""
+    start, end = date_of(trigger, "startTime").time, min(until, date_of(trigger, "endTime").time)
+    if not -inf < start < end or not (period := period_of(trigger)):
+        return 0
+    if not (months := _months_of(trigger)):
+        return int((end - start) // period)
+    first, last = (_EPOCH + timedelta(seconds=each) for each in (start, end))
+    is_incomplete = (last.day, last.time()) < (first.day, first.time())
+    return ((last.year - first.year) * 12 + last.month - first.month - is_incomplete) // months
+
+
+def end_of_past_windows(trigger: Resource, until: float) -> float:
+    """Returns the start with which it would go on after those windows, with no gap and the same boundaries."""
+    start, count = date_of(trigger, "startTime").time, past_windows(trigger, until)
+    if not (count and (months := _months_of(trigger))):
+        return start + count * period_of(trigger)
+    first = _EPOCH + timedelta(seconds=start)
+    for earlier in range(count, 0, -1):
+        years, month = divmod(first.month - 1 + earlier * months, 12)
+        # A short month may lack the day.
+        with suppress(ValueError):
+            return first.replace(year=first.year + years, month=month + 1).timestamp()
+    return start
+
+
+def utc_text(time: float) -> str:
+    return (_EPOCH + timedelta(seconds=time)).isoformat().replace("+00:00", "Z")
+
+
 def date_that_loses_runs(old: Resource, new: Resource, now: float) -> TriggerDate | None:
     """Returns the new date, if there is one, with which the next run of the old trigger may not happen."""
     start, end = date_of(new, "startTime"), date_of(new, "endTime")
@@ -69,6 +101,12 @@ def date_that_loses_runs(old: Resource, new: Resource, now: float) -> TriggerDat
     runs_on_several_days = any(isinstance(each, list) and len(each) > 1 for each in days)
     delay = start.time - max(now, date_of(old, "startTime").time)
     return start if delay > (DAY if runs_on_several_days else max(period_of(new), DAY)) else None
+
+
+def _months_of(window: Resource) -> int:
+    """Returns the length of a window in months, or 0 if it is not given in months."""
+    is_monthly = str(dig(window.properties, "typeProperties", "frequency")).lower() == "month"
+    return period_of(window) // _SECONDS["month"] if is_monthly else 0
 
 
 def _timing_path(trigger: Resource) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from armdeploy.adf.resources import Key, Resources
 from armdeploy.checks.validation.references import parameters_not_passed
 from armdeploy.config.rules import any_matches
 from armdeploy.core.problems import Location, Problem, some_of
+from armdeploy.core.shell import quote
 from armdeploy.core.similarity import did_you_mean
 from armdeploy.plan.model import Plan
 from armdeploy.plan.schedules import pipelines_reached
@@ -97,7 +98,11 @@ def missing_argument(plan: Plan) -> Iterator[Problem]:
                         f"{now[key].label} would read the parameter {some_of(names)}, which {now[caller].label} "
                         f"would not pass. The change to {waiting} is held back."
                     )
-                    yield _problem("missing-argument", message, now[caller].label, now[key].label)
+                    allow = quote(f"missing-argument:{now[caller].label}")
+                    hint = (
+                        f"Select that too, as with --only {quote(waiting)}. If this is intended, pass --allow {allow}."
+                    )
+                    yield Problem("missing-argument", message, hint, subjects=(now[caller].label, now[key].label))
 
 
 def _scheduled(resources: Resources, runs: Callable[[Key], bool]) -> set[Key]:

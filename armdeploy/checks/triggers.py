@@ -1,20 +1,16 @@
 """Guards against starting a trigger that cannot run, or that would run far too much."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
-from math import inf
 
 from armdeploy.adf.graph import TUMBLING, trigger_type, upstream_of
 from armdeploy.adf.resources import Key, Resource
-from armdeploy.adf.schedules import date_of, period_of
+from armdeploy.adf.schedules import date_of, end_of_past_windows, past_windows, utc_text
 from armdeploy.core.jsonvalues import canonical, dig
 from armdeploy.core.problems import Problem, counted
 from armdeploy.plan.model import Plan
 from armdeploy.state.fingerprint_v2 import schedule_fingerprint
 
 MOST_PAST_WINDOWS = 24
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def backfill(plan: Plan) -> Iterator[Problem]:
@@ -25,9 +21,9 @@ def backfill(plan: Plan) -> Iterator[Problem]:
         if not change.running_after or trigger_type(trigger) != TUMBLING or goes_on:
             continue
         by, until = covered.get(key, ("", 0))
-        if by and (repeated := _past_windows(trigger, until)) > 0:
+        if by and (repeated := past_windows(trigger, until)) > 0:
             message = f"Starting {trigger.label} would repeat {counted(repeated, 'window')} that {by} has already run."
-        elif (windows := _past_windows(trigger, plan.live.time)) > MOST_PAST_WINDOWS:
+        elif (windows := past_windows(trigger, plan.live.time)) > MOST_PAST_WINDOWS:
             message = f"Starting {trigger.label} runs every past window that has not run yet: up to {windows} runs."
         else:
             continue
@@ -37,18 +33,11 @@ def backfill(plan: Plan) -> Iterator[Problem]:
 
 
 def _without_backfill(plan: Plan, trigger: Resource, until: float) -> str:
-    """Says how to avoid the windows before `until`. The new start keeps the windows' boundaries, and leaves no gap."""
-    start, is_monthly = date_of(trigger, "startTime").time, _is_monthly(trigger)
-    later = _EPOCH + timedelta(seconds=start + _past_windows(trigger, until) * period_of(trigger))
-    time = "the start of the current window" if is_monthly else later.strftime("%Y-%m-%dT%H:%M:%SZ")
-    live, keep_off = plan.live.resources.get(trigger.key), "set it to stopped under `triggers`"
+    """Says how to avoid the windows before `until`."""
+    time, live = utc_text(end_of_past_windows(trigger, until)), plan.live.resources.get(trigger.key)
+    keep_off = "set it to stopped under `triggers`"
     if plan.desired.restoring:
-        again = "release the older commit with --allow older-source"
-        if live:
-            return f"A rollback cannot leave it off. For that, {again}, and {keep_off}."
-        return (
-            f"To bring it back without starting it, {keep_off}. To run it, {again}, and patch its startTime to {time}."
-        )
+        return f"To roll back without starting it, {keep_off}, and every window that depends on it too."
     if live and trigger_type(live) == TUMBLING:
         return f"Azure cannot move its startTime. Rename it in dev and start it at {time}, or {keep_off}."
     return f"Move its startTime forward to {time}, or {keep_off}."
@@ -66,7 +55,8 @@ def _already_run(plan: Plan) -> dict[Key, tuple[str, float]]:
     by_schedule = {each.schedule: (str(key), each.time) for key, each in plan.removed_triggers.items()}
     for trigger in created:
         if removed := plan.removed_triggers.get(trigger.key):
-            found[trigger.key] = "the earlier trigger of that name", removed.time
+            earlier = "the earlier trigger of that name", removed.time
+            found[trigger.key] = max(earlier, found.get(trigger.key, earlier), key=lambda each: each[1])
         elif predecessor := by_schedule.get(schedule_fingerprint(trigger)):
             found.setdefault(trigger.key, predecessor)
     for change in plan.of("update"):
@@ -85,11 +75,14 @@ def fixed_window(plan: Plan) -> Iterator[Problem]:
                 )
                 if str(old).lower() != str(new).lower():
                     live_value = canonical(dig(change.live.properties, "typeProperties", field))
+                    label = change.resource.label
+                    patch = f"{{resource: {label}, path: typeProperties.{field}, value: {live_value}}}"
                     yield change.resource.problem(
                         "tumbling-window",
-                        f"The {field} of {change.resource.label} changes from {old} to {new}, which Azure refuses.",
-                        f"Rename the trigger in dev, or patch it back: {{resource: {change.resource.label}, "
-                        f"path: typeProperties.{field}, value: {live_value}}}.",
+                        f"The {field} of {label} changes from {old} to {new}, which Azure refuses.",
+                        "To roll back the rest, list it under `ignore` for this run."
+                        if plan.desired.restoring
+                        else f"Rename the trigger in dev, or patch it back: {patch}.",
                     )
 
 
@@ -107,18 +100,3 @@ def stopped_upstream(plan: Plan) -> Iterator[Problem]:
                     f"{change.resource.label} should run afterwards, but it depends on {upstream}, which will not.",
                     "Give both the same state under `triggers`.",
                 )
-
-
-def _past_windows(trigger: Resource, until: float) -> int:
-    start, end = date_of(trigger, "startTime").time, min(until, date_of(trigger, "endTime").time)
-    if not -inf < start < end or not (period := period_of(trigger)):
-        return 0
-    if not _is_monthly(trigger):
-        return int((end - start) // period)
-    first, last = (_EPOCH + timedelta(seconds=each) for each in (start, end))
-    months = (last.year - first.year) * 12 + last.month - first.month - (last.day < first.day)
-    return months // int(dig(trigger.properties, "typeProperties", "interval"))
-
-
-def _is_monthly(trigger: Resource) -> bool:
-    return str(dig(trigger.properties, "typeProperties", "frequency")).lower() == "month"

@@ -78,7 +78,7 @@ class _TriggerPlanner:
             return False, "it is deleted"
         if restoring := plan.desired.restoring:
             if key in restoring.trigger_states and not self._is_kept_off(trigger):
-                return restoring.trigger_states[key], "as before the release"
+                return self._restored_state(trigger, ran=restoring.trigger_states[key])
         elif key in plan.scope.unselected:
             pass
         elif key.type == TRIGGERS and key not in plan.wanted:
@@ -96,16 +96,16 @@ class _TriggerPlanner:
                 return trigger.running, "it is new, and started in the template"
         return plan.runs_before(key), "an earlier release left it stopped"
 
+    def _restored_state(self, trigger: Resource, *, ran: bool) -> tuple[bool, str]:
+        # A window runs every past window when it starts, so the group must be able to prevent that.
+        if trigger_type(trigger) == TUMBLING and self._rules.state_for(trigger) == "stopped":
+            return False, "the variable group sets it to 'stopped'"
+        return ran, "as before the release"
+
     def _is_kept_off(self, trigger: Resource) -> bool:
         """Whether a rollback leaves it off, whatever its earlier state."""
         removed = self._plan.returning(trigger)
-        # A window that is created anew runs all its past windows again, so the group must be able to prevent that.
-        starts_over = trigger.key not in self._live and trigger_type(trigger) == TUMBLING
-        return (
-            trigger.key in self._plan.stopped_by_hand
-            or bool(removed and not removed.running)
-            or (starts_over and self._rules.state_for(trigger) == "stopped")
-        )
+        return trigger.key in self._plan.stopped_by_hand or bool(removed and not removed.running)
 
     def _before_rename(self, key: Key) -> Resource | None:
         """Returns the live trigger that a new one replaces by the group's `rename`."""

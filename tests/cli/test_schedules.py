@@ -1,8 +1,5 @@
 """After a release the factory has the same schedules, unless the source or the variable group changed them."""
 
-import re
-from datetime import datetime, timedelta
-
 import pytest
 
 from armdeploy.sandbox import Reply
@@ -329,46 +326,6 @@ def test_a_rename_is_noticed_in_a_factory_that_was_made_again(project):
     project.factory = project.sandbox.add_factory(SUBSCRIPTION, GROUP, FACTORY)
     project.publish(P, stopped("new", "p"))
     assert project.refused().codes == ["lost-schedule"]
-
-
-def time_in(refusal):
-    assert refusal.codes == ["backfill"]
-    return re.search(r"\d{4}-\S+Z", refusal.json["problems"][0]["hint"])[0]
-
-
-def test_backfill_names_a_start_that_leaves_no_gap_and_repeats_nothing(project):
-    start = hours_ago(9)
-    project.released(P, r.window("old", "p", start=start, interval=4))
-    project.publish(P, r.window("new", "p", start=start, interval=4))
-    named = time_in(project.refused())
-    assert datetime.fromisoformat(named) - datetime.fromisoformat(start) == timedelta(hours=8)
-    project.publish(P, r.window("new", "p", start=named, interval=4))
-    project.release()
-    assert project.factory.running() == {"new"}
-
-
-def test_backfill_says_that_an_existing_window_must_be_renamed(project):
-    project.released(P, r.window("w", "p", "Stopped", start=hours_ago(100)))
-    project.group("triggers: {w: started}")
-    assert "Rename it in dev" in project.refused().json["problems"][0]["hint"]
-
-
-@pytest.mark.parametrize("way_out", ["stopped", "patched"])
-def test_both_ways_to_bring_a_deleted_window_back_work(project, way_out):
-    window = r.window("w", "p", start=hours_ago(9), interval=4)
-    project.released(P, window)
-    project.released(P)
-    named = time_in(project.rollback(code=3))
-    if way_out == "stopped":
-        project.group("triggers: {w: stopped}")
-        project.rollback()
-    else:
-        project.group(
-            f"patches: [{{resource: triggers/w, path: typeProperties.startTime, value: '{named}', once: true}}]"
-        )
-        project.released(P, window)
-    assert "triggers/w" in project.factory.contents()
-    assert project.factory.running() == (set() if way_out == "stopped" else {"w"})
 
 
 def test_backfill_goes_by_when_the_predecessor_ran(project):
