@@ -22,7 +22,7 @@ def backfill(plan: Plan) -> Iterator[Problem]:
             continue
         by, until = covered.get(key, ("", 0))
         if by and (repeated := past_windows(trigger, until)) > 0:
-            message = f"Starting {trigger.label} would repeat {counted(repeated, 'window')} that {by} has already run."
+            message = f"Starting {trigger.label} would repeat up to {counted(repeated, 'window')} that {by} has run."
         elif (windows := past_windows(trigger, plan.live.time)) > MOST_PAST_WINDOWS:
             message = f"Starting {trigger.label} runs every past window that has not run yet: up to {windows} runs."
         else:

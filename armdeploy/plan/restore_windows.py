@@ -28,7 +28,7 @@ def with_window_starts(goal: Goal, live: LiveFactory, record: Record) -> Goal:
             start = end_of_past_windows(window, max(_known_to_have_run(plan(), window.key), default=-inf))
             if start > _start(window):
                 text = utc_text(start)
-                notes.append(f"{window.label} comes back with startTime {text}, so that it repeats no window.")
+                notes.append(f"{window.label} comes back with startTime {text}, after the windows known to have run.")
         elif trigger_type(now) == TUMBLING and _start(now) != _start(window):
             text = date_of(now, "startTime").text
             notes.append(f"{window.label} keeps its startTime {text}, as Azure cannot move it.")
@@ -50,15 +50,19 @@ def _about_stopped(goal: Goal, live: LiveFactory) -> list[str]:
 
 def _known_to_have_run(plan: Plan, key: Key) -> Iterator[float]:
     """Yields times up to which a deleted window's work was done. In doubt it yields none, and `backfill` judges."""
-    pause = plan.record and plan.record.pause
-    removed = plan.removed_triggers.get(key)
-    if removed and removed.running and not (pause and key in map(parse_label, pause.former)):
-        yield removed.time
+    pause = plan.record.pause if plan.record else None
+    paused = set(map(parse_label, (*pause.triggers, *pause.former) if pause else ()))
+
+    def ran_until(trigger: Key, time: float) -> float:
+        return min(time, pause.run.time) if pause and trigger in paused else time
+
+    if (removed := plan.removed_triggers.get(key)) and removed.running:
+        yield ran_until(key, removed.time)
     for each in plan.successions:
         other = each.old.trigger
-        is_running = other.running and other.key not in plan.live.paused and _start(other) < plan.live.time
-        if each.new.trigger.key == key and each.old.arguments == each.new.arguments and is_running:
-            until = min(plan.live.time, date_of(other, "endTime").time)
+        until = min(ran_until(other.key, plan.live.time), date_of(other, "endTime").time)
+        has_run = other.running and _start(other) < until
+        if each.new.trigger.key == key and each.old.arguments == each.new.arguments and has_run:
             yield end_of_past_windows(other, until) if trigger_type(other) == TUMBLING else until
 
 

@@ -128,7 +128,10 @@ class _Matcher:
         plan = self._plan
         changes = {change.key: change.action for change in plan.changes}
         keys = sorted(key for key in self._runs if key.type == TRIGGERS)
-        gone = {key for key in keys if key not in plan.wanted and (key in changes or not plan.desired.restoring)}
+        gone = {key for key in keys if key not in plan.wanted}
+        if plan.desired.restoring:
+            # A rollback wants only what it restores. What it would delete leaves, even if it is kept and only stops.
+            gone = {key for key in gone if key in changes or (plan.scope.may_delete(key) and not self._runs[key])}
         if not (gone or any(changes.get(key) == "update" for key in keys)):
             return
         for key in keys:

@@ -57,11 +57,20 @@ def test_backfill_says_that_an_existing_window_must_be_renamed(project):
     assert "Rename it in dev" in project.refused().json["problems"][0]["hint"]
 
 
+def test_a_kept_successor_stops_first_and_its_windows_are_not_repeated(project):
+    renamed(project)
+    project.sandbox.advance_clock(DAY)
+    project.rollback("--no-delete")
+    assert (project.factory.running(), hours_after_start(start_of(project, "old"))) == ({"old", "waiting"}, 32)
+    events = project.events()
+    assert events.index("stop triggers/new") < events.index("start triggers/old")
+
+
 def test_a_rollback_brings_a_renamed_window_back_where_its_successor_ended(either_way):
     project = either_way
     renamed(project)
     project.sandbox.advance_clock(DAY)
-    assert "repeats no window" in str(project.rollback().json["notes"])
+    assert "comes back with startTime" in str(project.rollback().json["notes"])
     assert (project.factory.running(), hours_after_start(start_of(project, "old"))) == ({"old", "waiting"}, 32)
     assert project.rollback("--to", 1, "--dry-run").changes == []
     project.run("status", "prod", "--exit-code")
@@ -84,11 +93,12 @@ def test_a_deleted_window_catches_up_on_what_it_missed(project):
 
 def test_a_rollback_skips_no_window_that_a_paused_successor_has_missed(project):
     renamed(project)
+    project.sandbox.advance_clock(DAY)
     project.run("pause", "prod", "--yes")
     project.sandbox.advance_clock(DAY)
     assert project.rollback(code=3).codes == ["backfill"]
     project.rollback("--allow", "backfill")
-    assert hours_after_start(start_of(project, "old")) == 8
+    assert hours_after_start(start_of(project, "old")) == 32
 
 
 @pytest.mark.parametrize("days", [0, 40])
