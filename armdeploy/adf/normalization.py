@@ -49,6 +49,11 @@ def parse_time(text: Json) -> datetime | None:
         return None
 
 
+def time_text(time: datetime) -> str:
+    """Writes a time in UTC, with a Z. A time with no zone gets none."""
+    return time.astimezone(UTC).isoformat().replace("+00:00", "Z") if time.tzinfo else time.isoformat()
+
+
 def without_zero_fractions(text: str) -> str:
     return _ZEROS_OF_FRACTION.sub(r"\1", text) if "." in text else text
 
@@ -66,7 +71,7 @@ def _plain_time(value: Json, key: str) -> Json:
     time = parse_time(value) if key.endswith("Time") else None
     if time is None or time.year in (1, 9999):
         return value
-    return time.astimezone(UTC).isoformat().replace("+00:00", "Z") if time.tzinfo else time.isoformat()
+    return time_text(time)
 
 
 def _with_lower_case_type(entry: Json) -> Json:

@@ -7,7 +7,7 @@ from math import inf
 from typing import Literal, NamedTuple
 
 from armdeploy.adf.kinds import TRIGGERS
-from armdeploy.adf.normalization import parse_time
+from armdeploy.adf.normalization import parse_time, time_text
 from armdeploy.adf.resources import Resource
 from armdeploy.core.jsonvalues import Json, dig, lower_keys
 from armdeploy.core.paths import PropertyPath, blanked, value_at
@@ -88,7 +88,7 @@ def end_of_past_windows(trigger: Resource, until: float) -> float:
 
 
 def utc_text(time: float) -> str:
-    return (_EPOCH + timedelta(seconds=time)).isoformat().replace("+00:00", "Z")
+    return time_text(_EPOCH + timedelta(seconds=time))
 
 
 def date_that_loses_runs(old: Resource, new: Resource, now: float) -> TriggerDate | None:

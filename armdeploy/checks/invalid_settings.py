@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from armdeploy.adf.activities import setting
 from armdeploy.adf.endpoints import FQDNS, fqdns_of, is_to_private_link_service
-from armdeploy.adf.graph import pipelines_of, trigger_type
+from armdeploy.adf.graph import TUMBLING, pipelines_of, trigger_type
 from armdeploy.adf.kinds import TRIGGERS
 from armdeploy.adf.normalization import parse_time
 from armdeploy.adf.resources import Resource
@@ -67,7 +67,7 @@ def _pipeline_faults(trigger: Resource) -> Iterator[_Fault]:
 
 
 def _time_faults(trigger: Resource) -> Iterator[_Fault]:
-    holder = {"scheduletrigger": _RECURRENCE, "tumblingwindowtrigger": _SETTINGS}.get(trigger_type(trigger))
+    holder = {"scheduletrigger": _RECURRENCE, TUMBLING: _SETTINGS}.get(trigger_type(trigger))
     if holder is None:
         return
     # A tumbling window has no time zone, and nothing shows that Azure refuses one without a Z.

@@ -1,10 +1,10 @@
 """Guards against a selection that misses what it was meant for, or that takes only half of a change."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from armdeploy.adf.graph import active_references, pipelines_of
 from armdeploy.adf.kinds import PIPELINES, TRIGGERS
-from armdeploy.adf.resources import Key, Resources
+from armdeploy.adf.resources import Key, Resource, Resources
 from armdeploy.checks.validation.references import parameters_not_passed
 from armdeploy.config.rules import any_matches
 from armdeploy.core.problems import Location, Problem, some_of
@@ -80,29 +80,30 @@ def missing_argument(plan: Plan) -> Iterator[Problem]:
     """Refuses to leave a pipeline without a value that it lacks neither now nor after the whole release."""
     if plan.selected is None:
         return
-    whole, held, now = plan.selected.whole, plan.selected.held_back, plan.afterwards
-    written = {each.key for each in plan.of("create", "update")}
+    for caller, pipeline, waiting in _parted_calls(plan, plan.selected.held_back):
+        names = parameters_not_passed(caller, pipeline)
+        for other in (plan.live.resources, plan.selected.whole.afterwards):
+            if names and caller.key in other and pipeline.key in other:
+                names -= parameters_not_passed(other[caller.key], other[pipeline.key])
+        if names:
+            message = (
+                f"{pipeline.label} would read the parameter {some_of(sorted(names))}, which {caller.label} "
+                f"would not pass. The change to {waiting.label} is held back."
+            )
+            only, allow = quote(waiting.label), quote(f"missing-argument:{caller.label}")
+            hint = f"Select that too, as with --only {only}. If this is intended, pass --allow {allow}."
+            yield Problem("missing-argument", message, hint, subjects=(caller.label, pipeline.label))
 
-    def not_passed(resources: Resources, caller: Key, pipeline: Key) -> set[str]:
-        is_called = caller in resources and pipeline in resources
-        return parameters_not_passed(resources[caller], resources[pipeline]) if is_called else set()
 
-    for caller in sorted((written | held.keys()) & now.keys()):
+def _parted_calls(plan: Plan, held: Collection[Key]) -> Iterator[tuple[Resource, Resource, Resource]]:
+    """Yields each caller and pipeline of which one is written and one is held back, and the one that is held back."""
+    now, written = plan.afterwards, {each.key for each in plan.of("create", "update")}
+    for caller in sorted(written.union(held) & now.keys()):
         if caller.type == PIPELINES or (caller.type == TRIGGERS and plan.runs_afterwards(caller)):
             other_half = held if caller in written else written
-            for key in sorted(key for key in now[caller].references if key.type == PIPELINES and key in other_half):
-                both = not_passed(plan.live.resources, caller, key) | not_passed(whole.afterwards, caller, key)
-                if names := sorted(not_passed(now, caller, key) - both):
-                    waiting = now[key if caller in written else caller].label
-                    message = (
-                        f"{now[key].label} would read the parameter {some_of(names)}, which {now[caller].label} "
-                        f"would not pass. The change to {waiting} is held back."
-                    )
-                    allow = quote(f"missing-argument:{now[caller].label}")
-                    hint = (
-                        f"Select that too, as with --only {quote(waiting)}. If this is intended, pass --allow {allow}."
-                    )
-                    yield Problem("missing-argument", message, hint, subjects=(now[caller].label, now[key].label))
+            for key in sorted(now[caller].references):
+                if key.type == PIPELINES and key in other_half and key in now:
+                    yield now[caller], now[key], now[key if caller in written else caller]
 
 
 def _scheduled(resources: Resources, runs: Callable[[Key], bool]) -> set[Key]:
