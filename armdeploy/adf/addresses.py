@@ -42,7 +42,7 @@ _TOP_LEVEL_DOMAIN = lazy_pattern(
 )
 _SQL = lazy_pattern(
     r"""(?:\A|['"\n;(]|\*/)[ \t]*+(?:select|insert|update|delete|merge|truncate|exec|execute|call|create|alter|drop"""
-    r"|declare|with|use|copy|grant)\s",
+    r"|declare|with|use|copy|grant)(?:\s|(?<=use)\[)",
     re.IGNORECASE,
 )
 

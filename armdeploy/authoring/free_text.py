@@ -18,6 +18,7 @@ _DATABASE = re.compile(
     r"(?![ \t]++(?!select|insert|update|delete|merge|truncate|exec|create|alter|drop|declare|with)\w)",
     re.IGNORECASE,
 )
+_DATABASE_ON_LINKED_SERVER = re.compile(rf"(?<!\.){_SQL_NAME}\.({_SQL_NAME})\.{_SQL_NAME}?\.(?![.\s])")
 _NAMES_AN_OBJECT = re.compile(r"(?:procedure|table)(?:name)?\Z", re.IGNORECASE)
 _ON_EVERY_SERVER = frozenset(("dbo", "sys", "public", "information_schema", "master", "tempdb", "msdb"))
 
@@ -33,7 +34,8 @@ def databases_in(text: str, path: PropertyPath) -> set[str]:
     key = next((step for step in reversed(path) if isinstance(step, str) and step != "value"), "")
     if not (looks_like_sql(text) or _NAMES_AN_OBJECT.search(key)):
         return set()
-    found = _DATABASE.finditer(_INTERPOLATION.sub(_COMPUTED, _without_comments(text)))
+    sql = _INTERPOLATION.sub(_COMPUTED, _without_comments(text))
+    found = (*_DATABASE.finditer(sql), *_DATABASE_ON_LINKED_SERVER.finditer(sql))
     names = {each[each.lastindex or 1].strip('[]"`').lower() for each in found}
     return {each for each in names if _COMPUTED not in each} - _ON_EVERY_SERVER
 

@@ -211,6 +211,8 @@ MAY_BE_PRODS = [
     "SELECT * FROM OPENQUERY(Linked, 'x')",
     "USE Ledger -- for now\nSELECT 1",
     "USE [Ledger] SELECT 1",
+    "USE[Ledger]",
+    "SELECT * FROM Sales.Ledger.dbo.orders",
     "SELECT * FROM sales_prod.orders",
     "SELECT * FROM orders WHERE env = 'PROD'",
     "/mnt/prod/orders",
