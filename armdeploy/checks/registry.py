@@ -102,6 +102,7 @@ CHECKS: tuple[Guard | Advice, ...] = (
     Guard("trigger-cannot-start", on_plan=triggers.stopped_upstream),
     Guard("lost-schedule", Allow.PATTERN, schedules.lost_schedule),
     Guard("lost-schedule", Allow.PATTERN, schedules.ended_by_dates),
+    Guard("lost-schedule", Allow.PATTERN, schedules.skipped_windows),
     Guard("lost-schedule", Allow.PATTERN, schedules.waiting_window),
     Guard("lost-schedule", Allow.PATTERN, selection.lost_schedule),
     Guard("new-schedule", Allow.PATTERN, selection.double_schedule),

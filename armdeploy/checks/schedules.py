@@ -1,11 +1,21 @@
 """Guards that keep the factory's schedules as they are, unless the source or the variable group changes them."""
 
 from collections.abc import Callable, Iterator
+from math import inf
 
-from armdeploy.adf.graph import pipelines_of, upstream_of
+from armdeploy.adf.graph import TUMBLING, pipelines_of, trigger_type, upstream_of
 from armdeploy.adf.kinds import PIPELINES, TRIGGERS
 from armdeploy.adf.resources import Key, Resource, Resources
-from armdeploy.adf.schedules import DAY, TriggerDate, date_of, date_that_loses_runs, period_of, will_fire
+from armdeploy.adf.schedules import (
+    DAY,
+    TriggerDate,
+    date_of,
+    date_that_loses_runs,
+    end_of_past_windows,
+    period_of,
+    utc_text,
+    will_fire,
+)
 from armdeploy.core.paths import format_path, overlap
 from armdeploy.core.problems import Problem
 from armdeploy.plan.model import Plan, Schedule
@@ -64,6 +74,21 @@ def ended_by_dates(plan: Plan) -> Iterator[Problem]:
         fix = "" if plan.desired.restoring else f"Correct the date in dev, or patch {format_path(date.path)}. "
         hint = f"{fix}If this is intended, pass --allow 'lost-schedule:{trigger.label}'."
         yield Problem("lost-schedule", message, hint, None, (trigger.label, old.trigger.label), trigger.folder)
+
+
+def skipped_windows(plan: Plan) -> Iterator[Problem]:
+    """Refuses a `once` patch, such as `$(NOW)`, that starts a window later than where its predecessor ends."""
+    for each in plan.successions:
+        old, new = each.old.trigger, each.new.trigger
+        if not (trigger_type(old) == trigger_type(new) == TUMBLING and _fires_before(plan, old.key)):
+            continue
+        start, end = date_of(new, "startTime"), end_of_past_windows(old, plan.live.time)
+        is_patched = plan.is_new(new.key) and start.path in plan.once.get(new.key, ())
+        if is_patched and plan.runs_afterwards(new.key) and start.time > end > -inf:
+            message = f"{old.label} ends at {utc_text(end)}, and {new.label} starts later. No trigger covers the gap."
+            fix = f"Patch its startTime to {utc_text(end)}."
+            hint = f"{fix} If this is intended, pass --allow 'lost-schedule:{new.label}'."
+            yield Problem("lost-schedule", message, hint, None, (new.label, old.label), new.folder)
 
 
 def _fires_before(plan: Plan, key: Key) -> bool:

@@ -44,6 +44,18 @@ def test_backfill_names_the_start_of_a_renamed_window(project):
     assert (project.factory.running(), hours_after_start(start_of(project, "new"))) == ({"new", "waiting"}, 8)
 
 
+def test_a_renamed_window_that_starts_now_is_refused_for_its_gap(project):
+    patch = "patches: [{resource: triggers/new, path: typeProperties.startTime, value: '%s', once: true}]"
+    project.released(P, window("old"))
+    project.group(patch % "$(NOW)")
+    project.publish(P, window("new"))
+    refusal = project.refused()
+    assert refusal.codes == ["lost-schedule"]
+    project.group(patch % re.search(r"\d{4}-\S+Z", refusal.json["problems"][0]["hint"])[0])
+    project.release()
+    assert (project.factory.running(), hours_after_start(start_of(project, "new"))) == ({"new"}, 8)
+
+
 def test_backfill_names_the_start_of_a_monthly_window(project):
     monthly = {"start": f"{datetime.now(UTC).year - 1}-01-01T00:00:00Z", "frequency": "Month"}
     project.released(P, r.window("old", "p", **monthly))
